@@ -1,0 +1,1 @@
+"""Pure functions of snapshots: sizes, checks, layers, repeats and changes."""

@@ -1,0 +1,1 @@
+"""Typed, immutable snapshots and their JSON. Nothing here needs TVM."""

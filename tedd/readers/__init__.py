@@ -1,0 +1,66 @@
+"""From TVM objects and Relay text to snapshots: the only code that imports TVM.
+
+Objects are told apart by their classes' names and fields, so that nothing is imported for a
+kind of object until the caller hands one over.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from tedd.errors import InputError, InputTypeError
+from tedd.readers.kinds import kind_of
+
+if TYPE_CHECKING:
+    from tedd.model.graph import Graph
+    from tedd.model.schedule import Schedule
+
+
+def read(
+    obj: Any,
+    function: str | None = None,
+    *,
+    ranges: bool | None = None,
+    lower: bool = False,
+    initial: Any = None,
+) -> "Schedule | Graph":
+    """The snapshot of a live TVM object. The options are those of `tedd.snapshot`."""
+    kind = kind_of(obj)
+    if initial is not None and kind != "tensorir schedule":
+        raise InputError("initial= is for a TensorIR Schedule; leave it out for other objects")
+    if function is not None and kind not in ("module", "tensorir schedule"):
+        raise InputError(f"function={function!r} is for a module; leave it out for other objects")
+    if kind == "te schedule":
+        from tedd.readers.te import read_te_schedule
+
+        return read_te_schedule(obj, ranges=ranges, lower=lower)
+    if kind == "tensors":
+        from tedd.readers.tensors import default_schedule
+
+        return read(default_schedule(obj), ranges=ranges, lower=lower)
+    if kind == "tensorir schedule":
+        from tedd.readers.tensorir import read_tensorir_schedule
+
+        return read_tensorir_schedule(obj, function, initial)
+    if kind == "module":
+        from tedd.readers.modules import choose_function
+
+        name = choose_function(obj, function)
+        return read_function(obj[name], name, obj)
+    return read_function(obj, None, None)
+
+
+def read_function(func: Any, name: str | None, module: Any) -> "Schedule | Graph":
+    """The snapshot of one function (or Relay expression), which `module` holds if not None."""
+    kind = kind_of(func)
+    if kind == "primfunc":
+        from tedd.readers.tensorir import read_primfunc
+
+        return read_primfunc(func, name)
+    if kind == "relax":
+        from tedd.readers.relax import read_relax
+
+        return read_relax(func, name, module)
+    if kind == "relay":
+        from tedd.readers.relay import read_relay
+
+        return read_relay(func, name, module)
+    raise InputTypeError(f"expected a function, got a {kind}")

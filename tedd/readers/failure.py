@@ -1,0 +1,37 @@
+"""TVM's exceptions, cut to what a person needs."""
+
+import re
+
+_LONGEST = 240
+_FRAME = re.compile(r'\s*(\d+: |File "|at /|Traceback|Stack trace|\[bt\]|-{10}|\[\d\d:\d\d:\d\d\] *$)')
+_BOILERPLATE = re.compile(
+    r"An error occurred during the execution of TVM|For more information, please see"
+)
+_PREFIX = re.compile(r"^(\[\d\d:\d\d:\d\d\] \S+ )?((TVM|Internal|Value|Type)Error: *)*")
+_CHECK = re.compile(r"^Check failed: .*?(is false|\(-?\w+ vs\. -?\w+\) ?): *(?=\S)")
+_ADDRESS = re.compile(r",? ?0x[0-9a-f]{6,}")
+_OP = re.compile(r"\b(?:compute|placeholder|scan|extern|hybrid)\(")
+
+
+def cause_of(error: BaseException) -> str:
+    """The cause of a TVM error in one line, with no stack trace, source path or address."""
+    lines = [
+        line.strip()
+        for line in str(error).splitlines()
+        if line.strip() and not _FRAME.match(line) and not _BOILERPLATE.search(line)
+    ]
+    text = _CHECK.sub("", _PREFIX.sub("", " ".join(lines)))
+    text = " ".join(_ADDRESS.sub("", _name_ops(text)).split()) or type(error).__name__
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+
+
+def _name_ops(text: str) -> str:
+    """Replace each printed TE op, which holds its whole body, by its name."""
+    while found := _OP.search(text):
+        depth, end = 1, found.end()
+        while depth and end < len(text):
+            depth += {"(": 1, ")": -1}.get(text[end], 0)
+            end += 1
+        name = text[found.end() : end].partition(",")[0].rstrip(")")
+        text = text[: found.start()] + name + text[end:]
+    return text

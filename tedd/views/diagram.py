@@ -1,0 +1,131 @@
+"""What a picture shows, with no DOT syntax and no colour values. All text is literal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Ink = Literal["plain", "strong", "quiet", "accent", "code"]
+"""How text is set: normal, bold, small and grey, small and blue, or monospaced."""
+
+Tone = str
+"""The name of a background in `tedd.render.theme`: "plain", "header", "info", "muted", a loop
+kind such as "kCommReduce", a scope ("shared", "local"), or `hue(n)`."""
+
+MarkKind = Literal["error", "warning", "note", "added", "removed", "changed"]
+
+HUES = 12
+
+
+def hue(number: int) -> Tone:
+    """One of `HUES` pale tones that differ from each other and mean nothing by themselves."""
+    return f"hue{number % HUES}"
+
+
+class Cell(NamedTuple):
+    """One piece of a row. Newlines break lines; the renderer also wraps those that are too long."""
+
+    text: str
+    ink: Ink = "plain"
+    align: Literal["left", "center", "right"] = "left"
+    port: str = ""
+
+
+class Row(NamedTuple):
+    """A row of a node. With fewer cells than the widest row, its last cell takes the rest."""
+
+    cells: Sequence[Cell]
+    tone: Tone = "plain"
+    id: str = ""
+    """Set where the row stands for something of its own, such as a loop; edges can end there."""
+    run_on: bool = False
+    """The cells are one run of text across the node, not columns."""
+
+
+class Node(NamedTuple):
+    id: str
+    """Letters, digits and underscores only, as are all ids and ports."""
+    rows: Sequence[Row]
+    shape: Literal["box", "rounded", "dashed", "oval"] = "box"
+    """Only a box has a tone for each row; the others take that of their first row."""
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    source_port: str = ""
+    target_port: str = ""
+    label: str = ""
+    style: Literal["solid", "dashed", "dotted", "bold", "invisible"] = "solid"
+    end_label: str = ""
+    """Small text at the arrowhead, such as the position of an operand."""
+    ranks: bool = True
+    """False for an edge that runs against the flow, and must not shape the layout."""
+
+
+@dataclass(slots=True)
+class Group:
+    """A box around nodes and further groups."""
+
+    id: str
+    label: str = ""
+    tone: Tone = "plain"
+    nodes: list[Node] = field(default_factory=list)
+    groups: list["Group"] = field(default_factory=list)
+
+
+class Mark(NamedTuple):
+    """Draws attention to the node, row or group with this id, by a sign as well as a colour."""
+
+    id: str
+    kind: MarkKind
+    text: str = ""
+
+
+@dataclass(slots=True)
+class Diagram:
+    name: str
+    direction: Literal["down", "up", "right"] = "down"
+    """The way that edges point."""
+    nodes: list[Node] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    legend: list[Row] = field(default_factory=list)
+    captions: list[str] = field(default_factory=list)
+    """What must be known to read the picture rightly."""
+    arrangement: Literal["free", "ordered", "grid"] = "free"
+    """"ordered" keeps a node's incoming edges in the order given; "grid" lays unconnected parts
+    out separately, in rows."""
+
+
+class Line(NamedTuple):
+    """One line of a view's terminal form."""
+
+    depth: int
+    text: str
+    id: str = ""
+    """What the line stands for, so that marks can follow it."""
+
+
+class Detail(NamedTuple):
+    """Everything known about one node, row or group, for a reader who selects it."""
+
+    title: str
+    facts: Sequence[tuple[str, str]]
+    """Pairs of a heading and its full text."""
+    producers: Sequence[str] = ()
+    consumers: Sequence[str] = ()
+    lineage: Sequence[str] = ()
+    """Ids of what it was made from or into, or belongs to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What the caller asked of a view."""
+
+    focus: str | None = None
+    """The name or id of the one stage or node whose neighbourhood is wanted."""
+    fold: bool | None = None
+    """Whether repeated blocks are drawn once; None leaves it to the size of the graph."""
+    shapes: bool = True
+    """Whether a graph's edges carry shapes and dtypes."""
