@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         viz_schedule_tree,
     )
     from tedd.errors import TeddError
+    from tedd.readers.weights import weights
 
 __all__ = [
     "TeddError",
@@ -27,4 +28,29 @@ __all__ = [
     "viz_dataflow_graph",
     "viz_itervar_relationship_graph",
     "viz_schedule_tree",
+    "weights",
 ]
+
+_HOMES = {
+    "tedd.api": ("draw", "load", "snapshot"),
+    "tedd.classic": (
+        "dump_json",
+        "viz_dataflow_graph",
+        "viz_itervar_relationship_graph",
+        "viz_schedule_tree",
+    ),
+    "tedd.errors": ("TeddError",),
+    "tedd.readers.weights": ("weights",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(__import__(home, fromlist=[name]), name)
+                return globals()[name]
+        raise AttributeError(f"module 'tedd' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -147,7 +147,7 @@ class Tensor:
     size_notes: tuple[str, ...] = ()
     """What makes `bytes` differ from the region, or unknown: "double buffered", ..."""
     same_buffer: Path | None = None
-    """The first tensor in this buffer, where several stages write it. Count it only once."""
+    """The tensor that stands for this buffer, where several stages write it: count it once."""
 
     JSON_KEYS: ClassVar = {"shape": "dims", "dtype": "data_type", "bytes": "bytes"}
 
@@ -218,14 +218,14 @@ class Stage:
     annotations: tuple[str, ...] = ()
     """Further facts, each as a short text: "double buffer", "rolling buffer", ..."""
     is_output: bool = False
-    env_threads: tuple[IterVar, ...] = ()
-    """Threads that a scan launches outside its loops."""
     operands: tuple[Operand, ...] = ()
     group: str | None = None
     """The group or scan that decides its placement, where the stage itself does not."""
     lost: LostLoop | None = None
     inline_refused: bool = False
     """It was asked to inline, and TVM leaves it at the root."""
+    inlined_into: tuple[int, ...] = ()
+    """Stages whose bodies already hold its own, so that they no longer read it."""
 
     JSON_KEYS: ClassVar = {
         "op": "op",
@@ -282,6 +282,8 @@ class Schedule:
     """Why TVM's own analysis of the schedule failed, in one line."""
     notes: tuple[str, ...] = ()
     """What a reader of any picture must know, such as why extents are only declared ones."""
+    classic: bool = False
+    """It was written by `tvm.contrib.tedd`, whose placements cannot be trusted."""
 
     JSON_KEYS: ClassVar = {"kernels": "kernels", "dialect": "dialect", "ranges": "ranges"}
 

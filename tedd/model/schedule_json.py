@@ -114,6 +114,8 @@ def _validate(schedule: Schedule, where: str) -> None:
             refuse(f"{place}.inside", f"stage {stage.inside} is not an earlier stage")
         if stage.lost and not 0 <= (stage.lost.stage or 0) < len(stages):
             refuse(f"{place}.lost", f"there is no stage {stage.lost.stage}")
+        if any(not 0 <= other < len(stages) for other in stage.inlined_into):
+            refuse(f"{place}.inlined_into", "it names a stage that does not exist")
         for n, path in enumerate(stage.inputs):
             check(path, "outputs", f"{place}.input_tensors[{n}]")
         for n, tensor in enumerate(stage.outputs):

@@ -3,7 +3,9 @@
 import re
 
 _LONGEST = 240
-_FRAME = re.compile(r'\s*(\d+: |File "|at /|Traceback|Stack trace|\[bt\]|-{10}|\[\d\d:\d\d:\d\d\] *$)')
+_FRAME = re.compile(
+    r'\s*(\d+: |File "|at /|Traceback|Stack trace|\[bt\]|-{10}|\[\d\d:\d\d:\d\d\] *$)'
+)
 _BOILERPLATE = re.compile(
     r"An error occurred during the execution of TVM|For more information, please see"
 )

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from tedd.model.device import Device
+
 Ink = Literal["plain", "strong", "quiet", "accent", "code"]
 """How text is set: normal, bold, small and grey, small and blue, or monospaced."""
 
@@ -28,6 +30,9 @@ class Cell(NamedTuple):
     ink: Ink = "plain"
     align: Literal["left", "center", "right"] = "left"
     port: str = ""
+    """A name by which edges can end at this cell."""
+    tone: Tone = ""
+    """Overrides the row's."""
 
 
 class Row(NamedTuple):
@@ -36,7 +41,7 @@ class Row(NamedTuple):
     cells: Sequence[Cell]
     tone: Tone = "plain"
     id: str = ""
-    """Set where the row stands for something of its own, such as a loop; edges can end there."""
+    """Set where the row stands for something of its own, such as a loop."""
     run_on: bool = False
     """The cells are one run of text across the node, not columns."""
 
@@ -129,3 +134,5 @@ class Options:
     """Whether repeated blocks are drawn once; None leaves it to the size of the graph."""
     shapes: bool = True
     """Whether a graph's edges carry shapes and dtypes."""
+    device: Device | None = None
+    """The limits that a schedule's findings are judged by."""

@@ -1,0 +1,68 @@
+"""The GPU launches of a schedule: grid, block and shared memory."""
+
+import dataclasses
+from dataclasses import dataclass, field
+
+from tedd.analysis.nest import Nest, is_launched
+from tedd.model.schedule import Kernel, Path, Schedule, Size
+
+
+@dataclass(slots=True)
+class Launch:
+    """What one kernel is made of."""
+
+    loop: Path
+    """Its outermost thread-bound loop."""
+    threads: dict[str, list[Path]] = field(default_factory=dict)
+    """The loops bound to each thread tag, outer ones first."""
+    shared: list[Path] = field(default_factory=list)
+    """One tensor for each of its buffers in shared memory."""
+
+
+def launches(nest: Nest) -> list[Launch]:
+    """The kernels of a schedule, in program order."""
+    schedule = nest.schedule
+    found = {loop: Launch(loop) for loop in sorted(set(nest.launch.values()))}
+    for loop in nest.parent if found else ():
+        itervar = schedule.itervar(loop)
+        if itervar.thread and is_launched(itervar):
+            found[nest.launch[loop]].threads.setdefault(itervar.thread, []).append(loop)
+    for number, stage in enumerate(schedule.stages if found else ()):
+        start = nest.launch.get(nest.innermost(number))
+        if start is None or stage.placement in ("input", "inline"):
+            continue
+        for n, tensor in enumerate(stage.outputs):
+            buffer = tensor.same_buffer or (number, n)
+            if tensor.scope.startswith("shared") and buffer not in found[start].shared:
+                found[start].shared.append(buffer)
+    return list(found.values())
+
+
+def with_kernels(schedule: Schedule) -> Schedule:
+    """`schedule` with its `kernels` filled in."""
+    kernels = tuple(kernel_of(schedule, launch) for launch in launches(Nest(schedule)))
+    return dataclasses.replace(schedule, kernels=kernels)
+
+
+def kernel_of(schedule: Schedule, launch: Launch) -> Kernel:
+    def extent(tag: str) -> Size:
+        """A tag bound several times is one thread index, never a product."""
+        extents = [schedule.itervar(loop).extent for loop in launch.threads.get(tag, ())]
+        numbers = [size for size in extents if isinstance(size, int)]
+        if len(numbers) == len(extents):
+            return max(numbers, default=1)
+        return next(size for size in extents if not isinstance(size, int))
+
+    tensors = [schedule.tensor(path) for path in launch.shared]
+    known = [tensor.bytes for tensor in tensors if tensor.bytes is not None]
+    # Lowering a reduction across threads adds shared scratch space, by rules that vary by target.
+    scratch = any(
+        schedule.itervar(loop).reduces for loops in launch.threads.values() for loop in loops
+    )
+    return Kernel(
+        stage=(launch.loop[0],),
+        grid=(extent("blockIdx.x"), extent("blockIdx.y"), extent("blockIdx.z")),
+        block=(extent("threadIdx.x"), extent("threadIdx.y"), extent("threadIdx.z")),
+        shared_bytes=sum(known) if len(known) == len(tensors) else None,
+        at_least=scratch or any(tensor.at_least for tensor in tensors),
+    )

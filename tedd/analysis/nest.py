@@ -1,0 +1,102 @@
+"""How the loops and stages of a schedule sit inside each other."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from tedd.model.schedule import IterVar, Path, Schedule
+
+
+def is_virtual(tag: str | None) -> bool:
+    return tag is not None and tag.startswith(("vthread", "cthread"))
+
+
+def is_launched(itervar: IterVar) -> bool:
+    """Whether the loop is spread over real GPU blocks or threads."""
+    return itervar.thread is not None and itervar.thread.startswith(("blockIdx", "threadIdx"))
+
+
+class Nest:
+    """The loop tree of a schedule. Stages on an attachment cycle count as attached nowhere."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule = schedule
+        self.loops: list[list[Path]] = [
+            [(number, n) for n in stage.loops] for number, stage in enumerate(schedule.stages)
+        ]
+        """Each stage's own loops, outermost first."""
+        self.cycles: list[list[int]] = []
+        self.order: list[int] = []
+        """Every stage, after the stages that it sits in."""
+        self._sort()
+        on_cycle = {number for cycle in self.cycles for number in cycle}
+        self.attach: list[Path | None] = [
+            None if number in on_cycle else stage.attach
+            for number, stage in enumerate(schedule.stages)
+        ]
+        self.parent: dict[Path, Path | None] = {}
+        """The loop directly around each loop. Outer loops come first."""
+        for number in self.order:
+            outer = self.attach[number]
+            for loop in self.loops[number]:
+                self.parent[loop] = outer
+                outer = loop
+
+    def _sort(self) -> None:
+        stages = self.schedule.stages
+        placed: set[int] = set()
+        for start in range(len(stages)):
+            trail: dict[int, None] = {}
+            number: int | None = start
+            while number is not None and number not in placed and number not in trail:
+                trail[number] = None
+                attach: Path | None = stages[number].attach
+                number = attach[0] if attach else None
+            climbed = list(trail)
+            if number is not None and number in trail:
+                self.cycles.append(climbed[climbed.index(number) :])
+            placed.update(climbed)
+            self.order += reversed(climbed)
+
+    def innermost(self, stage: int) -> Path | None:
+        """The loop directly around a stage's body."""
+        return self.loops[stage][-1] if self.loops[stage] else self.attach[stage]
+
+    def outward(self, loop: Path | None) -> Iterator[Path]:
+        """`loop`, then each loop around it."""
+        while loop is not None:
+            yield loop
+            loop = self.parent[loop]
+
+    @cached_property
+    def launch(self) -> dict[Path | None, Path]:
+        """For each loop in a GPU kernel, the outermost thread-bound loop, which launches it."""
+        found: dict[Path | None, Path] = {}
+        for loop, outer in self.parent.items():
+            if outer in found:
+                found[loop] = found[outer]
+            elif is_launched(self.schedule.itervar(loop)):
+                found[loop] = loop
+        return found
+
+    @cached_property
+    def consumers(self) -> dict[int, list[int]]:
+        """The stages that read each stage."""
+        found: dict[int, list[int]] = defaultdict(list)
+        for number, stage in enumerate(self.schedule.stages):
+            found[number] += stage.inlined_into
+            for source in dict.fromkeys(path[0] for path in stage.inputs):
+                found[source].append(number)
+        return found
+
+    def running_consumers(self, stage: int) -> list[int]:
+        """The stages that read a stage once the inlined ones between them are gone."""
+        seen: set[int] = set()
+        todo = list(self.consumers[stage])
+        while todo:
+            number = todo.pop()
+            if number not in seen:
+                seen.add(number)
+                if self.schedule.stages[number].placement == "inline":
+                    todo += self.consumers[number]
+        return sorted(n for n in seen if self.schedule.stages[n].placement != "inline")

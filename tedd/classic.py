@@ -1,0 +1,72 @@
+"""The four calls of `tvm.contrib.tedd`, so that changing the import is the whole migration."""
+
+from typing import Any
+
+from tedd.api import draw, snapshot
+from tedd.errors import InputTypeError
+from tedd.files import StrPath, write_whole
+from tedd.model.schedule import Schedule
+
+
+def viz_schedule_tree(
+    sch: Any, show_svg: bool = False, dot_file_path: StrPath = "", output_dot_string: bool = False
+) -> str | None:
+    """Draw each stage's loops, and the loop that the stage is computed at.
+
+    `show_svg` displays the picture in a notebook; elsewhere it prints the text form and the path
+    of an SVG file. `dot_file_path` names a file for the DOT text, which is returned if
+    `output_dot_string` is set.
+
+    >>> tedd.viz_schedule_tree(s, dot_file_path="tree.dot")  # doctest: +SKIP
+    """
+    return _output(sch, "tree", show_svg, dot_file_path, output_dot_string)
+
+
+def viz_itervar_relationship_graph(
+    sch: Any, show_svg: bool = False, dot_file_path: StrPath = "", output_dot_string: bool = False
+) -> str | None:
+    """Draw how each stage's loops were made from its axes. Arguments as `viz_schedule_tree`.
+
+    >>> tedd.viz_itervar_relationship_graph(s, show_svg=True)  # doctest: +SKIP
+    """
+    return _output(sch, "itervars", show_svg, dot_file_path, output_dot_string)
+
+
+def viz_dataflow_graph(
+    sch: Any, show_svg: bool = False, dot_file_path: StrPath = "", output_dot_string: bool = False
+) -> str | None:
+    """Draw which stage writes and reads each tensor. Arguments as `viz_schedule_tree`.
+
+    >>> dot = tedd.viz_dataflow_graph(s, output_dot_string=True)  # doctest: +SKIP
+    """
+    return _output(sch, "dataflow", show_svg, dot_file_path, output_dot_string)
+
+
+def dump_json(sch: Any, need_range: bool = True) -> str:
+    """The schedule as JSON text.
+
+    `need_range` waits for TVM's bound inference however many stages there are; without it, a TE
+    schedule's ranges are left out.
+
+    >>> json.loads(tedd.dump_json(s))["stages"][0]["name"]  # doctest: +SKIP
+    'A'
+    """
+    return _schedule(sch, ranges=bool(need_range)).to_json()
+
+
+def _schedule(sch: Any, ranges: bool | None = None) -> Schedule:
+    snap = snapshot(sch, ranges=ranges)
+    if not isinstance(snap, Schedule):
+        raise InputTypeError("this call takes a schedule; for a model graph, use tedd.draw")
+    return snap
+
+
+def _output(sch: Any, view: str, show_svg: bool, path: StrPath, return_dot: bool) -> str | None:
+    figure = draw(_schedule(sch), view)
+    if path:
+        write_whole(path, figure.dot)
+    if show_svg:
+        from tedd.display import show
+
+        show(figure)
+    return figure.dot if return_dot else None

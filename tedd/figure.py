@@ -1,0 +1,83 @@
+"""The figure: one view of a snapshot, in every output format."""
+
+import os
+from functools import cached_property
+from typing import Any
+
+from tedd.errors import InputError
+from tedd.files import StrPath, path_text, write_whole
+from tedd.render.dot import to_dot
+from tedd.render.text import to_text
+from tedd.views.view import View
+
+_SUFFIXES = (".dot", ".svg", ".png", ".pdf", ".txt")
+
+
+class Figure:
+    """A picture that displays itself in a notebook, prints as text and saves to a file.
+
+    >>> fig = tedd.draw(schedule, "dataflow")  # doctest: +SKIP
+    >>> fig.save("dataflow.svg")  # doctest: +SKIP
+    """
+
+    def __init__(self, view: View, timeout: float | None = None) -> None:
+        self._view = view
+        self._timeout = timeout
+
+    @cached_property
+    def dot(self) -> str:
+        """The picture in Graphviz's DOT language."""
+        return to_dot(self._view.diagram())
+
+    @cached_property
+    def svg(self) -> str:
+        """The picture as an SVG document."""
+        return self._image("svg").decode()
+
+    @cached_property
+    def text(self) -> str:
+        """The picture as plain text."""
+        return to_text(self._view.outline(), self._view.marks())
+
+    @property
+    def source(self) -> Any:
+        """The picture as a `graphviz.Source`, for use with that package."""
+        import graphviz
+
+        return graphviz.Source(self.dot)
+
+    def save(self, path: StrPath) -> None:
+        """Write the picture in the format that the suffix names, whole or not at all."""
+        suffix = os.path.splitext(path_text(path))[1].lower()
+        if suffix not in _SUFFIXES:
+            raise InputError(
+                f"cannot tell a format from the name {path_text(path)!r}; "
+                f"end it in one of {', '.join(_SUFFIXES)}"
+            )
+        write_whole(path, self._content(suffix))
+
+    def _content(self, suffix: str) -> str | bytes:
+        if suffix == ".dot":
+            return self.dot
+        if suffix == ".txt":
+            return self.text + "\n"
+        return self.svg if suffix == ".svg" else self._image(suffix[1:])
+
+    def _image(self, image_format: str) -> bytes:
+        from tedd.render.engine import layout
+
+        return layout(self.dot, image_format, self._timeout)
+
+    def _repr_svg_(self) -> str:
+        element = self.svg[self.svg.index("<svg") :]
+        return element.replace("<svg", '<svg style="max-width: 100%; height: auto"', 1)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """IPython in a terminal shows the text."""
+        printer.text(self.text)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<tedd.{type(self).__name__}: {self._view.name}>"

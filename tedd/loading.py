@@ -1,0 +1,42 @@
+"""Telling saved content apart, and reading it."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from tedd.errors import InputError, TeddError
+from tedd.model import codec
+from tedd.model.schedule import Schedule
+
+if TYPE_CHECKING:
+    from tedd.model.graph import Graph
+
+# A log line such as "[12:00:00] ..." may stand above a Relay dump, so "[" alone is not JSON.
+_JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*[]["{])')
+
+
+def from_text(text: str, source: str, function: str | None = None) -> "Schedule | Graph":
+    """What `text` holds: snapshot JSON or Relay text. Errors name the `source`."""
+    try:
+        if not text.strip():
+            raise InputError("it is empty; pass snapshot JSON or Relay text")
+        if _JSON.match(text):
+            return _from_document(codec.parse(text))
+        from tedd.readers.relay_text import read_relay_text
+
+        return read_relay_text(text, function)
+    except TeddError as error:
+        error.args = (f"{source}: {error}",)
+        raise
+
+
+def _from_document(document: dict[str, Any]) -> "Schedule | Graph":
+    kind = document.get("type")
+    if kind == "Schedule":
+        from tedd.model.schedule_json import schedule_from
+
+        return schedule_from(document)
+    if kind == "Graph":
+        from tedd.model.graph_json import graph_from
+
+        return graph_from(document)
+    codec.refuse("type", 'expected "Schedule" or "Graph", as in a file that tedd saved')

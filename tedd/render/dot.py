@@ -1,0 +1,196 @@
+"""A Diagram as Graphviz's DOT language."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tedd.render import theme
+from tedd.render.quoting import label_text
+from tedd.views.diagram import Cell, Diagram, Edge, Group, Mark, Node, Row
+
+_WIDTH = 52
+_CAPTION_WIDTH = 110
+_EXACT_LAYOUT_UP_TO = 300
+"""Edges. Past it dot refines node positions less, which costs looks but no facts."""
+
+_RANKDIR = {"down": "TB", "up": "BT", "right": "LR"}
+_ARRANGEMENT = {"free": "", "ordered": " ordering=in", "grid": ' pack=14 packmode="array_tu"'}
+_SHAPES = {
+    "rounded": 'shape=box style="rounded,filled"',
+    "dashed": 'shape=box style="rounded,filled,dashed"',
+    "oval": "shape=oval style=filled",
+}
+_EDGE_STYLES = {
+    "dashed": "style=dashed",
+    "dotted": "style=dotted",
+    "bold": "penwidth=2",
+    "invisible": "style=invis",
+}
+
+
+def _inks(text: str, quiet: str, accent: str) -> dict[str, tuple[str, str]]:
+    """The markup before and after text in each ink."""
+    colour = "" if text == theme.TEXT else f' color="{text}"'
+    start, end = (f"<font{colour}>", "</font>") if colour else ("", "")
+    return {
+        "plain": (start, end),
+        "strong": (f"{start}<b>", f"</b>{end}"),
+        "quiet": (f'<font color="{quiet}" point-size="10">', "</font>"),
+        "accent": (f'<font color="{accent}" point-size="10">', "</font>"),
+        "code": (f'<font face="{theme.CODE_FONT}" point-size="10"{colour}>', "</font>"),
+    }
+
+
+_ON_LIGHT = _inks(theme.TEXT, theme.QUIET, theme.ACCENT)
+_ON_DARK = _inks(theme.ON_DARK, theme.ON_DARK, theme.ON_DARK)
+
+
+def to_dot(diagram: Diagram, *, selectable: bool = False) -> str:
+    """The DOT text. With `selectable`, a row with an id becomes a link to `#id` in SVG."""
+    return _Writer(diagram, selectable).document()
+
+
+class _Writer:
+    def __init__(self, diagram: Diagram, selectable: bool) -> None:
+        self.diagram = diagram
+        self.selectable = selectable
+        self.lines: list[str] = []
+        self.marks: dict[str, list[Mark]] = defaultdict(list)
+        urgency = list(theme.MARKS)
+        for mark in sorted(dict.fromkeys(diagram.marks), key=lambda m: urgency.index(m.kind)):
+            self.marks[mark.id].append(mark)
+
+    def document(self) -> str:
+        diagram = self.diagram
+        font = f'fontname="{theme.FONT}"'
+        effort = " nslimit=1" if len(diagram.edges) > _EXACT_LAYOUT_UP_TO else ""
+        self.lines += [
+            f'digraph "{diagram.name}" {{',
+            f'\tgraph [rankdir={_RANKDIR[diagram.direction]} bgcolor="{theme.BACKGROUND}" {font}'
+            f" fontsize=12 pad=0.15 nodesep=0.3 ranksep=0.35 labeljust=l"
+            f"{_ARRANGEMENT[diagram.arrangement]}{effort}]",
+            f'\tnode [shape=plain {font} fontsize=12 fontcolor="{theme.TEXT}"'
+            f' color="{theme.BORDER}" margin="0.07,0.02" width=0 height=0]',
+            f'\tedge [{font} fontsize=10 fontcolor="{theme.QUIET}" color="{theme.EDGE}"'
+            " arrowsize=0.7]",
+        ]
+        self.contents(diagram.nodes, diagram.groups)
+        if diagram.legend:
+            self.group(Group("legend", "Legend", nodes=[Node("legend", diagram.legend)]))
+        self.lines += map(_edge, diagram.edges)
+        if diagram.captions:
+            # Set last, so that no cluster inherits it.
+            text = "<br/>".join(label_text(line, _CAPTION_WIDTH) for line in diagram.captions)
+            self.lines.append(
+                '\tgraph [labelloc=t label=<<table border="0"><tr><td align="left" balign="left">'
+                f'<font color="{theme.QUIET}" point-size="11">{text}</font></td></tr></table>>]'
+            )
+        return "\n".join(self.lines) + "\n}\n"
+
+    def contents(self, nodes: Sequence[Node], groups: Sequence[Group]) -> None:
+        self.lines += map(self.node, nodes)
+        for group in groups:
+            self.group(group)
+
+    def group(self, group: Group) -> None:
+        marks = self.marks.get(group.id, ())
+        label = f"<b>{label_text(group.label, _WIDTH)}</b>" if group.label else " "
+        label += "".join(f"<br/>{_mark_text(mark)}" for mark in marks)
+        top = "b" if self.diagram.direction == "up" else "t"
+        self.lines += [
+            f"\tsubgraph cluster_{group.id} {{",
+            f'\tgraph [label=<{label}> labelloc={top} style="rounded,filled" {_outline(marks)}'
+            f' fillcolor="{theme.TONES[group.tone]}" fontcolor="{theme.TEXT}"]',
+        ]
+        self.contents(group.nodes, group.groups)
+        self.lines.append("\t}")
+
+    def node(self, node: Node) -> str:
+        marks = self.marks.get(node.id, ())
+        boxed = node.shape == "box"
+        columns = max((len(row.cells) for row in node.rows if not row.run_on), default=1)
+        rows = "".join([self.row(row, columns, boxed) for row in node.rows])
+        for mark in marks:
+            rows += (
+                f'<tr><td colspan="{columns}" align="left" balign="left"'
+                f' bgcolor="{theme.MARKS[mark.kind].fill}">{_mark_text(mark)}</td></tr>'
+            )
+        if boxed:
+            colour, width = _border(marks)
+            return (
+                f'\t{node.id} [label=<<table border="{width}" color="{colour}" cellborder="0"'
+                f' cellspacing="0" cellpadding="3" bgcolor="{theme.BACKGROUND}">{rows}</table>>]'
+            )
+        return (
+            f"\t{node.id} [{_SHAPES[node.shape]} {_outline(marks)}"
+            f' fillcolor="{theme.TONES[node.rows[0].tone]}"'
+            f' label=<<table border="0" cellspacing="0" cellpadding="2">{rows}</table>>]'
+        )
+
+    def row(self, row: Row, columns: int, boxed: bool) -> str:
+        marks = self.marks.get(row.id, ()) if row.id else ()
+        link = f' href="#{row.id}"' if self.selectable and row.id else ""
+        cells = row.cells[:1] if row.run_on else row.cells
+        last = len(cells) - 1
+        parts = ["<tr>"]
+        for n, cell in enumerate(cells):
+            tone = cell.tone or row.tone
+            inks = _ON_DARK if tone in theme.DARK_TONES else _ON_LIGHT
+            if row.run_on:
+                text = "  ".join([_text(piece, inks) for piece in row.cells if piece.text])
+            else:
+                text = _text(cell, inks)
+            attributes = link
+            if cell.align != "center":
+                attributes += f' align="{cell.align}"'
+            if cell.port:
+                attributes += f' PORT="{cell.port}"'
+            if boxed and tone != "plain":
+                attributes += f' bgcolor="{theme.TONES[tone]}"'
+            if n == last:
+                if marks:
+                    text += "".join(f" {_mark_text(mark, worded=False)}" for mark in marks)
+                if columns > len(cells):
+                    attributes += f' colspan="{columns - last}"'
+            if "<br/>" in text:
+                attributes += ' balign="left"'
+            parts.append(f"<td{attributes}>{text}</td>")
+        return "".join(parts) + "</tr>"
+
+
+def _text(cell: Cell, inks: dict[str, tuple[str, str]]) -> str:
+    if not cell.text:
+        return ""
+    start, end = inks[cell.ink]
+    return start + label_text(cell.text, _WIDTH) + end
+
+
+def _mark_text(mark: Mark, *, worded: bool = True) -> str:
+    style = theme.MARKS[mark.kind]
+    text = label_text(f"{style.sign} {mark.text or (mark.kind if worded else '')}".rstrip(), _WIDTH)
+    return f'<font color="{style.ink}" point-size="10"><b>{text}</b></font>'
+
+
+def _border(marks: Sequence[Mark]) -> tuple[str, int]:
+    if marks and marks[0].kind != "note":
+        return theme.MARKS[marks[0].kind].ink, 2
+    return theme.BORDER, 1
+
+
+def _outline(marks: Sequence[Mark]) -> str:
+    colour, width = _border(marks)
+    return f'color="{colour}" penwidth={width}'
+
+
+def _edge(edge: Edge) -> str:
+    source = f"{edge.source}:{edge.source_port}" if edge.source_port else edge.source
+    target = f"{edge.target}:{edge.target_port}" if edge.target_port else edge.target
+    attributes = []
+    if edge.style != "solid":
+        attributes.append(_EDGE_STYLES[edge.style])
+    if edge.label:
+        attributes.append(f"label=< {label_text(edge.label, _WIDTH)} >")
+    if edge.end_label:
+        attributes.append(f"headlabel=<{label_text(edge.end_label, _WIDTH)}> labeldistance=1.4")
+    if not edge.ranks:
+        attributes.append("constraint=false")
+    return f"\t{source} -> {target}" + (f" [{' '.join(attributes)}]" if attributes else "")
