@@ -1,0 +1,341 @@
+"""The Graph snapshot: one description of a model, for Relay and for Relax.
+
+One flat list
+-------------
+Every node, at any depth, is in `Graph.nodes`, so that nothing needs recursion. A node comes after
+its inputs. A node that owns bodies (a fused call, an `if`, a function) is followed directly by
+the nodes inside them, which read outer nodes like any other. Each node gives one value, perhaps a
+tuple. Lets and aliases are dissolved: an input is always the node that gave the value.
+
+A call to a fused, composite or external function is a *group*: it holds its own copy of the body,
+wired to the call's arguments. Any other function is held once, by a "function" node.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from tedd.errors import InputError
+from tedd.files import StrPath, write_whole
+from tedd.model.graph_syntax import Syntax
+from tedd.model.graph_type import Type
+from tedd.model.schedule import Schedule, Size
+
+NodeKind = Literal[
+    "input",  # a parameter of the graph
+    "weight",  # one that `params=` or `num_input` marks as a weight
+    "constant",  # a scalar has its number in attrs["value"]; other data is never held
+    "parameter",  # of a function, or bound by the pattern of a match
+    "op",  # an operator call; call_tir and its kin name their target in `callee`
+    "tuple",
+    "item",  # of a tuple, at attrs["index"]
+    "builtin",  # ref, ref_read, ref_write or match_cast
+    "constructor",  # of an algebraic data type
+    "if",  # its input is the condition
+    "match",  # its input is the value matched
+    "function",  # a local one, or the definition of the global one named in `callee`
+    "global",  # the global function named in `callee`, used as a value
+    "call",  # of the global function in `callee`; if that is empty, of its first input
+    "fused",
+    "composite",
+    "external",  # a function for an external code generator
+    "layer",  # made by `Graph.layers`
+    "unknown",  # an unfamiliar kind of expression, whose class is in `op`
+]
+
+GROUPS = frozenset({"fused", "composite", "external", "layer"})
+"""The kinds whose value is simply the result of their one body."""
+
+LEAVES = frozenset({"input", "weight", "constant"})
+"""The kinds that bring data into the graph."""
+
+
+def node_id(index: int) -> str:
+    """The id of a node in every picture of its graph."""
+    return f"Node_{index}"
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """A branch, or the inside of a function or group."""
+
+    result: int
+    """The node that gives its value: one inside it, or an outer one that it passes on."""
+    label: str = ""
+    """For a branch, "then", "else" or the pattern, which names its parameters."""
+    parameters: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """An input, a constant or an operation."""
+
+    index: int
+    """Its position in `Graph.nodes`."""
+    name: str
+    """Unique in the graph: the variable's name, else one made from the op ("conv2d_3")."""
+    kind: NodeKind
+    op: str
+    """The operator without "relax." ("nn.conv2d"), the name of a composite or layer, or else what
+    it is: "input", "constant", "tuple", "get_item", "if", "fused", ..."""
+    inputs: tuple[int, ...] = ()
+    """Its operands, in order. Always earlier nodes."""
+    type: Type | None = None
+    """None where the program has no types."""
+    attrs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Numbers, strings, None, tuples and dicts. Relax's shape and scalar arguments are here too.
+    Relay's are those that differ from the default, as in its text, and always the layouts."""
+    callee: str = ""
+    """The global function, kernel or packed function that it calls or defines."""
+    inside: tuple[int, int] | None = None
+    """The earlier node that holds it, and which of that node's bodies; None at the top level."""
+    bodies: tuple[Body, ...] = ()
+    span: str = field(default="", compare=False)
+    """Where it came from, as "name:line:column"."""
+
+    @property
+    def id(self) -> str:
+        return node_id(self.index)
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """An input, output or weight of a graph."""
+
+    name: str
+    shape: tuple[Size, ...] | None
+    """None if the rank is unknown, or if it is no tensor."""
+    dtype: str
+    layout: str
+    """Such as "NCHW"; empty unless it follows from an op that states a layout."""
+    node: int
+    role: str = ""
+    """For a weight: "weight", "bias", "gamma", "beta", "mean" or "var"; empty if no use tells."""
+
+
+@dataclass(frozen=True, repr=False)
+class Graph:
+    """A model as tedd read it. It holds no TVM object and no weight data.
+
+    >>> graph = tedd.snapshot(mod, params=params)  # doctest: +SKIP
+    >>> [node.op for node in graph.children("data")]  # doctest: +SKIP
+    ['nn.conv2d']
+    """
+
+    nodes: tuple[Node, ...]
+    result: int
+    """The node whose value the function returns."""
+    dialect: Literal["relay", "relax"]
+    function: str | None = field(default=None, compare=False)
+    """The name of the function that it was read from."""
+    attrs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The function's attributes."""
+    kernels: Mapping[str, Schedule] = field(default_factory=dict, hash=False)
+    """The TensorIR functions that it calls, by `Node.callee`."""
+    input_aliases: tuple[str, ...] = ()
+    output_aliases: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What a reader of any picture must know, such as why a kernel could not be read."""
+    syntax: Syntax | None = None
+    """What only `to_relay` needs; None for Relax, and for a graph derived from another."""
+
+    @cached_property
+    def inputs(self) -> tuple[Value, ...]:
+        """The parameters that are not weights."""
+        from tedd.analysis.graph.values import inputs_of
+
+        return inputs_of(self)
+
+    @cached_property
+    def outputs(self) -> tuple[Value, ...]:
+        """What the function returns, with tuples taken apart."""
+        from tedd.analysis.graph.values import outputs_of
+
+        return outputs_of(self)
+
+    @cached_property
+    def weights(self) -> tuple[Value, ...]:
+        """The parameters marked as weights, and the constants that are used as weights."""
+        from tedd.analysis.graph.values import weights_of
+
+        return weights_of(self)
+
+    @cached_property
+    def readers(self) -> Sequence[Sequence[int]]:
+        """For each node, those that take it as an input or as the result of a body."""
+        found: list[list[int]] = [[] for _ in self.nodes]
+        for node in self.nodes:
+            for source in dict.fromkeys((*node.inputs, *[body.result for body in node.bodies])):
+                found[source].append(node.index)
+        return found
+
+    @cached_property
+    def ends(self) -> Sequence[int]:
+        """For each node, the index after everything that it holds."""
+        ends = list(range(1, len(self.nodes) + 1))
+        for node in reversed(self.nodes):
+            if node.inside:
+                ends[node.inside[0]] = max(ends[node.inside[0]], ends[node.index])
+        return ends
+
+    @cached_property
+    def origins(self) -> Sequence[int]:
+        """For each node, the one that computes its value: itself, or for a group one inside."""
+        origins = list(range(len(self.nodes)))
+        # Inner groups and earlier ones end first, and only they can be a group's result.
+        groups = [node for node in self.nodes if node.kind in GROUPS]
+        for group in sorted(groups, key=lambda node: (self.ends[node.index], -node.index)):
+            origins[group.index] = origins[group.bodies[0].result]
+        return origins
+
+    @cached_property
+    def _named(self) -> Mapping[str, Node]:
+        return {node.id: node for node in self.nodes} | {node.name: node for node in self.nodes}
+
+    def find(self, name: "Key") -> Node:
+        """The node with this name or id, or the one behind an input, output or alias."""
+        if isinstance(name, Node | Value):
+            return self.nodes[name.index if isinstance(name, Node) else name.node]
+        if name in self._named:
+            return self._named[name]
+        for value in (*self.inputs, *self.outputs):
+            if value.name == name:
+                return self.nodes[value.node]
+        from difflib import get_close_matches
+
+        names = [node.name for node in self.nodes]
+        close = get_close_matches(str(name)[:100], names[:5000], 5) or names[:5]
+        raise InputError(f"the graph has no node named {name!r}; try {', '.join(map(repr, close))}")
+
+    def producer(self, value: "Key") -> Node:
+        """The node that computes a value, even inside a fused group or layer."""
+        return self.nodes[self.origins[self.find(value).index]]
+
+    def consumers(self, value: "Key") -> tuple[Node, ...]:
+        """The nodes that use a value, even inside fused groups and layers."""
+        origin = self.producer(value).index
+        pending, users = [origin], set()
+        while pending:
+            for reader in self.readers[pending.pop()]:
+                if self.nodes[reader].kind not in GROUPS:
+                    users.add(reader)
+                elif self.origins[reader] == origin:
+                    pending.append(reader)
+        return tuple(self.nodes[user] for user in sorted(users))
+
+    def parents(self, node: "Key") -> tuple[Node, ...]:
+        """What a node reads, counting what its bodies read from outside."""
+        start = self.find(node).index
+        read: list[int] = []
+        for part in self.nodes[start : self.ends[start]]:
+            read += (*part.inputs, *[body.result for body in part.bodies])
+        return tuple(self.nodes[source] for source in dict.fromkeys(read) if source < start)
+
+    def children(self, node: "Key") -> tuple[Node, ...]:
+        """The nodes beside this one that read it, themselves or in their bodies."""
+        source = self.find(node)
+        found = set()
+        for index in self.readers[source.index]:
+            reader = self.nodes[index]
+            while reader.inside and reader.inside != source.inside:
+                reader = self.nodes[reader.inside[0]]
+            if reader.index > source.index:
+                found.add(reader.index)
+        return tuple(self.nodes[index] for index in sorted(found))
+
+    def parts(self, node: "Key") -> tuple[Node, ...]:
+        """The nodes directly inside a layer, group, branch or function."""
+        start = self.find(node).index
+        held = self.nodes[start + 1 : self.ends[start]]
+        return tuple(part for part in held if part.inside and part.inside[0] == start)
+
+    def weights_of(self, node: "Key") -> tuple[Value, ...]:
+        """The weights that a node or layer uses.
+
+        >>> [(w.role, w.shape) for w in layers.weights_of("conv2d_bias")]  # doctest: +SKIP
+        [('weight', (6, 3, 7, 7)), ('bias', (6,))]
+        """
+        used = [*self.parents(node), *self.parts(node)]
+        return tuple(self._weight_at[n.index] for n in used if n.index in self._weight_at)
+
+    @cached_property
+    def _weight_at(self) -> Mapping[int, Value]:
+        return {weight.node: weight for weight in self.weights}
+
+    def kernel(self, node: "Key") -> Schedule:
+        """The loop program that a call_tir node runs."""
+        call = self.find(node)
+        if call.callee not in self.kernels:
+            raise InputError(
+                f"{call.name} ({call.op}) has no kernel here; "
+                "name a call_tir node of a graph that was read from its module"
+            )
+        return self.kernels[call.callee]
+
+    def producers_first(self) -> tuple[Node, ...]:
+        """The top-level nodes, each after all that it reads."""
+        return tuple(node for node in self.nodes if node.inside is None)
+
+    def consumers_first(self) -> tuple[Node, ...]:
+        """The top-level nodes, each after all that read it."""
+        return self.producers_first()[::-1]
+
+    def with_aliases(self, inputs: Sequence[str] = (), outputs: Sequence[str] = ()) -> "Graph":
+        """A copy whose inputs and outputs go by other names; `find` knows both.
+
+        >>> graph.with_aliases(["image"], ["logits"]).outputs[0].name  # doctest: +SKIP
+        'logits'
+        """
+        from tedd.analysis.graph.values import check_aliases
+
+        check_aliases(self, inputs, outputs)
+        return replace(
+            self,
+            input_aliases=tuple(inputs) or self.input_aliases,
+            output_aliases=tuple(outputs) or self.output_aliases,
+        )
+
+    def layers(self) -> "Graph":
+        """The graph with each convolution, dense layer and the like merged into one node.
+
+        >>> layers = graph.layers()  # doctest: +SKIP
+        >>> [part.op for part in layers.parts("conv2d_bias")]  # doctest: +SKIP
+        ['nn.conv2d', 'nn.bias_add']
+        """
+        return self._layers
+
+    @cached_property
+    def _layers(self) -> "Graph":
+        from tedd.analysis.graph.layers import merge_layers
+
+        return merge_layers(self)
+
+    def inspect(self) -> dict[str, Any]:
+        """The inputs, the outputs, and counts of the nodes and operators, as plain data."""
+        from tedd.analysis.graph.values import inspect
+
+        return inspect(self)
+
+    def to_relay(self, types: bool = True) -> str:
+        """The text of a module that `relay.parse` reads. Without `types`, only inputs have them."""
+        from tedd.analysis.graph.relay_printer import print_relay
+
+        return print_relay(self, types)
+
+    def to_json(self) -> str:
+        """The snapshot as JSON text, which `tedd.load` reads back."""
+        from tedd.model.graph_json import graph_text
+
+        return graph_text(self)
+
+    def save(self, path: StrPath) -> None:
+        """Write the snapshot to `path` as JSON."""
+        write_whole(path, self.to_json())
+
+    def __repr__(self) -> str:
+        return f"<tedd.Graph: {len(self.nodes)} nodes>"
+
+
+Key = str | Node | Value
+"""A node, or what `Graph.find` takes to one."""
