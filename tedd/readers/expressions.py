@@ -35,13 +35,16 @@ _OPERAND_LISTS = {
 
 def text_of(expr: Any, names: Mapping[Any, str] | None = None) -> str:
     """The text of `expr`. Variables in `names` are written so, and others by their own names."""
+    return term_of(expr, names)[0]
 
+
+def term_of(expr: Any, names: Mapping[Any, str] | None = None) -> Term:
     def render(node: Any, parts: list[Term]) -> Term:
         if names and type(node).__name__ in VARIABLES and node in names:
             return names[node], ATOM
         return _render(node, parts)
 
-    return notation.fold(expr, operands, render, {})[0]
+    return notation.fold(expr, operands, render, {})
 
 
 def size_of(expr: Any) -> int | str:
@@ -101,7 +104,7 @@ def variables(*exprs: Any) -> list[Any]:
 
 def _render(node: Any, parts: list[Term]) -> Term:
     kind = type(node).__name__
-    if kind in VARIABLES:
+    if kind in VARIABLES or kind == "Tensor":
         return str(node.name), ATOM
     if kind in notation.BINARY:
         return notation.binary(kind, parts[0], parts[1], dtype_of(node) if kind == "Div" else "")
@@ -109,6 +112,8 @@ def _render(node: Any, parts: list[Term]) -> Term:
         return notation.number(node.value, dtype_of(node))
     if kind in LOADS:
         return notation.load(str(buffer_of(node).name), parts)
+    if kind == "Call" and _callee(node.op) == "te.tensor_load":
+        return notation.load(parts[0][0], parts[1:])
     if kind == "Call":
         return notation.intrinsic(_callee(node.op), parts)
     if kind == "Cast":

@@ -1,0 +1,61 @@
+"""The functions of an IRModule, and which of them to show."""
+
+from typing import Any
+
+from tedd.errors import InputError
+from tedd.readers.expressions import walk
+
+_MOST_LISTED = 30
+
+
+def functions(module: Any) -> dict[str, Any]:
+    """The Relay, Relax and TIR functions of a module by name, sorted. Extern ones have no body."""
+    found = {str(var.name_hint): func for var, func in module.functions.items()}
+    return {name: found[name] for name in sorted(found) if hasattr(found[name], "body")}
+
+
+def default_function(module: Any) -> str | None:
+    """`main`, else the only function that no other calls; None if there is no such one."""
+    found = functions(module)
+    if "main" in found:
+        return "main"
+    called: set[str] = set()
+    if len(found) > 1:
+        for name, func in found.items():
+            called |= _callees(func) - {name}
+    entries = [name for name in found if name not in called]
+    return entries[0] if len(entries) == 1 else None
+
+
+def choose_function(module: Any, name: str | None) -> str:
+    """`name` if the module has it, or else for None its default function; raises otherwise."""
+    names = list(functions(module))
+    if not names:
+        raise InputError("the module has no function with a body; pass one that has")
+    chosen = default_function(module) if name is None else name
+    if chosen in names:
+        return str(chosen)
+    listed = ", ".join(names[:_MOST_LISTED])
+    if len(names) > _MOST_LISTED:
+        listed += f" and {len(names) - _MOST_LISTED:,} more"
+    problem = "no single main function" if name is None else f"no function {name!r}"
+    raise InputError(f"the module has {problem}; choose with function= from: {listed}")
+
+
+def _callees(func: Any) -> set[str]:
+    """The names of the module's functions that `func` refers to."""
+    if type(func).__name__ == "PrimFunc":
+        from tedd.readers.tensorir.statements import descend, expressions_of
+
+        exprs = [e for stmt, op, _ in descend(func.body) for e in expressions_of(stmt, op)]
+        nodes = [node.op for node in walk(*exprs) if type(node).__name__ == "Call"]
+    elif ".relax." in type(func).__module__:
+        from tvm import relax
+
+        nodes = list(relax.analysis.all_global_vars(func))
+    else:
+        from tvm import relay
+
+        nodes = []
+        relay.analysis.post_order_visit(func, nodes.append)
+    return {str(node.name_hint) for node in nodes if type(node).__name__ == "GlobalVar"}

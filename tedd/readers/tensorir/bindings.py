@@ -1,0 +1,291 @@
+"""How a block's loops relate to its iterators, as far as the bindings alone can tell.
+
+A sum whose scales are the products of the inner extents is a split. Quotients and remainders
+that together make up one value are a fuse. A sum that overlaps, skips or is shifted is a window.
+"""
+
+import re
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from tedd.readers.expressions import text_of, variables
+from tedd.readers.tensorir.linear import (
+    Amount,
+    Key,
+    Term,
+    amount,
+    guards_of,
+    is_variable,
+    key_of,
+    linear,
+    same,
+    simplified,
+)
+from tedd.readers.tensorir.links import Link, fuse, link, split
+from tedd.readers.tensorir.nest import Axis, Site
+
+# compute_at calls its loops ax0, ax1, ...; an inner piece of a split always gains _1, _2, ...
+_MADE_BY_COMPUTE_AT = re.compile(r"ax\d+")
+_OUTERMOST_PIECE = re.compile(r"ax\d+(_0|_ax\d+|_fused)*")
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """One term of a sum, or several that a guard ties together."""
+
+    terms: list[Term]
+    """Before `scale` is applied."""
+    scale: Amount
+    extent: Amount
+
+
+@dataclass(frozen=True, eq=False)
+class _Digit:
+    """`whole % upper // lower`: one of the axes that were fused into `whole`."""
+
+    whole: Any
+    lower: Amount
+    upper: Amount | None
+
+
+def inferred_links(site: Site) -> list[Link]:
+    return _Inference(site).links() if site.iterators else []
+
+
+def window(site: Site, iterator: Axis, value: Any, extent: Amount, *, inferred: bool) -> Link:
+    """`iterator` covers `extent` values of its axis, at a place that outer loops decide."""
+    text = f"{text_of(extent)} of {text_of(iterator.extent)}"
+    return link("Window", [iterator], axes_in(site, value), text=text, inferred=inferred)
+
+
+def axes_in(site: Site, value: Any) -> list[Axis]:
+    """The axes that `value` depends on, outermost first."""
+    used = set(variables(value))
+    return [axis for var, axis in site.scope.items() if var in used]
+
+
+class _Inference:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._loops = {loop.axis.key: loop for loop in site.loops}
+        guards = guards_of(site.stmt.predicate, site.scope)
+        bounds = [(g.terms, g.high) for g in guards if g and g.high is not None]
+        self._bounds = sorted(bounds, key=lambda bound: len(bound[0]))
+        self._links: list[Link] = []
+        self._digits: dict[Key, list[tuple[_Digit, Axis]]] = {}
+        self._made: dict[str, Axis] = {}
+
+    def links(self) -> list[Link]:
+        for iterator, value in self._site.iterators:
+            self._explain(iterator, value)
+        while self._digits:
+            # The longest first, since explaining it may find further digits of a shorter one.
+            key = max(self._digits, key=lambda key: sum(len(text) for text, _ in key))
+            self._join(self._digits.pop(key))
+        return self._links
+
+    def _explain(self, axis: Axis, value: Any) -> None:
+        """Link `axis` to the loops that its `value` is made of."""
+        site = self._site
+        targets = axes_in(site, value)
+        if not targets:
+            return
+        terms, offset = linear(value, site.scope)
+        aligned = same(offset, 0) or same(offset, axis.start)
+        # How another block's loops came about is that block's to tell.
+        owned = any(self._owns(target) for target in targets)
+        parts = self._parts(terms) if owned else []
+        if is_variable(value):
+            self._links.append(link("Bind", [axis], targets))
+        elif parts and aligned and len(self._inner_run(parts)) == len(parts):
+            self._cut(axis, parts)
+        elif parts and any(loop.sites > 1 for loop in site.loops) and self._inner_run(parts):
+            self._window(axis, value, parts)
+        else:
+            self._links.append(link("Other", [axis], targets, text=self._text(value)))
+
+    def _window(self, axis: Axis, value: Any, parts: list[_Part]) -> None:
+        inner = self._inner_run(parts)
+        held = self._whole([(a, s * p.scale) for p in inner for a, s in p.terms], inner)
+        placing = [atom for part in parts[: -len(inner)] for atom, _ in part.terms]
+        outer = dict.fromkeys(loop for atom in placing for loop in axes_in(self._site, atom))
+        found = window(self._site, axis, value, held.extent, inferred=True)
+        self._links.append(Link(found.sources, (*outer, held), found.relation))
+
+    def _cut(self, axis: Axis, parts: list[_Part]) -> None:
+        """Link `axis` to `parts`, which tile it."""
+        digit = _digit(parts[0].terms[0][0]) if len(parts) == len(parts[0].terms) == 1 else None
+        if digit:
+            self._add_digit(digit, axis)
+            return
+        position = len(self._links)
+        pieces = [self._axis(part) for part in parts]
+        self._links.insert(position, split(axis, pieces, inferred=len(pieces) > 1))
+
+    def _axis(self, part: _Part) -> Axis:
+        atom = part.terms[0][0]
+        if len(part.terms) > 1:
+            return self._whole(part.terms, self._parts(part.terms), part.extent)
+        if is_variable(atom):
+            return self._site.scope[atom]
+        text = self._text(atom)
+        if text not in self._made:
+            self._made[text] = Axis(object(), self._digit_name(atom), 0, part.extent)
+            self._cut(self._made[text], [part])
+        return self._made[text]
+
+    def _digit_name(self, atom: Any) -> str:
+        """Such as "fused // 8", where `atom` spells out every piece of `fused`."""
+        digit = _digit(atom)
+        terms = linear(digit.whole, self._site.scope)[0] if digit else []
+        if digit is None or len(terms) < 2:
+            return self._text(atom)
+        return self._text(atom).replace(f"({self._text(digit.whole)})", self._name(terms))
+
+    def _name(self, terms: list[Term]) -> str:
+        """For the axis that `terms` are pieces of: "i" for i_0 and i_1."""
+        names = [self._text(atom) for atom, _ in terms]
+        stem = re.sub(r"(_0)+$", "", names[0])
+        related = all(re.fullmatch(rf"{re.escape(stem)}(_\d+)+", name) for name in names)
+        return stem if related else f"({', '.join(names)})"
+
+    def _whole(self, terms: list[Term], parts: list[_Part], extent: Amount = None) -> Axis:
+        """The axis that `parts` tile, which is no longer a loop unless there is only one."""
+        if len(parts) == 1:
+            return self._axis(parts[0])
+        if extent is None:
+            extent = self._guarded(terms, prod(part.extent for part in parts))
+        whole = Axis(object(), self._name(terms), 0, extent)
+        self._cut(whole, parts)
+        return whole
+
+    def _add_digit(self, digit: _Digit, axis: Axis) -> None:
+        terms, offset = linear(digit.whole, self._site.scope)
+        key = self._key([*terms, (offset, 1)])
+        self._digits.setdefault(key, []).append((digit, axis))
+
+    def _join(self, digits: list[tuple[_Digit, Axis]]) -> None:
+        """Link the digits of one value to it: by a fuse if they are all of it."""
+        value = digits[0][0].whole
+        terms, offset = linear(value, self._site.scope)
+        parts = self._parts(terms)
+        ordered = _in_order(digits)
+        if ordered and parts and same(offset, 0) and len(self._inner_run(parts)) == len(parts):
+            position = len(self._links)
+            whole = self._whole(terms, parts)
+            self._links.insert(position, fuse(ordered, whole, inferred=True))
+            return
+        for _, axis in digits:
+            targets = axes_in(self._site, value)
+            self._links.append(link("Other", [axis], targets, text=f"part of {self._text(value)}"))
+
+    def _parts(self, terms: list[Term]) -> list[_Part]:
+        """The terms, outermost first; none if the range of one is unknown."""
+        parts = [_Part([(atom, 1)], scale, self._extent(atom)) for atom, scale in terms]
+        if any(part.extent is None for part in parts):
+            return []
+        if all(isinstance(part.scale, int) for part in parts):
+            parts.sort(key=lambda part: (-part.scale, same(part.extent, 1)))
+        for guarded, extent in self._bounds:
+            if 1 < len(guarded) < len(terms):
+                parts = self._tie(parts, guarded, extent)
+        return parts
+
+    def _tie(self, parts: list[_Part], guarded: list[Term], extent: Amount) -> list[_Part]:
+        """Merge the parts of an inner split with a tail, which would otherwise seem to overlap."""
+        texts = {self._text(atom) for atom, _ in guarded}
+        found = [n for n, part in enumerate(parts) if self._text(part.terms[0][0]) in texts]
+        if len(found) < 2 or found[-1] - found[0] != len(found) - 1:
+            return parts
+        run = parts[found[0] : found[-1] + 1]
+        scale = run[-1].scale
+        given = [(atom, inner * part.scale) for part in run for atom, inner in part.terms]
+        if self._key(given) != self._key([(atom, inner * scale) for atom, inner in guarded]):
+            return parts
+        own = self._parts(guarded)
+        if len(self._inner_run(own)) != len(own):
+            return parts
+        return [*parts[: found[0]], _Part(guarded, scale, extent), *parts[found[-1] + 1 :]]
+
+    def _inner_run(self, parts: list[_Part]) -> list[_Part]:
+        """The most innermost parts that count up from 0 with no gap or overlap."""
+        run: list[_Part] = []
+        stride: Amount = 1
+        for part in reversed(parts):
+            fits = same(part.scale, stride) or same(part.extent, 1)
+            if not fits or (run and self._starts_window(part, run[0])):
+                break
+            run.insert(0, part)
+            stride = stride * part.extent
+        return run
+
+    def _starts_window(self, outer: _Part, inner: _Part) -> bool:
+        """Whether `inner` is a loop of compute_at, where the arithmetic would suit a split too."""
+        above = self._loops.get(variables(outer.terms[-1][0])[-1])
+        below = self._loops.get(variables(inner.terms[0][0])[0])
+        if above is None or below is None or above.sites <= below.sites:
+            return False
+        stem = _MADE_BY_COMPUTE_AT.match(below.axis.name)
+        return bool(
+            stem and (stem[0] not in above.axis.name or _OUTERMOST_PIECE.fullmatch(below.axis.name))
+        )
+
+    def _extent(self, atom: Any) -> Amount | None:
+        if is_variable(atom):
+            axis = self._site.scope[atom]
+            return amount(axis.extent) if same(axis.start, 0) else None
+        digit = _digit(atom)
+        if digit is None or any(axes_in(self._site, end) for end in (digit.lower, digit.upper)):
+            return None
+        span = digit.upper
+        if span is None:
+            terms, _ = linear(digit.whole, self._site.scope)
+            parts = self._parts(terms)
+            if not parts:
+                return None
+            span = self._guarded(terms, 1 + sum((p.extent - 1) * p.scale for p in parts))
+        return simplified((span + digit.lower - 1) // digit.lower)
+
+    def _guarded(self, terms: list[Term], extent: Amount) -> Amount:
+        """The bound that the predicate puts on a sum; `extent` if there is none."""
+        key = self._key(terms) if self._bounds else None
+        return next((high for guarded, high in self._bounds if self._key(guarded) == key), extent)
+
+    def _owns(self, axis: Axis) -> bool:
+        return axis.key in self._loops and self._loops[axis.key].owner is self._site
+
+    def _key(self, terms: list[Term]) -> Key:
+        return key_of(terms, self._site.names)
+
+    def _text(self, expr: Any) -> str:
+        return text_of(expr, self._site.names)
+
+
+def _digit(atom: Any) -> _Digit | None:
+    kind = type(atom).__name__
+    if kind not in ("FloorDiv", "FloorMod") or same(atom.b, 0):
+        return None
+    inner, divisor = atom.a, amount(atom.b)
+    if kind == "FloorDiv" and type(inner).__name__ == "FloorMod":
+        return _Digit(inner.a, divisor, amount(inner.b))
+    if kind == "FloorDiv":
+        return _Digit(inner, divisor, None)
+    if type(inner).__name__ == "FloorDiv" and not same(inner.b, 0):
+        return _Digit(inner.a, amount(inner.b), amount(inner.b) * divisor)
+    return _Digit(inner, 1, divisor)
+
+
+def _in_order(digits: list[tuple[_Digit, Axis]]) -> list[Axis]:
+    """The axes of the digits, outermost first; none unless each starts where the last ends."""
+    rest = list(digits)
+    ordered: list[Axis] = []
+    lower: Amount | None = 1
+    while rest:
+        fitting = [pair for pair in rest if lower is not None and same(pair[0].lower, lower)]
+        if not fitting:
+            return []
+        rest = [pair for pair in rest if pair is not fitting[0]]
+        lower = fitting[0][0].upper
+        ordered.insert(0, fitting[0][1])
+    return ordered if len(ordered) > 1 else []

@@ -1,0 +1,68 @@
+"""Where each TVM release keeps the things that this reader needs."""
+
+import importlib
+import re
+from typing import Any
+
+import tvm
+
+tir: Any = getattr(tvm, "tirx", None) or tvm.tir
+s_tir: Any = importlib.import_module("tvm.s_tir") if hasattr(tvm, "tirx") else tir
+_ffi: Any = importlib.import_module("tvm_ffi") if hasattr(tvm, "tirx") else None
+
+
+def new_analyzer() -> Any:
+    return (getattr(tvm, "sym", None) or tvm.arith).Analyzer()
+
+
+def structural_equal(a: Any, b: Any) -> bool:
+    return bool((_ffi or tvm.ir).structural_equal(a, b))
+
+
+def find_pass(name: str) -> Any:
+    """The lowering pass called `name`; None if this TVM has none."""
+    make = getattr(s_tir.transform, name, None) or getattr(tir.transform, name, None)
+    return make() if make else None
+
+
+def parameter_buffers(func: Any) -> list[Any]:
+    if hasattr(func, "buffer_map"):
+        buffers = func.buffer_map
+        return [buffers[param] for param in func.params if param in buffers]
+    return [param for param in func.params if tir.is_buffer_var(param)]
+
+
+def pointer_of(buffer: Any) -> Any:
+    """The variable that stands for a buffer's memory. From 0.26, a buffer is that variable."""
+    return buffer if type(buffer).__name__ == "Var" else buffer.data
+
+
+def intrinsic_body(name: str) -> Any:
+    """What tensorize puts in place of a block's body."""
+    registry = getattr(s_tir, "TensorIntrin", None) or tir.TensorIntrin
+    return registry.get(name).impl.body
+
+
+def writing_json_crashes() -> bool:
+    """Whether TVM segfaults when it writes IR as JSON, as `tensorize` does to copy an intrinsic.
+
+    This is the one difference found by version number: to try it is to end the process.
+    """
+    if _ffi is None:
+        return False
+    return _release(tvm)[:2] in ((0, 26), (0, 27)) and _release(_ffi) >= (0, 1, 15)
+
+
+def replayable(trace: Any, module: Any) -> Any:
+    """`trace`, in a form that this TVM can apply to `module`."""
+    annotations = (inst.inputs[1] for inst in trace.insts if inst.kind.name == "Annotate")
+    if _ffi is not None or not any(isinstance(value, tvm.ir.Array) for value in annotations):
+        return trace
+    # 0.19 cannot apply an annotation that holds a list of ints, unless it was read from JSON.
+    scratch = s_tir.Schedule(module)
+    type(trace).apply_json_to_schedule(trace.as_json(), scratch)
+    return scratch.trace
+
+
+def _release(package: Any) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", package.__version__)[:3])
