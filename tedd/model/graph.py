@@ -63,7 +63,7 @@ class Body:
     result: int
     """The node that gives its value: one inside it, or an outer one that it passes on."""
     label: str = ""
-    """For a branch, "then", "else" or the pattern, which names its parameters."""
+    """For a branch, "then", "else" or the pattern, with a "%" for each of its parameters."""
     parameters: tuple[int, ...] = ()
 
 

@@ -1,0 +1,23 @@
+"""Unique names for the nodes of a Graph."""
+
+from collections.abc import Iterable
+
+
+def stem_of(op: str) -> str:
+    """An op without its namespace: "conv2d" for "nn.conv2d"."""
+    return op.rpartition(".")[2] or "node"
+
+
+class Names:
+    """Hands out each name once; a repeat gets a counter, as in "conv2d_1"."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._counts = dict.fromkeys(taken, 0)
+
+    def take(self, wanted: str) -> str:
+        name = wanted
+        while name in self._counts:
+            self._counts[wanted] += 1
+            name = f"{wanted}_{self._counts[wanted]}"
+        self._counts[name] = 0
+        return name

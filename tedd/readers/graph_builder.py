@@ -1,0 +1,328 @@
+"""From terms to a Graph. Live Relay, Relay text and Relax all end here, so they cannot disagree."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, cast
+
+from tedd import limits
+from tedd.errors import InputError
+from tedd.model.graph import Body, Graph, NodeKind
+from tedd.model.graph_layout import default_layouts
+from tedd.model.graph_syntax import Spelling, Syntax, Use, Variable
+from tedd.readers.graph_drafts import Draft, finish, implied_type
+from tedd.readers.graph_plan import Plan, group_kind, stands_at_each_use
+from tedd.readers.graph_terms import Block, Term
+from tedd.trampoline import Steps, run
+
+Lookup = Callable[[str], Term | None]
+"""The global function of this name, if the module has one that is a graph."""
+
+_ARANGE_COPIES = ("start", "stop", "step")
+
+
+class Built(NamedTuple):
+    graph: Graph
+    arrays: Mapping[int, Any]
+    """The TVM array of each live constant, by node."""
+
+
+def build_graph(
+    root: Term,
+    name: str | None,
+    lookup: Lookup,
+    dialect: Literal["relay", "relax"],
+    type_definitions: Sequence[str] = (),
+) -> Built:
+    """The graph of a function, or of an expression whose free variables are its inputs."""
+    function = root if root.kind == "function" else Term("function", blocks=(Block(root),))
+    builder = _Builder(lookup, name)
+    result, use = run(builder.entry(function))
+    syntax = Syntax(
+        use,
+        tuple(builder.variables),
+        tuple(builder.spellings.values()),
+        tuple(sorted(type_definitions)),
+    )
+    graph = Graph(
+        finish(builder.drafts),
+        result,
+        dialect,
+        name,
+        function.attrs,
+        syntax=syntax if dialect == "relay" else None,
+    )
+    arrays = {n: d.source for n, d in enumerate(builder.drafts) if d.source is not None}
+    return Built(graph, arrays)
+
+
+class _Bound(NamedTuple):
+    """What a term stands for, and how the program wrote that."""
+
+    value: int | Term
+    """A node; or a literal or an inlined function, which need none."""
+    use: Use
+
+
+class _Builder:
+    def __init__(self, lookup: Lookup, name: str | None) -> None:
+        self.lookup = lookup
+        self.drafts: list[Draft] = []
+        self.variables: list[Variable] = []
+        self.spellings: dict[int, Spelling] = {}
+        self.bound: dict[Term, _Bound] = {}
+        self.steps: dict[Block, list[tuple[Term, bool]]] = {}
+        self.inlined: set[Term] = set()
+        self.planned: set[Term] = set()
+        self.first_call: dict[Term, int] = {}
+        self.let_functions: dict[int, Term] = {}
+        self.let_numbers: dict[Term, int] = {}
+        self.let_of: dict[Term, Term] = {}
+        self.wanted: list[str] = []
+        self.defined = {name}
+        self.open: list[Term] = []
+        self.inside: tuple[int, int] | None = None
+        self.depth = 0
+        self.work = 0
+
+    def entry(self, function: Term) -> Steps[tuple[int, Use]]:
+        block = function.blocks[0]
+        parameters = [*block.parameters, *self.plan(function).free]
+        count = function.attrs.get("num_input")
+        for n, parameter in enumerate(parameters):
+            marked = isinstance(count, int) and n >= count
+            self.declare(parameter, "weight" if marked else "input")
+        self.open.append(function)
+        result = yield self.block(block)
+        for name in self.wanted:  # The list grows as the definitions name further functions.
+            if definition := self.lookup(name):
+                self.plan_global(definition, name)
+                yield self.owner(definition, self.add(definition, "function", callee=name))
+        for number, bound in self.let_functions.items():
+            first = ("function", self.first_call[bound])
+            self.variables[number] = Variable(cast(Use, first), self.variables[number].body)
+        return cast(tuple[int, Use], result)
+
+    def plan(self, function: Term) -> Plan:
+        plan = Plan(function)
+        self.planned.add(function)
+        self.steps.update(plan.steps)
+        self.inlined |= plan.inlined
+        self.let_of |= {t.args[1]: t for s in plan.steps.values() for t, binds in s if binds}
+        return plan
+
+    def plan_global(self, function: Term, name: str) -> None:
+        if function not in self.planned:
+            for variable in self.plan(function).free:
+                raise InputError(f"@{name} uses {variable.name}, which it does not bind; bind it")
+
+    def add(
+        self, term: Term, kind: NodeKind, inputs: tuple[int, ...] = (), callee: str = ""
+    ) -> int:
+        self.drafts.append(
+            Draft(
+                kind,
+                term.op or kind,
+                inputs,
+                term.type,
+                term.attrs,
+                callee or term.callee,
+                self.inside,
+                term.span,
+                term.name,
+                term.source,
+            )
+        )
+        limits.limit_nodes(len(self.drafts), "the graph")
+        return len(self.drafts) - 1
+
+    def declare(self, variable: Term, kind: NodeKind) -> int:
+        index = self.add(variable, kind)
+        self.bound[variable] = _Bound(index, index)
+        return index
+
+    def resolve(self, term: Term) -> _Bound:
+        if term in self.bound:
+            return self.bound[term]
+        if term.kind == "literal":
+            return _Bound(term, 0)
+        if not stands_at_each_use(term):
+            raise InputError(f"{term.name} is used outside the scope that binds it; move the use")
+        self.want(term.callee)
+        index = self.add(term, cast(NodeKind, term.kind))
+        return _Bound(index, index)
+
+    def want(self, name: str) -> None:
+        if name and name not in self.defined:
+            self.defined.add(name)
+            self.wanted.append(name)
+
+    def node(self, term: Term) -> tuple[int, Use]:
+        """The node of a term that must have one, even if it is a literal."""
+        value, use = self.resolve(term)
+        if isinstance(value, Term):
+            value = use = self.add(value, "constant")
+        elif (scope := self.drafts[value].inside) and not self.is_open(scope):
+            raise InputError(f"{term.name} is used outside the scope that binds it; move the use")
+        return value, use
+
+    def is_open(self, scope: tuple[int, int]) -> bool:
+        inside = self.inside
+        while inside and inside != scope:
+            inside = self.drafts[inside[0]].inside
+        return inside == scope
+
+    def block(self, block: Block) -> Steps[tuple[int, Use]]:
+        steps = self.steps.get(block, ())
+        # Lets make no nodes, so copies of a body full of them need a limit of their own.
+        self.work += len(steps)
+        limits.limit_nodes(self.work // 4, "the graph")
+        for term, binds in steps:
+            if term.kind == "let":
+                self.bind(term) if binds else self.close(term)
+            elif term in self.inlined:
+                self.bound[term] = _Bound(term, 0)
+            elif term.kind == "call":
+                yield self.call(term)
+            elif term.blocks:
+                yield self.owner(term, self.simple(term, term.args))
+            else:
+                self.simple(term, term.args)
+        return self.node(block.result)
+
+    def simple(self, term: Term, arguments: Sequence[Term], callee: str = "") -> int:
+        inputs, uses, attrs = self.operands(term, arguments)
+        index = self.add(term, cast(NodeKind, term.kind), inputs, callee)
+        draft = self.drafts[index]
+        literals = term.literals
+        if term.kind == "op":
+            attrs = {**attrs, **{k: v for k, v in default_layouts(term.op) if k not in attrs}}
+            if term.op == "arange" and inputs:
+                attrs = {k: v for k, v in attrs.items() if k not in _ARANGE_COPIES}
+                literals = {}
+        draft.attrs = attrs
+        if draft.type is None and not term.blocks:
+            draft.type = implied_type(draft, self.drafts)
+        if uses != inputs or literals:
+            self.spell(index, inputs=uses if uses != inputs else (), literals=literals)
+        self.bound[term] = _Bound(index, index)
+        return index
+
+    def operands(
+        self, term: Term, arguments: Sequence[Term]
+    ) -> tuple[tuple[int, ...], tuple[Use, ...], Mapping[str, Any]]:
+        """The inputs, how they were written, and the attributes with the literals among them."""
+        inputs, uses, attrs = [], [], term.attrs
+        for position, argument in enumerate(arguments):
+            known = self.bound[argument].value if argument in self.bound else argument
+            if isinstance(known, Term) and known.kind == "literal" and term.kind in ("op", "call"):
+                attrs = {**attrs, argument.op or f"arg{position}": known.attrs["value"]}
+            else:
+                index, use = self.node(argument)
+                inputs.append(index)
+                uses.append(use)
+        return tuple(inputs), tuple(uses), attrs
+
+    def spell(self, index: int, **parts: Any) -> None:
+        self.spellings[index] = replace(self.spellings.get(index) or Spelling(index), **parts)
+
+    def bind(self, let: Term) -> None:
+        variable, value, _ = let.args
+        bound = self.resolve(value)
+        if let not in self.let_numbers:
+            self.variables.append(Variable(bound.use))
+            self.let_numbers[let] = len(self.variables) - 1
+        number = self.let_numbers.pop(let)
+        self.variables[number] = Variable(bound.use)
+        if isinstance(bound.value, Term):
+            if value in self.inlined:
+                self.let_functions[number] = value
+        elif value.kind not in ("variable", "let"):
+            draft = self.drafts[bound.value]
+            draft.name = draft.name or variable.name
+            draft.type = draft.type or variable.type
+        self.bound[variable] = _Bound(bound.value, ("variable", number))
+        self.bound[let] = _Bound(bound.value, ("let", number))
+
+    def close(self, let: Term) -> None:
+        use = cast(tuple[Literal["let"], int], self.bound[let].use)
+        body = self.resolve(let.args[2])
+        self.variables[use[1]] = Variable(self.variables[use[1]].value, body.use)
+        self.bound[let] = _Bound(body.value, use)
+
+    def owner(self, term: Term, index: int) -> Steps[None]:
+        """Fill in the bodies of an `if`, a `match` or a function."""
+        if term.kind == "function" and (let := self.let_of.get(term)):
+            # A local function may call itself, before its let is reached.
+            self.variables.append(Variable(index))
+            self.let_numbers[let] = len(self.variables) - 1
+            self.bound[let.args[0]] = _Bound(index, ("variable", self.let_numbers[let]))
+        results = []
+        for block in term.blocks:
+            results.append((yield self.body(index, block, declare=True)))
+        draft = self.drafts[index]
+        draft.type = draft.type or implied_type(draft, self.drafts)
+        if results != [body.result for body in draft.bodies]:
+            self.spell(index, results=tuple(results))
+
+    def body(self, index: int, block: Block, declare: bool) -> Steps[Use]:
+        draft = self.drafts[index]
+        self.inside = (index, len(draft.bodies))
+        self.depth += 1
+        limits.limit_nesting(self.depth, "the graph")
+        parameters = [self.declare(p, "parameter") for p in block.parameters if declare]
+        result, use = yield self.block(block)
+        draft.bodies.append(Body(result, block.label, tuple(parameters)))
+        self.depth -= 1
+        self.inside = draft.inside
+        return cast(Use, use)
+
+    def call(self, term: Term) -> Steps[None]:
+        target, *arguments = term.args
+        if target.kind == "global":
+            function = self.lookup(target.callee)
+            fits = function and len(function.blocks[0].parameters) == len(arguments)
+            if function and fits and group_kind(function) and function not in self.open:
+                self.plan_global(function, target.callee)
+                yield self.group(term, function, None, target.callee)
+            else:
+                self.want(target.callee)
+                self.simple(term, arguments, target.callee)
+        elif target in self.bound and self.bound[target].value in self.inlined:
+            value, use = self.bound[target]
+            yield self.group(term, cast(Term, value), None if value is target else use, "")
+        else:
+            self.simple(term, term.args)
+
+    def group(self, call: Term, function: Term, use: Use | None, callee: str) -> Steps[None]:
+        block, kind = function.blocks[0], cast(NodeKind, group_kind(function))
+        given = [self.resolve(argument) for argument in call.args[1:]]
+        wired = [
+            self.node(argument) if argument.kind == "variable" else bound
+            for argument, bound in zip(call.args[1:], given, strict=True)
+            if isinstance(bound.value, int)
+        ]
+        inputs = cast(tuple[int, ...], tuple(value for value, _ in wired))
+        index = self.add(call, kind, inputs, callee)
+        draft = self.drafts[index]
+        draft.attrs = {**function.attrs, **call.attrs}
+        draft.op = str(function.attrs["Composite"]) if kind == "composite" else kind
+        first = len(self.variables)
+        for parameter, bound in zip(block.parameters, given, strict=True):
+            self.bound[parameter] = _Bound(bound.value, ("variable", len(self.variables)))
+            self.variables.append(Variable(bound.use))
+            if isinstance(bound.value, int) and self.drafts[bound.value].kind == "constant":
+                self.drafts[bound.value].type = self.drafts[bound.value].type or parameter.type
+        self.first_call.setdefault(function, index)
+        self.open.append(function)
+        result = yield self.body(index, block, declare=False)
+        self.open.pop()
+        draft.type = draft.type or implied_type(draft, self.drafts)
+        self.spell(
+            index,
+            inputs=tuple(use for _, use in wired),
+            results=(result,),
+            function=None if callee else use or ("function", self.first_call[function]),
+            parameters=tuple(range(first, first + len(given))),
+            literals=function.literals,
+        )
+        self.bound[call] = _Bound(index, index)

@@ -1,0 +1,139 @@
+"""A program as every graph reader hands it to `graph_builder`: expressions that may be shared."""
+
+import math
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from tedd.model.graph import NodeKind
+from tedd.model.graph_syntax import PACKING, attribute_text, type_text
+from tedd.model.graph_type import Type
+
+TermKind = NodeKind | Literal["variable", "let", "literal"]
+
+
+@dataclass(eq=False, slots=True)
+class Term:
+    """One expression, with the fields of the Node that it may become. Identity is sharing.
+
+    A "call" has what it calls as its first argument. A "let" has its variable, value and body.
+    A "literal" is a Relax argument that is no tensor, and becomes an attribute of its user.
+    """
+
+    kind: TermKind
+    op: str = ""
+    args: Sequence["Term"] = ()
+    type: Type | None = None
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    literals: Mapping[str, str] = field(default_factory=dict)
+    name: str = ""
+    callee: str = ""
+    blocks: Sequence["Block"] = ()
+    span: str = ""
+    source: Any = None
+    """For a live constant, the TVM array that holds its data."""
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    """A branch, or the body of a function."""
+
+    result: Term
+    parameters: Sequence[Term] = ()
+    label: str = ""
+
+
+class Spelled(NamedTuple):
+    """An attribute value whose Relay text does not follow from it; empty if it has none."""
+
+    value: Any
+    text: str
+
+
+def with_attributes(term: Term, attrs: Mapping[str, Any]) -> Term:
+    """Give `term` attributes that may be `Spelled`."""
+    if attrs:
+        term.attrs = {k: v.value if type(v) is Spelled else v for k, v in attrs.items()}
+        term.literals = {k: v.text for k, v in attrs.items() if type(v) is Spelled}
+    return term
+
+
+def list_value(items: Sequence[Any]) -> Any:
+    """The attribute value that is a list of `items`."""
+    if Spelled not in map(type, items):
+        return tuple(items)
+    parts = [i if type(i) is Spelled else Spelled(i, attribute_text(i)) for i in items]
+    texts = [part.text for part in parts]
+    return Spelled(tuple(p.value for p in parts), f"[{', '.join(texts)}]" if all(texts) else "")
+
+
+def dict_value(items: Mapping[str, Any]) -> Spelled:
+    return Spelled({k: v.value if type(v) is Spelled else v for k, v in items.items()}, "")
+
+
+def number_value(value: float, dtype: str) -> Any:
+    """The attribute value that is a number of this type."""
+    if dtype in ("int16", "int64", "float16", "float64"):
+        return Spelled(comparable(value), f"{value!r}{dtype[0]}{dtype[-2:]}")
+    return bool(value) if dtype in ("bool", "uint1") else comparable(value)
+
+
+def comparable(value: Any) -> Any:
+    """Containers compare their items by identity first, so one shared NaN equals itself."""
+    return math.nan if value != value else value
+
+
+def scalar(value: float, dtype: str) -> Term:
+    """A constant of rank 0. A narrow float is held as its shortest decimal: 0.1, not 0.10000001."""
+    if dtype in ("float16", "float32") and math.isfinite(value):
+        value = _shortest(value, PACKING[dtype])
+    return Term("constant", "constant", (), Type("tensor", (), dtype), {"value": comparable(value)})
+
+
+def constant(array: Any) -> Term:
+    """The constant that a live TVM array holds. Only a scalar's data is read."""
+    shape, dtype = tuple(map(int, array.shape)), str(array.dtype)
+    if not shape and dtype in PACKING:
+        term = scalar(array.numpy().item(), dtype)
+    else:
+        term = Term("constant", "constant", type=Type("tensor", shape, dtype))
+    term.source = array
+    return term
+
+
+def _shortest(value: float, packing: str) -> float:
+    def packed(number: float) -> bytes | None:
+        try:
+            return struct.pack(f"<{packing}", number)
+        except OverflowError:
+            return None
+
+    decimals = (float(f"{value:.{digits}g}") for digits in range(1, 10))
+    return next((d for d in decimals if packed(d) and packed(d) == packed(value)), value)
+
+
+def item(of: Term, index: int) -> Term:
+    return Term("item", "get_item", (of,), attrs={"index": index})
+
+
+def branch(condition: Term, then: Term, otherwise: Term) -> Term:
+    return Term(
+        "if", "if", (condition,), blocks=(Block(then, (), "then"), Block(otherwise, (), "else"))
+    )
+
+
+def lets(bindings: Sequence[tuple[Term, Term]], result: Term) -> Term:
+    """`result` under a let for each variable and value, the first outermost."""
+    for variable, value in reversed(bindings):
+        result = Term("let", args=(variable, value, result))
+    return result
+
+
+def type_definition(
+    name: str, variables: Sequence[str], constructors: Iterable[tuple[str, Sequence[Type]]]
+) -> str:
+    """The text of an algebraic data type."""
+    head = f"{name}[{', '.join(variables)}]" if variables else name
+    cases = [f"{c}({', '.join(map(type_text, of))})" if of else c for c, of in constructors]
+    return f"type {head} {{ {''.join(f'{case}, ' for case in cases)}}}"

@@ -1,0 +1,173 @@
+"""Live Relax as a Graph. TVM renamed most fields after 0.19, so each goes by two names."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from tedd import limits
+from tedd.model.graph import Graph
+from tedd.model.schedule import Schedule
+from tedd.readers import graph_terms as terms
+from tedd.readers import modules
+from tedd.readers.failure import cause_of
+from tedd.readers.graph_builder import Built, build_graph
+from tedd.readers.graph_terms import Block, Term
+from tedd.readers.relax_values import Values, either, is_array, span_of
+from tedd.trampoline import Steps, run
+
+KernelReader = Callable[[str, Any], Schedule]
+
+_VARIABLES = ("Var", "DataflowVar")
+
+
+def read_relax(
+    func: Any, name: str | None = None, module: Any = None, kernel: KernelReader | None = None
+) -> Graph:
+    """The graph of a Relax function. `kernel` reads each TensorIR function that it calls."""
+    graph = build_relax(func, name, module).graph
+    functions = _functions(module)
+    kernels, notes = {}, []
+    for callee in dict.fromkeys(node.callee for node in graph.nodes):
+        if type(functions.get(callee)).__name__ == "PrimFunc":
+            try:
+                kernels[callee] = (kernel or _read_kernel)(callee, functions[callee])
+            except Exception as error:  # One kernel must not cost the whole model.
+                notes.append(f"The kernel {callee} could not be read: {cause_of(error)}")
+    return replace(graph, kernels=kernels, notes=tuple(notes))
+
+
+def build_relax(func: Any, name: str | None, module: Any) -> Built:
+    reader = _Reader(_functions(module))
+    root = reader.lookup(name) if name and reader.functions.get(name) == func else None
+    return build_graph(root or run(reader.term(func)), name, reader.lookup, "relax")
+
+
+def _functions(module: Any) -> dict[str, Any]:
+    return {} if module is None else modules.functions(module)
+
+
+def _read_kernel(name: str, func: Any) -> Schedule:
+    from tedd.readers.tensorir import read_primfunc
+
+    return read_primfunc(func, name)
+
+
+class _Reader:
+    def __init__(self, functions: dict[str, Any]) -> None:
+        self.functions = functions
+        self.values = Values()
+        self.shared: dict[Any, Term] = {}
+        self.lookup = functools.cache(self._lookup)
+        self.operator = functools.cache(_operator)
+
+    def _lookup(self, name: str) -> Term | None:
+        function = self.functions.get(name)
+        return run(self.term(function)) if type(function).__name__ == "Function" else None
+
+    def variable(self, variable: Any) -> Term:
+        name = str(either(variable, "name_hint", "name"))
+        term = self.shared[variable] = Term(
+            "variable", name=name, type=self.values.type_of(variable)
+        )
+        limits.limit_nodes(len(self.shared) // 2, "the graph")
+        return term
+
+    def each(self, exprs: Any) -> Steps[list[Term]]:
+        found = []
+        for expr in exprs:
+            known = type(expr).__name__ in _VARIABLES and self.shared.get(expr)
+            found.append(known or (yield self.term(expr)))
+        return found
+
+    def term(self, expr: Any) -> Steps[Term]:
+        kind = type(expr).__name__
+        if kind in _VARIABLES and expr in self.shared:
+            return self.shared[expr]
+        if kind == "SeqExpr":
+            return (yield from self.sequence(expr))
+        if kind in ("Constant", "GenericConst") and is_array(
+            array := either(expr, "data", "value")
+        ):
+            if expr not in self.shared:
+                self.shared[expr] = terms.constant(array)
+            return self.shared[expr]
+        if kind == "GlobalVar":
+            return Term("global", callee=str(expr.name_hint))
+        if self.values.is_literal(expr):
+            return Term("literal", attrs={"value": self.values.plain(expr)})
+        if kind in _VARIABLES:
+            return self.variable(expr)
+        term = yield from self.compound(expr, kind)
+        term.span = span_of(expr)
+        return term
+
+    def compound(self, expr: Any, kind: str) -> Steps[Term]:
+        if kind == "Call":
+            return (yield from self.call(expr))
+        if kind == "TupleGetItem":
+            return terms.item((yield self.term(expr.tuple_value)), int(expr.index))
+        if kind == "Tuple":
+            fields = yield from self.each(expr.fields)
+            return Term("tuple", args=fields, type=self.values.type_of(expr))
+        if kind == "If":
+            parts = yield from self.each((expr.cond, expr.true_branch, expr.false_branch))
+            return terms.branch(*parts)
+        if kind == "Function":
+            parameters = [self.variable(parameter) for parameter in expr.params]
+            block = Block((yield self.term(expr.body)), parameters)
+            return Term("function", attrs=self.values.attributes(expr.attrs), blocks=(block,))
+        return Term("unknown", kind)
+
+    def sequence(self, expr: Any) -> Steps[Term]:
+        bindings = []
+        for block in expr.blocks:
+            for binding in block.bindings:
+                variable = self.variable(binding.var)
+                value = yield self.term(binding.value)
+                if type(binding).__name__ == "MatchCast":
+                    value = Term("builtin", "match_cast", (value,))
+                if value.kind not in ("variable", "global"):
+                    value.type = value.type or variable.type
+                bindings.append((variable, value))
+        return terms.lets(bindings, (yield self.term(expr.body)))
+
+    def call(self, expr: Any) -> Steps[Term]:
+        target, arguments = expr.op, list(expr.args)
+        op, names = self.operator(target) if type(target).__name__ == "Op" else ("", ())
+        attrs = self.values.attributes(expr.attrs, op)
+        if type(target).__name__ == "ExternFunc":
+            operands = yield from self.operands(arguments, ())
+            return Term("op", "call_packed", operands, attrs=attrs, callee=_callee(target))
+        if not op:
+            return Term("call", args=(yield from self.each([target, *arguments])), attrs=attrs)
+        callee = _callee(arguments[0]) if op.startswith("call_") and arguments else ""
+        skipped = 1 if callee else 0
+        operands = yield from self.operands(arguments[skipped:], names[skipped:])
+        return Term("op", op, operands, attrs=attrs, callee=callee)
+
+    def operands(self, arguments: list[Any], names: tuple[str, ...]) -> Steps[list[Term]]:
+        """A tuple written in place is only a list of operands, and a literal gets its name."""
+        found: list[Term] = []
+        for position, argument in enumerate(arguments):
+            if type(argument).__name__ == "Tuple" and not self.values.is_literal(argument):
+                found += yield from self.each(argument.fields)
+                continue
+            (term,) = yield from self.each([argument])
+            if term.kind == "literal" and position < len(names):
+                term.op = names[position]
+            found.append(term)
+        return found
+
+
+def _operator(op: Any) -> tuple[str, tuple[str, ...]]:
+    """An operator's name, and those of its arguments."""
+    listed = either(op, "arguments", "args_info") or ()
+    return str(op.name).removeprefix("relax."), tuple(str(argument.name) for argument in listed)
+
+
+def _callee(target: Any) -> str:
+    kind = type(target).__name__
+    if kind in ("GlobalVar", "ExternFunc", "StringImm"):
+        return str(either(target, "name_hint", "global_symbol", "value"))
+    return ""

@@ -1,0 +1,87 @@
+"""The metadata section of Relay text: TVM's JSON for what `meta[kind][n]` refers to."""
+
+import base64
+import json
+import struct
+from typing import Any
+
+from tedd.errors import InputError
+from tedd.model.graph_syntax import ARRAY_HEAD, PACKING, TYPE_CODES
+from tedd.model.graph_type import Type
+from tedd.readers import graph_terms as terms
+from tedd.readers import notation
+from tedd.readers.graph_terms import Spelled, Term
+
+_HEAD_CHARACTERS = 1024
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, struct.error, RecursionError)
+
+
+class Metadata:
+    def __init__(self, text: str, line: int) -> None:
+        self.line = line
+        self.entries: dict[str, list[int]] = {}
+        if not text.strip():
+            return
+        try:
+            document = json.JSONDecoder().raw_decode(text.lstrip())[0]
+            self.nodes, self.arrays = document["nodes"], document.get("b64ndarrays", [])
+            root = self.nodes[document["root"]]
+            for kind, array in zip(root.get("keys", ()), root.get("data", ()), strict=True):
+                self.entries[kind] = list(self.nodes[array]["data"])
+        except _DAMAGE as error:
+            raise self._damaged() from error
+
+    def _damaged(self) -> InputError:
+        return InputError(
+            f"the metadata that starts at line {self.line} is cut off or damaged; "
+            "print the module again, or delete that section"
+        )
+
+    def constant(self, number: int) -> Term:
+        if number >= len(self.entries.get("relay.Constant", ())):
+            return Term("constant", "constant")
+        try:
+            node = self.nodes[self.entries["relay.Constant"][number]]
+            return _constant(self.arrays[int(node["attrs"]["data"])])
+        except _DAMAGE as error:
+            raise self._damaged() from error
+
+    def value(self, kind: str, number: int) -> Spelled:
+        """An attribute or dimension. One that is missing or unfamiliar is its reference's text."""
+        unknown = Spelled(f"meta[{kind}][{number}]", "")
+        if number >= len(self.entries.get(kind, ())):
+            return unknown
+        try:
+            node = self.nodes[self.entries[kind][number]]
+            if kind == "runtime.BoxInt":
+                return Spelled(int(node["repr_str"]), f"box({int(node['repr_str'])})")
+            size = self._expression(node, 0)
+        except _DAMAGE as error:
+            raise self._damaged() from error
+        return Spelled(size[0], "") if size else unknown
+
+    def _expression(self, node: Any, depth: int) -> notation.Term | None:
+        kind, fields = node["type_key"].removeprefix("tir."), node.get("attrs", {})
+        if kind in ("Var", "SizeVar"):
+            name = fields["name"]
+            return str(self.nodes[int(name)]["repr_str"] if name.isdigit() else name), notation.ATOM
+        if kind == "IntImm":
+            return notation.number(int(fields["value"]), "int32")
+        if kind in notation.BINARY and depth < 8:
+            a, b = (self._expression(self.nodes[int(fields[side])], depth + 1) for side in "ab")
+            return notation.binary(kind, a, b, "") if a and b else None
+        return None
+
+
+def _constant(saved: str) -> Term:
+    """Only the head of the array is decoded, so weight data is never copied."""
+    head = base64.b64decode(saved[:_HEAD_CHARACTERS])
+    _, _, rank, code, bits, lanes = ARRAY_HEAD.unpack_from(head)
+    dtype = "bool" if bits == 1 else f"{TYPE_CODES.get(code, 'custom')}{bits}"
+    dtype += f"x{lanes}" if lanes > 1 else ""
+    shape = struct.unpack_from(f"<{rank}q", head, ARRAY_HEAD.size)
+    if shape or dtype not in PACKING:
+        return Term("constant", "constant", type=Type("tensor", shape, dtype))
+    return terms.scalar(
+        struct.unpack_from(f"<{PACKING[dtype]}", head, ARRAY_HEAD.size + 8)[0], dtype
+    )

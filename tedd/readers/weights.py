@@ -1,0 +1,61 @@
+"""The data of a model's weights, which no snapshot holds."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from tedd.errors import InputTypeError
+from tedd.readers.graph_builder import Built
+from tedd.readers.kinds import kind_of
+
+
+def weights(
+    mod: Any, params: Mapping[str, Any] | None = None, function: str | None = None
+) -> dict[str, Any]:
+    """The weights of a Relay or Relax module or function as NumPy arrays, by their graph's names.
+
+    Constants are read from the model, and parameters from `params`. A parameter that `num_input`
+    marks is left out unless `params` has it, since the model holds no data for it.
+
+    >>> arrays = tedd.weights(mod, params)  # doctest: +SKIP
+    >>> [arrays[w.name].shape for w in tedd.snapshot(mod, params=params).weights]  # doctest: +SKIP
+    [(6, 3, 7, 7), (6,)]
+    """
+    if params is not None and not hasattr(params, "items"):
+        raise InputTypeError(
+            f"params= is a {type(params).__name__}; pass a dict of names to arrays"
+        )
+    given = {str(name): array for name, array in (params or {}).items()}
+    graph, constants = _build(mod, function)
+    marked = [
+        replace(node, kind="weight") if node.kind == "input" and node.name in given else node
+        for node in graph.nodes
+    ]
+    found = {
+        weight.name: constants.get(weight.node, given.get(weight.name))
+        for weight in replace(graph, nodes=tuple(marked)).weights
+    }
+    return {name: _as_numpy(array) for name, array in found.items() if array is not None}
+
+
+def _as_numpy(array: Any) -> Any:
+    return array.numpy() if hasattr(array, "numpy") else array
+
+
+def _build(model: Any, function: str | None) -> Built:
+    name, module = None, None
+    if kind_of(model) == "module":
+        from tedd.readers.modules import choose_function
+
+        name = choose_function(model, function)
+        model, module = model[name], model
+    kind = kind_of(model)
+    if kind == "relay":
+        from tedd.readers.relay import build_relay
+
+        return build_relay(model, name, module)
+    if kind == "relax":
+        from tedd.readers.relax import build_relax
+
+        return build_relax(model, name, module)
+    raise InputTypeError(f"a {kind} has no weights; pass a Relay or Relax module or function")

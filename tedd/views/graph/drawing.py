@@ -1,0 +1,173 @@
+"""A scene as a Diagram."""
+
+from collections.abc import Sequence
+
+from tedd.analysis.graph import ops
+from tedd.model import graph as model
+from tedd.model.graph import GROUPS, LEAVES
+from tedd.views.diagram import Cell, Diagram, Edge, Group, Ink, Mark, Node, Row
+from tedd.views.graph import wording
+from tedd.views.graph.scene import OUTPUT, Scene, Stretch, repeat_id
+
+_MOST_ATTRIBUTES = 6
+_MOST_ROWS = 12
+
+
+def draw(scene: Scene) -> Diagram:
+    return _Drawing(scene).finish()
+
+
+def body_id(owner: model.Node, number: int) -> str:
+    """The id of the box around a body. A group is its box; another owner is a node beside it."""
+    return owner.id if owner.kind in GROUPS else f"{owner.id}_{number}"
+
+
+def _line(text: str, ink: Ink = "quiet", id: str = "") -> Row:
+    return Row((Cell(text, ink, "center"),), id=id)
+
+
+class _Drawing:
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.graph = scene, scene.graph
+        self.diagram = Diagram("Model Graph", captions=wording.captions(scene))
+        self.bodies: dict[tuple[int, int], Group] = {}
+        self.repeat_of = {index: r for r in scene.repeats for index in r.rounds[0]}
+        self.repeat_boxes: dict[str, Group] = {}
+        self.drawn_edges: set[tuple[str, str]] = set()
+        self.aliases = dict(
+            zip(
+                (n.index for n in self.graph.nodes if n.kind == "input"),
+                self.graph.input_aliases,
+                strict=False,
+            )
+        )
+
+    def finish(self) -> Diagram:
+        scene = self.scene
+        for node in scene.shown:
+            self.add(node)
+        for stretch in scene.stretches:
+            self.add_stretch(stretch)
+        if not isinstance(scene.stand_ins.get(self.graph.result), Stretch):
+            text = ", ".join(self.graph.output_aliases) or "output"
+            self.diagram.nodes.append(
+                Node(OUTPUT, [Row((Cell(text, "strong", "center"),), "info")], "oval")
+            )
+            self.connect(self.graph.result, OUTPUT)
+        if scene.focus is not None:
+            self.diagram.marks.append(Mark(model.node_id(scene.focus), "note", "focus"))
+        return self.diagram
+
+    def holder(self, node: model.Node) -> Diagram | Group:
+        """The box that a node is drawn in."""
+        holder = self.body_box(node.inside) if node.inside else self.diagram
+        repeat = self.repeat_of.get(node.index)
+        if repeat is None or node.inside != self.graph.nodes[repeat.rounds[0][0]].inside:
+            return holder
+        key = repeat_id(repeat)
+        if key not in self.repeat_boxes:
+            self.repeat_boxes[key] = Group(key, f"x{len(repeat.rounds)}", "muted")
+            holder.groups.append(self.repeat_boxes[key])
+        return self.repeat_boxes[key]
+
+    def body_box(self, inside: tuple[int, int]) -> Group:
+        """Made when first needed. Its owner came earlier, so the boxes around that one exist."""
+        if inside not in self.bodies:
+            owner = self.graph.nodes[inside[0]]
+            label = wording.body_label(self.graph, owner.bodies[inside[1]]) or wording.title(owner)
+            tone = wording.tone(owner) if owner.kind in GROUPS else "muted"
+            self.bodies[inside] = Group(body_id(owner, inside[1]), label, tone)
+            self.holder(owner).groups.append(self.bodies[inside])
+        return self.bodies[inside]
+
+    def add(self, node: model.Node) -> None:
+        if node.index in self.scene.boxes:
+            self.body_box((node.index, 0))
+            return
+        operands = self.scene.operands(node)
+        self.holder(node).nodes.append(self.shape(node, operands))
+        wired = [(n, index) for n, index in enumerate(operands) if index not in self.scene.rows]
+        unnamed = [index for index in operands if not self.scene.roles.get(index)]
+        numbered = self.is_ordered(node) and max(len(unnamed), len(wired)) > 1
+        for position, index in wired:
+            end = str(position) if numbered else "cond" if node.kind == "if" else ""
+            self.connect(index, node.id, end)
+        if node.kind not in GROUPS:
+            for body in node.bodies:
+                self.connect(
+                    body.result, node.id, wording.body_label(self.graph, body), branch=True
+                )
+
+    def is_ordered(self, node: model.Node) -> bool:
+        return node.kind not in GROUPS and not ops.is_op(node, ops.COMMUTATIVE)
+
+    def shape(self, node: model.Node, operands: Sequence[int]) -> Node:
+        tone = wording.tone(node)
+        if node.kind in LEAVES or node.kind == "parameter":
+            text = (
+                wording.title(node)
+                if "value" in node.attrs
+                else self.aliases.get(node.index, node.name)
+            )
+            rows = [Row((Cell(text, "strong", "center"),), "info")]
+            if self.scene.shapes and node.type and not self.graph.readers[node.index]:
+                rows.append(_line(wording.type_label(node.type)))
+            return Node(node.id, rows, "oval")
+        heading = [
+            Cell(
+                wording.title(node),
+                "plain" if node.kind in ("item", "tuple") else "strong",
+                "center",
+            )
+        ]
+        if node.kind not in ("item", "tuple") and not heading[0].text.endswith(node.name):
+            heading.append(Cell(node.name, "quiet"))
+        rows = [Row(heading, tone, run_on=True)]
+        if node.kind in GROUPS and (parts := wording.parts_text(self.graph, node)) != node.op:
+            rows.append(_line(parts))
+        if attributes := wording.key_attributes(self.graph, node):
+            hidden = len(attributes) - _MOST_ATTRIBUTES
+            listed = attributes[:_MOST_ATTRIBUTES] + [f"and {hidden} more"] * (hidden > 0)
+            rows.append(
+                _line("\n".join(", ".join(listed[n : n + 2]) for n in range(0, len(listed), 2)))
+            )
+        rows += self.folded_rows(node, operands)
+        return Node(node.id, rows, "dashed" if node.kind == "unknown" else "rounded")
+
+    def folded_rows(self, node: model.Node, operands: Sequence[int]) -> list[Row]:
+        rows = []
+        for position, index in enumerate(operands):
+            if index in self.scene.rows:
+                leaf = self.graph.nodes[index]
+                ordered = self.is_ordered(node) and len(operands) > 1
+                role = self.scene.roles.get(index) or (f"operand {position}" if ordered else "")
+                text = wording.folded_text(self.scene, leaf)
+                rows.append(_line(f"{role}: {text}" if role else text, "accent", leaf.id))
+        if len(rows) > _MOST_ROWS:
+            rows[_MOST_ROWS - 1 :] = [_line(f"and {len(rows) - _MOST_ROWS + 1} more")]
+        return rows
+
+    def connect(self, index: int, target: str, end: str = "", branch: bool = False) -> None:
+        source = self.scene.place(index)
+        if index in self.scene.stand_ins and (source, target) in self.drawn_edges:
+            return
+        self.drawn_edges.add((source, target))
+        label = wording.type_label(self.graph.nodes[index].type) if self.scene.shapes else ""
+        edge = Edge(source, target, label=label, end_label=end)
+        self.diagram.edges.append(edge._replace(style="dashed") if branch else edge)
+
+    def add_stretch(self, stretch: Stretch) -> None:
+        scene = self.scene
+        self.diagram.nodes.append(
+            Node(stretch.id, [Row((Cell(stretch.label, "quiet", "center"),), "muted")], "dashed")
+        )
+        for start in stretch.nodes:
+            for parent in self.graph.parents(self.graph.nodes[start]):
+                if parent.index not in scene.rows:
+                    self.link(scene.place(parent.index), stretch.id)
+
+    def link(self, source: str, target: str) -> None:
+        """An edge into a stretch, which stands for any number of values."""
+        if source != target and (source, target) not in self.drawn_edges:
+            self.drawn_edges.add((source, target))
+            self.diagram.edges.append(Edge(source, target, style="dotted"))

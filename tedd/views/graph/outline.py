@@ -1,0 +1,93 @@
+"""A scene as lines of text, one for each node."""
+
+from tedd.model.graph import GROUPS, LEAVES, Node
+from tedd.views.diagram import Line
+from tedd.views.graph import wording
+from tedd.views.graph.scene import OUTPUT, Scene, Stretch, repeat_id
+
+
+def outline_of(scene: Scene) -> list[Line]:
+    return _Outline(scene).lines
+
+
+class _Outline:
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.graph = scene, scene.graph
+        self.lines = [Line(0, caption) for caption in wording.captions(scene)]
+        self.pending: list[tuple[Node, int, int]] = []
+        """The owners being written: each with its depth, and the number of its open body."""
+        self.write()
+
+    def write(self) -> None:
+        scene, graph = self.scene, self.graph
+        starts = {repeat.rounds[0][0]: repeat for repeat in scene.repeats}
+        repeated = {
+            index
+            for first, repeat in starts.items()
+            for index in repeat.rounds[0]
+            if graph.nodes[index].inside == graph.nodes[first].inside
+        }
+        stretches = {min(stretch.nodes): stretch for stretch in scene.stretches if stretch.nodes}
+        shown = {node.index for node in scene.shown}
+        for node in graph.nodes:
+            if node.index in shown:
+                depth = self.enter(node.inside)
+                if repeat := starts.get(node.index):
+                    last = graph.nodes[repeat.rounds[-1][-1]].name
+                    text = f"x{len(repeat.rounds)}, up to {last}:"
+                    self.lines.append(Line(depth, text, repeat_id(repeat)))
+                self.add(node, depth + (node.index in repeated))
+            elif stretch := stretches.get(node.index):
+                self.add_stretch(stretch, node, shown)
+        self.enter(None)
+        if not isinstance(scene.stand_ins.get(graph.result), Stretch):
+            aliases = f" as {', '.join(graph.output_aliases)}" if graph.output_aliases else ""
+            self.lines.append(Line(0, f"output {self.operand(graph.result)}{aliases}", OUTPUT))
+
+    def add_stretch(self, stretch: Stretch, first: Node, shown: set[int]) -> None:
+        inside = first.inside
+        while inside and inside[0] not in shown:
+            inside = self.graph.nodes[inside[0]].inside
+        self.lines.append(Line(self.enter(inside), f"... {stretch.label}", stretch.id))
+
+    def enter(self, inside: tuple[int, int] | None) -> int:
+        """Finish the bodies before this one; the result is the depth of its lines."""
+        while self.pending:
+            owner, depth, number = self.pending.pop()
+            labelled = bool(owner.bodies[0].label)
+            if inside == (owner.index, number):
+                self.pending.append((owner, depth, number))
+                return depth + 1 + labelled
+            if number >= 0 and owner.kind not in GROUPS:
+                result = self.operand(owner.bodies[number].result)
+                self.lines.append(Line(depth + 1 + labelled, f"gives {result}"))
+            if number + 1 < len(owner.bodies):
+                self.pending.append((owner, depth, number + 1))
+                if labelled:
+                    label = wording.body_label(self.graph, owner.bodies[number + 1])
+                    self.lines.append(Line(depth + 1, f"{label}:"))
+        return 0
+
+    def add(self, node: Node, depth: int) -> None:
+        scene = self.scene
+        typed = f": {wording.type_label(node.type)}" if scene.shapes and node.type else ""
+        if node.kind in LEAVES or node.kind == "parameter":
+            value = f" = {wording.title(node)}" if "value" in node.attrs else ""
+            self.lines.append(Line(depth, f"{node.kind} {node.name}{value}{typed}", node.id))
+            return
+        listed = [
+            *map(self.operand, scene.operands(node)),
+            *wording.key_attributes(self.graph, node),
+        ]
+        text = f"{node.name} = {wording.title(node)}({', '.join(listed)}){typed}"
+        if node.kind == "item":
+            text = f"{node.name} = {listed[0]}[{node.attrs['index']}]{typed}"
+        elif node.index in scene.closed:
+            text += f"  [{wording.parts_text(self.graph, node)}]"
+        self.lines.append(Line(depth, text, node.id))
+        if node.bodies and node.index not in scene.closed:
+            self.pending.append((node, depth, -1))
+
+    def operand(self, index: int) -> str:
+        node = self.graph.nodes[index]
+        return wording.folded_text(self.scene, node) if index in self.scene.rows else node.name

@@ -1,0 +1,132 @@
+"""How the nodes of a Graph are put into words and colours, the same in every form."""
+
+import zlib
+from typing import Any
+
+from tedd.analysis.graph import ops
+from tedd.model.graph import GROUPS, Body, Graph, Node
+from tedd.model.graph_layout import default_layouts
+from tedd.model.graph_type import Type, shape_text
+from tedd.views.diagram import Tone, hue
+from tedd.views.graph.scene import Scene
+
+_LONGEST_VALUE = 60
+_LONGEST_TYPE = 90
+_MOST_NAMED = 6
+_BOOKKEEPING = {"Primitive", "Composite", "PartitionedFromPattern", "hash", "index", "value"}
+_NEUTRAL = {"strides": 1, "dilation": 1, "groups": 1, "padding": 0, "output_padding": 0}
+_MOVES = ops.TRANSPOSES | ops.RESHAPES | {"split", "concat", "concatenate", "strided_slice"}
+_MOVES |= {"layout_transform", "nn.batch_flatten", "flatten", "nn.pad", "take", "embedding"}
+_GROUP_TONES = {"fused": "info", "composite": hue(9), "external": hue(10)}
+
+
+def clipped(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(value_text, value))}]"
+    return str(value)
+
+
+def type_label(type: Type | None) -> str:
+    if type and type.kind == "tuple" and len(type.fields) > 1 and len(set(type.fields)) == 1:
+        return clipped(f"{len(type.fields)} of {type.fields[0]}", _LONGEST_TYPE)
+    return clipped(str(type), _LONGEST_TYPE) if type else ""
+
+
+def title(node: Node) -> str:
+    """What a node does."""
+    if node.kind == "item":
+        return f"item {node.attrs['index']}"
+    if node.kind == "unknown":
+        return f"unknown: {node.op}"
+    if node.kind in ("call", "global", "function") and node.callee:
+        return f"def @{node.callee}" if node.kind == "function" else f"@{node.callee}"
+    if node.kind == "constant" and "value" in node.attrs:
+        return clipped(value_text(node.attrs["value"]), _LONGEST_VALUE)
+    if node.kind == "external":
+        return f"external: {node.attrs.get('Compiler') or node.attrs.get('Codegen')}"
+    if node.kind == "fused":
+        return node.callee or "fused"
+    return f"{node.op} {node.callee}" if node.callee and node.kind == "op" else node.op
+
+
+def parts_text(graph: Graph, group: Node) -> str:
+    inner = [n.op for n in graph.nodes[group.index : graph.ends[group.index]] if n.kind == "op"]
+    more = f", and {len(inner) - _MOST_NAMED} more" if len(inner) > _MOST_NAMED else ""
+    return ", ".join(inner[:_MOST_NAMED]) + more
+
+
+def body_label(graph: Graph, body: Body) -> str:
+    names = iter(graph.nodes[parameter].name for parameter in body.parameters)
+    return "".join(next(names, c) if c == "%" else c for c in body.label)
+
+
+def key_attributes(graph: Graph, node: Node) -> list[str]:
+    """The attributes that say something: a stride of 1, say, does not. A layer has its parts'."""
+    if node.kind in GROUPS:
+        parts = graph.parts(node) if node.kind == "layer" else ()
+        main = [p for p in parts if ops.is_convolution(p) or p.op in ops.DENSE | {node.op}]
+        return key_attributes(graph, main[0]) if main else []
+    usual = dict(default_layouts(node.op))
+    usual["out_layout"] = node.attrs.get("data_layout", node.attrs.get("layout", ""))
+    return [
+        f"{key}={clipped(value_text(value), _LONGEST_VALUE)}"
+        for key, value in node.attrs.items()
+        if value not in (None, "", "void", usual.get(key))
+        and not (key in _BOOKKEEPING and node.kind != "op")
+        and not (key in _NEUTRAL and _is_all(value, _NEUTRAL[key]))
+    ]
+
+
+def _is_all(value: Any, neutral: int) -> bool:
+    return all(part == neutral for part in (value if isinstance(value, tuple) else (value,)))
+
+
+def folded_text(scene: Scene, leaf: Node) -> str:
+    """A weight or constant, as its user names it."""
+    if "value" in leaf.attrs:
+        return title(leaf)
+    known = scene.shapes and leaf.type and leaf.type.kind == "tensor"
+    return f"{leaf.name} {shape_text(leaf.type.shape)}" if known and leaf.type else leaf.name
+
+
+def tone(node: Node) -> Tone:
+    """One colour for each family of ops. Any other op has one that follows from its name."""
+    if node.kind in _GROUP_TONES:
+        return _GROUP_TONES[node.kind]
+    if node.kind not in ("op", "layer"):
+        return {"if": hue(5), "match": hue(5), "call": hue(8), "unknown": "plain"}.get(
+            node.kind, "muted"
+        )
+    op = node.op
+    if "conv" in op:
+        return hue(0)
+    if op in ops.DENSE or op in ops.MATMULS or "linear" in op or "attention" in op:
+        return hue(8)
+    if op in ops.ACTIVATIONS:
+        return hue(1)
+    if op in ops.NORMS:
+        return hue(2)
+    if "pool" in op or op in ops.REDUCTIONS:
+        return hue(4)
+    if op in ops.BROADCASTS or op in ops.ELEMENTWISE or op == "nn.bias_add":
+        return hue(5)
+    if op in _MOVES:
+        return hue(11)
+    spare = (3, 6, 7, 9, 10)
+    return hue(spare[zlib.crc32(op.encode(errors="replace")) % len(spare)])
+
+
+def captions(scene: Scene) -> list[str]:
+    graph = scene.graph
+    found = list(graph.notes)
+    if scene.shapes and any(node.kind == "op" and node.type is None for node in scene.shown):
+        found.append("Some values have no type here; run InferType first to see their shapes.")
+    if scene.repeats:
+        found.append("A box marked xN is the first of N equal blocks; fold=False draws them all.")
+    if scene.focus is not None:
+        found.append(f"The neighbourhood of {graph.nodes[scene.focus].name}.")
+    return found
