@@ -38,14 +38,27 @@ def merge_layers(graph: Graph) -> Graph:
         elif layer := ending.get(node.index):
             key = keys[node.index]
             parts = sorted(map(rewired, layer.parts), key=lambda part: part.index)
-            own = {part.index for part in parts}
-            inputs = tuple(dict.fromkeys(n for part in parts for n in part.inputs if n not in own))
+            inputs = _operands(parts)
             same = next((part for part in parts if part.op == layer.op and len(parts) > 1), None)
             name = names.take(f"{same.name}_layer" if same else stem_of(layer.op))
             whole = Node(key, name, "layer", layer.op, inputs, node.type, inside=node.inside)
             nodes.append(replace(whole, bodies=(Body(node.index),)))
             nodes += [replace(part, inside=(key, 0)) for part in parts]
     return renumbered(graph, nodes, keys.get(graph.result, graph.result))
+
+
+def _operands(parts: list[Node]) -> tuple[int, ...]:
+    """What the parts read, as in one nested expression: data before weights, q before k and v."""
+    unread = {part.index: part for part in parts}
+    own, found = set(unread), []
+    pending = [part.index for part in parts]
+    while pending:
+        index = pending.pop()
+        if index not in own:
+            found.append(index)
+        elif index in unread:
+            pending += reversed(unread.pop(index).inputs)
+    return tuple(dict.fromkeys(found))
 
 
 class _Matcher:

@@ -63,7 +63,7 @@ class _Printer:
         declared = [
             self.declare(node.index, node, always_typed=True) for node in parameters + dataless
         ]
-        result = nodes[self.graph.result]
+        result = nodes[self.graph.result].type if self.types else None
         main = yield self.function(declared, self.graph.attrs, {}, self.syntax.result, result)
         definitions = [f"def @main{main}"]
         for node in nodes:
@@ -95,11 +95,11 @@ class _Printer:
         return f"{text}: {typed}" if typed else text
 
     def type(self, type: Type | None) -> str:
-        """Empty where any part is unknown, which leaves it to inference."""
+        """Empty, for inference to fill, if a part is unknown or a ref, which TVM cannot parse."""
         pending = [type or UNKNOWN]
         while pending:
             part = pending.pop()
-            if part == UNKNOWN:
+            if part == UNKNOWN or part.kind == "ref":
                 return ""
             pending += part.fields
         return type_text(type or UNKNOWN, self.size)
@@ -128,7 +128,7 @@ class _Printer:
         attrs: Mapping[str, Any],
         literals: Mapping[str, str],
         body: Use,
-        result: Node,
+        result: Type | None,
     ) -> Steps[str]:
         variables = attrs.get("type_params")
         head = f"[{', '.join(map(str, variables))}]" if isinstance(variables, tuple) else ""
@@ -136,7 +136,7 @@ class _Printer:
         if "virtual_device" in rest:
             _refuse("a function's device", "print the model before devices are planned")
         head += f"({', '.join(parameters + self.attributes(rest, literals))})"
-        returned = self.type(result.type) if self.types else ""
+        returned = self.type(result)
         return f"{head}{f' -> {returned}' if returned else ''} {(yield self.block(body))}"
 
     def callee(self, node: Node) -> Steps[str]:
@@ -152,11 +152,9 @@ class _Printer:
                 )
             ]
         use = (spelling.results or [body.result])[0]
-        return (
-            yield from self.function(
-                declared, node.attrs, spelling.literals, use, nodes[body.result]
-            )
-        )
+        # TVM does not infer the type of a global function from its body where it is called.
+        result = nodes[body.result].type if self.types or node.callee else None
+        return (yield from self.function(declared, node.attrs, spelling.literals, use, result))
 
     def spelling(self, node: Node) -> Spelling:
         return self.spellings.get(node.index) or Spelling(node.index)
@@ -292,4 +290,5 @@ class _Printer:
         if node.kind == "if":
             return f"if ({subject}) {clauses[0][1]} else {clauses[1][1]}"
         partial = "" if node.attrs.get("complete", True) else "?"
-        return f"match{partial} ({subject}) {{ {' '.join(f'{p} => {b},' for p, b in clauses)} }}"
+        cases = " ".join(f"{pattern} => {block}," for pattern, block in clauses)
+        return f"(match{partial} ({subject}) {{ {cases} }})"

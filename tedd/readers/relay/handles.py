@@ -30,27 +30,32 @@ class Handles:
     """Holds a reference to each object that it returns, until `release`."""
 
     def __init__(self) -> None:
-        self._arguments = (_Value * 2)()
-        self._first, self._second = self._arguments
+        self._arguments = (_Value * 4)()
+        self._first, self._second = self._arguments[:2]
         self._result, self._code = _Value(), ctypes.c_int()
         self._out = ctypes.byref(self._result), ctypes.byref(self._code)
         self._held: list[int] = []
+        self._alive: list[Any] = []
         self._kinds: dict[int, str] = {}
         self._strings: dict[int, str] = {}
+        self._by_hash: dict[int, Handle] = {}
         self._wrapped: list[Any] = []
-        self._alive = [
-            tvm.get_global_func("node.NodeGetAttr"),
-            tvm.get_global_func("runtime.ArraySize"),
-            tvm.get_global_func("runtime.ArrayGetItem"),
-            tvm.get_global_func("runtime.GetFFIString"),
-            tvm.get_global_func("runtime.MapItems"),
-            tvm.runtime.convert(self._wrapped.append),
-        ]
-        self._field, self._size, self._item, self._text, self._entries, self._wrap = (
-            function.handle for function in self._alive
-        )
-        self._by_name = (ctypes.c_int * 2)(_OBJECT, _STRING)
-        self._by_position = (ctypes.c_int * 2)(_OBJECT, _INT)
+        self._wrap = self._function(tvm.runtime.convert(self._wrapped.append))
+        self._field = self._function("node.NodeGetAttr", _STRING)
+        self._size = self._function("runtime.ArraySize")
+        self._item = self._function("runtime.ArrayGetItem", _INT)
+        self._text = self._function("runtime.GetFFIString")
+        self._entries = self._function("runtime.MapItems")
+        self._hash = self._function("node.StructuralHash", _INT)
+        self._equal = self._function("node.StructuralEqual", _OBJECT, _INT, _INT)
+
+    def _function(self, function: Any, *codes: int) -> tuple[Any, ...]:
+        """The C arguments that call a function of an object, and then of values of these kinds."""
+        packed = tvm.get_global_func(function) if isinstance(function, str) else function
+        self._alive.append(packed)
+        count = len(codes) + 1
+        kinds = (ctypes.c_int * count)(_OBJECT, *codes)
+        return packed.handle, self._arguments, kinds, count, *self._out
 
     def release(self) -> None:
         pointer = ctypes.c_void_p()
@@ -65,7 +70,7 @@ class Handles:
 
     def wrap(self, handle: Handle) -> Any:
         """The ordinary Python object, for what is rare."""
-        self._call(self._wrap, handle, self._by_name, 1)
+        self._call(self._wrap, handle)
         return self._wrapped.pop()
 
     def kind(self, handle: Handle) -> str:
@@ -80,29 +85,36 @@ class Handles:
     def field(self, handle: Handle, name: bytes) -> Any:
         """A number, a string, None or a Handle."""
         self._second.text = name
-        return self._call(self._field, handle, self._by_name, 2)
+        return self._call(self._field, handle)
 
     def items(self, array: Handle) -> list[Any]:
         found = []
-        for position in range(self._call(self._size, array, self._by_position, 1)):
+        for position in range(self._call(self._size, array)):
             self._second.int = position
-            found.append(self._call(self._item, array, self._by_position, 2))
+            found.append(self._call(self._item, array))
         return found
 
     def entries(self, mapping: Handle) -> list[Any]:
         """Each key of a map, followed by its value."""
-        return self.items(self._call(self._entries, mapping, self._by_name, 1))
+        return self.items(self._call(self._entries, mapping))
 
     def text(self, string: Handle | str) -> str:
         if isinstance(string, str):
             return string
         if string not in self._strings:
-            self._strings[string] = self._call(self._text, string, self._by_name, 1)
+            self._strings[string] = self._call(self._text, string)
         return self._strings[string]
 
-    def _call(self, function: Any, subject: Handle, codes: Any, count: int) -> Any:
+    def first_equal(self, handle: Handle) -> Handle:
+        """The first object passed here that is structurally equal to this one."""
+        self._second.int = 0
+        first = self._by_hash.setdefault(self._call(self._hash, handle), handle)
+        self._second.int = first
+        return first if first == handle or self._call(self._equal, handle) else handle
+
+    def _call(self, function: Any, subject: Handle) -> Any:
         self._first.int = subject
-        if status := _LIB.TVMFuncCall(function, self._arguments, codes, count, *self._out):
+        if status := _LIB.TVMFuncCall(*function):
             check_call(status)
         code = self._code.value
         if code == _OBJECT:

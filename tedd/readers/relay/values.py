@@ -3,7 +3,6 @@
 import functools
 import json
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tvm
@@ -48,20 +47,19 @@ def _tuples(value: Any) -> Any:
 
 
 class Values:
-    """Each object is read once, however many expressions share it."""
+    """Equal types and attributes are read once, since a model repeats a few of each."""
 
     def __init__(self, handles: Handles) -> None:
         self.handles = handles
         self._fields: dict[str, list[_Field]] = {}
         self._types: dict[Handle, Type] = {}
-        self._tensor: Callable[..., Type] = functools.cache(Type)
-        self._shape = functools.cache(self._read_shape)
-        self._size = functools.cache(self._read_size)
+        self._attributes = functools.cache(self._read_attributes)
         self._object = functools.cache(self._read_object)
 
     def type(self, handle: Handle | None, depth: int = 0) -> Type | None:
         if handle is None:
             return None
+        handle = handle if handle in self._types else self.handles.first_equal(handle)
         if handle not in self._types:
             limits.limit_nesting(depth, "a type")
             self._types[handle] = self._read_type(handle, depth + 1)
@@ -77,9 +75,7 @@ class Values:
     def _read_type(self, handle: Handle, depth: int) -> Type:
         kind, field = self.handles.kind(handle), self.handles.field
         if kind == "relay.TensorType":
-            return self._tensor(
-                "tensor", self._shape(field(handle, b"shape")), field(handle, b"dtype")
-            )
+            return Type("tensor", self._shape(field(handle, b"shape")), field(handle, b"dtype"))
         if kind == "TupleType":
             return Type("tuple", fields=self.types(field(handle, b"fields"), depth))
         if kind == "FuncType":
@@ -103,10 +99,10 @@ class Values:
     def names(self, array: Handle) -> list[str]:
         return [self.name(part) for part in self.handles.items(array)]
 
-    def _read_shape(self, array: Handle) -> tuple[Size, ...]:
+    def _shape(self, array: Handle) -> tuple[Size, ...]:
         return tuple(map(self._size, self.handles.items(array)))
 
-    def _read_size(self, handle: Handle) -> Size:
+    def _size(self, handle: Handle) -> Size:
         kind = self.handles.kind(handle)
         if kind == "IntImm":
             return int(self.handles.field(handle, b"value"))
@@ -114,8 +110,9 @@ class Values:
 
     def attributes(self, attrs: Handle | None) -> dict[str, Any]:
         """Those that differ from their defaults, which are the ones that Relay text has."""
-        if attrs is None:
-            return {}
+        return {} if attrs is None else dict(self._attributes(self.handles.first_equal(attrs)))
+
+    def _read_attributes(self, attrs: Handle) -> dict[str, Any]:
         kind = self.handles.kind(attrs)
         if kind == "DictAttrs":
             return self._entries(self.handles.of(self.handles.wrap(attrs)._dict()))

@@ -87,19 +87,20 @@ class _Drawing:
         operands = self.scene.operands(node)
         self.holder(node).nodes.append(self.shape(node, operands))
         wired = [(n, index) for n, index in enumerate(operands) if index not in self.scene.rows]
-        unnamed = [index for index in operands if not self.scene.roles.get(index)]
+        unnamed = [index for index in node.inputs if not self.scene.roles.get(index)]
         numbered = self.is_ordered(node) and max(len(unnamed), len(wired)) > 1
         for position, index in wired:
-            end = str(position) if numbered else "cond" if node.kind == "if" else ""
+            end = f"[{position}]" if numbered else "condition" if node.kind == "if" else ""
             self.connect(index, node.id, end)
         if node.kind not in GROUPS:
-            for body in node.bodies:
-                self.connect(
-                    body.result, node.id, wording.body_label(self.graph, body), branch=True
-                )
+            for number, body in enumerate(node.bodies):
+                # An edge that leaves a branch's own box needs no name.
+                boxed = self.graph.nodes[body.result].inside == (node.index, number)
+                name = "" if boxed else wording.body_label(self.graph, body)
+                self.connect(body.result, node.id, name, branch=True)
 
     def is_ordered(self, node: model.Node) -> bool:
-        return node.kind not in GROUPS and not ops.is_op(node, ops.COMMUTATIVE)
+        return not ops.is_op(node, ops.COMMUTATIVE)
 
     def shape(self, node: model.Node, operands: Sequence[int]) -> Node:
         tone = wording.tone(node)
@@ -139,10 +140,14 @@ class _Drawing:
         for position, index in enumerate(operands):
             if index in self.scene.rows:
                 leaf = self.graph.nodes[index]
-                ordered = self.is_ordered(node) and len(operands) > 1
-                role = self.scene.roles.get(index) or (f"operand {position}" if ordered else "")
+                ordered = self.is_ordered(node) and position < len(node.inputs) > 1
+                role = (
+                    f"{named}:"
+                    if (named := self.scene.roles.get(index))
+                    else (f"[{position}]" if ordered else "")
+                )
                 text = wording.folded_text(self.scene, leaf)
-                rows.append(_line(f"{role}: {text}" if role else text, "accent", leaf.id))
+                rows.append(_line(f"{role} {text}".strip(), "accent", leaf.id))
         if len(rows) > _MOST_ROWS:
             rows[_MOST_ROWS - 1 :] = [_line(f"and {len(rows) - _MOST_ROWS + 1} more")]
         return rows
@@ -153,7 +158,8 @@ class _Drawing:
             return
         self.drawn_edges.add((source, target))
         label = wording.type_label(self.graph.nodes[index].type) if self.scene.shapes else ""
-        edge = Edge(source, target, label=label, end_label=end)
+        # One label for both: a second one at the arrowhead would run into it.
+        edge = Edge(source, target, label=f"{end} {label}".strip())
         self.diagram.edges.append(edge._replace(style="dashed") if branch else edge)
 
     def add_stretch(self, stretch: Stretch) -> None:

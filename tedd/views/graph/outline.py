@@ -29,6 +29,7 @@ class _Outline:
         }
         stretches = {min(stretch.nodes): stretch for stretch in scene.stretches if stretch.nodes}
         shown = {node.index for node in scene.shown}
+        waiting: list[Line] = []
         for node in graph.nodes:
             if node.index in shown:
                 depth = self.enter(node.inside)
@@ -38,17 +39,22 @@ class _Outline:
                     self.lines.append(Line(depth, text, repeat_id(repeat)))
                 self.add(node, depth + (node.index in repeated))
             elif stretch := stretches.get(node.index):
-                self.add_stretch(stretch, node, shown)
+                waiting.append(Line(0, f"... {stretch.label}", stretch.id))
+            if waiting and not self.is_within_shown(node.index + 1, shown):
+                self.enter(None)
+                self.lines += waiting
+                waiting.clear()
         self.enter(None)
         if not isinstance(scene.stand_ins.get(graph.result), Stretch):
             aliases = f" as {', '.join(graph.output_aliases)}" if graph.output_aliases else ""
             self.lines.append(Line(0, f"output {self.operand(graph.result)}{aliases}", OUTPUT))
 
-    def add_stretch(self, stretch: Stretch, first: Node, shown: set[int]) -> None:
-        inside = first.inside
+    def is_within_shown(self, index: int, shown: set[int]) -> bool:
+        """A stretch may reach past the body that it starts in, so its line comes after that."""
+        inside = self.graph.nodes[index].inside if index < len(self.graph.nodes) else None
         while inside and inside[0] not in shown:
             inside = self.graph.nodes[inside[0]].inside
-        self.lines.append(Line(self.enter(inside), f"... {stretch.label}", stretch.id))
+        return inside is not None
 
     def enter(self, inside: tuple[int, int] | None) -> int:
         """Finish the bodies before this one; the result is the depth of its lines."""

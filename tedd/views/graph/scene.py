@@ -123,7 +123,8 @@ class Scene:
         if node.kind not in GROUPS:
             return node.inputs
         inner = [n.index for n in self.graph.parts(node) if n.index in self.rows]
-        return [*[parent.index for parent in self.graph.parents(node)], *inner]
+        captured = [n.index for n in self.graph.parents(node) if n.index not in node.inputs]
+        return [*node.inputs, *captured, *inner]
 
 
 def scene_of(graph: Graph, options: Options) -> Scene:

@@ -1,0 +1,137 @@
+from itertools import pairwise
+
+import pytest
+
+import tedd
+from tedd.errors import InputError
+from tedd.model.graph_json import validate
+from tedd.readers.relay_text import read_relay_text
+from tedd.views import graph as views
+from tedd.views.diagram import Options
+from tests.support import ROOT
+
+CASES = sorted((ROOT / "tests" / "cases" / "relay_text").iterdir())
+
+
+def case(name):
+    return tedd.load(CASES[0].with_name(f"{name}.txt"))
+
+
+def chain(step, count):
+    lines = [step.format(n=n + 1, last=n) for n in range(count)]
+    return read_relay_text(f"fn (%x) {{ %0 = log(%x); {' '.join(lines)} tanh(%{count}) }}")
+
+
+def contents(holder):
+    """The nodes and the groups of a diagram, at any depth."""
+    nodes, groups = list(holder.nodes), list(holder.groups)
+    for group in holder.groups:
+        inner = contents(group)
+        nodes, groups = nodes + inner[0], groups + inner[1]
+    return nodes, groups
+
+
+def edges(graph, view="graph", **options):
+    subject = graph.layers() if view == "layers" else graph
+    names = {node.id: node.name for node in subject.nodes}
+    return {
+        (names.get(edge.source, edge.source), names.get(edge.target, edge.target)): edge.label
+        for edge in views.diagram(graph, view, Options(**options)).edges
+    }
+
+
+FUSED_STEP = "%{n} = fn (%p, %w, Primitive=1) {{ exp(nn.dense(%p, %w)) }}"
+FUSED_STEP += "(%{last}, meta[relay.Constant][{n}]);"
+
+
+@pytest.mark.parametrize("graph", [*map(tedd.load, CASES), chain(FUSED_STEP, 4)])
+@pytest.mark.parametrize("view", views.VIEWS)
+def test_every_form_refers_only_to_what_is_drawn(graph, view):
+    for options in (Options(fold=True), *[Options(focus=node.name) for node in graph.nodes]):
+        diagram = views.diagram(graph, view, options)
+        nodes, groups = contents(diagram)
+        drawn = {node.id for node in nodes}
+        assert len(drawn) == len(nodes)
+        assert {end for edge in diagram.edges for end in edge[:2]} <= drawn
+        drawn |= {group.id for group in groups} | {row.id for node in nodes for row in node.rows}
+        assert {line.id for line in views.outline(graph, view, options)} <= drawn | {""}
+        assert {node.id for node in nodes} <= set(views.details(graph, view, options))
+        for key, opening in views.openings(graph, view, options).items():
+            assert key in drawn
+            validate(opening.snapshot)
+
+
+def test_fused_bodies_are_wired_in():
+    assert edges(case("fused")) == {
+        ("x", "conv2d"): "1×3×8×8 float32",
+        ("conv2d", "relu"): "1×4×6×6 float32",
+        ("relu", "add"): "1×4×6×6 float32",
+        ("add", "max_pool2d"): "1×4×6×6 float32",
+        ("max_pool2d", "Output"): "1×4×5×5 float32",
+    }
+    assert set(edges(case("fused"), shapes=False).values()) == {""}
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [("composite", ["my.conv_relu"]), ("if", ["then", "else"]), ("match", ["Some(v)", "Nope"])],
+)
+def test_boxes_are_named(name, labels):
+    assert [group.label for group in views.diagram(case(name), "graph", Options()).groups] == labels
+
+
+def test_operands_are_numbered_where_order_matters():
+    graph = read_relay_text("fn (%a, %b) { divide(1f, add(subtract(%b, %a), %a)) }")
+    found = edges(graph)
+    assert [found["b", "subtract"], found["a", "subtract"], found["a", "add"]] == ["[0]", "[1]", ""]
+    assert found["add", "divide"] == "[1]"
+    assert "[0] 1.0" in tedd.draw(graph).dot
+
+
+def test_the_text_form():
+    assert tedd.draw(case("if"), shapes=False).text.splitlines() == [
+        "input c",
+        "input x",
+        "if = if(c)",
+        "  then:",
+        "    exp = exp(x)",
+        "    gives exp",
+        "  else:",
+        "    tanh = tanh(x)",
+        "    gives tanh",
+        "relu = nn.relu(if)",
+        "output relu",
+    ]
+
+
+def test_large_graphs_fold_unless_told_not_to():
+    step = "%{n} = exp(%{last});"
+    assert "x200" in tedd.draw(chain(step, 200)).text
+    assert "x200" not in tedd.draw(chain(step, 200), fold=False).text
+    assert "x20" not in tedd.draw(chain(step, 20)).text
+    assert set(edges(chain(step, 20), fold=True)) == {
+        ("x", "log"),
+        ("log", "exp"),
+        ("exp", "tanh"),
+        ("tanh", "Output"),
+    }
+
+
+def test_a_repeat_opens_to_its_blocks():
+    openings = views.openings(chain(FUSED_STEP, 4), "graph", Options(fold=True))
+    (opening,) = [value for key, value in openings.items() if key.startswith("Repeat")]
+    assert opening.title == "all 4 blocks"
+    assert opening.snapshot.inspect()["ops"] == {"nn.dense": 4, "exp": 4}
+
+
+def test_focus_shows_two_steps_each_way():
+    graph = chain("%{n} = exp(%{last});", 20)
+    names = ["Earlier", *[f"exp_{n}" for n in range(8, 13)], "Later"]
+    assert set(edges(graph, focus="exp_10")) == set(pairwise(names))
+    with pytest.raises(InputError, match="no node named"):
+        edges(graph, focus="nothing")
+
+
+def test_names_stay_text():
+    graph = read_relay_text('fn (%a<b>&"c\x07: float32) { exp(%a<b>&"c\x07) }')
+    assert "a&lt;b&gt;&amp;" in tedd.draw(graph).svg
