@@ -62,7 +62,8 @@ def constant(expr: Any) -> int | None:
 
 def dtype_of(expr: Any) -> str:
     """The type of a scalar or vector expression; "handle" for a pointer."""
-    typed = getattr(expr, "ty", expr)
+    # Ask the class: on 0.19, an object that lacks a field builds a C++ stack trace to say so.
+    typed = expr.ty if hasattr(type(expr), "ty") else expr
     return str(getattr(typed, "dtype", "handle"))
 
 

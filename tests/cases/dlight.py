@@ -9,7 +9,7 @@ import importlib
 import tvm
 from tvm import te, topi
 
-from tests.cases.tensorir import TENSORIZE_CRASHES
+from tests.cases.tensorir import TENSORIZE_CRASHES, load_intrinsics
 
 _NS = "tvm.s_tir" if hasattr(tvm, "s_tir") else "tvm"
 _dlight = importlib.import_module(_NS + ".dlight")
@@ -41,12 +41,13 @@ def _dense(m, n, k, dtype):
 
 
 def matmul(seen=None):
-    """Reindexed and padded, with virtual threads and aligned, double-buffered shared tiles."""
+    """Reindexed and padded, with virtual threads and aligned shared tiles."""
     return _apply("Matmul", _dense(100, 128, 64, "float32"), seen)
 
 
 def matmul_tensor_cores(seen=None):
     """Four wmma intrinsics, the scopes shared.dyn and wmma.*, and a software pipeline."""
+    load_intrinsics()
     return _apply("Matmul", _dense(256, 256, 256, "float16"), seen)
 
 
@@ -74,7 +75,8 @@ def fallback(seen=None):
 
 
 def design_spaces(target, seen=None):
-    """Every schedule of meta_schedule's design space for a matmul. The first call is slow."""
+    """Every schedule of meta_schedule's design space for a matmul."""
+    load_intrinsics()
     meta_schedule = importlib.import_module(_NS + ".meta_schedule")
     func = te.create_prim_func(_dense(128, 128, 128, "float32"))
     if seen is not None:

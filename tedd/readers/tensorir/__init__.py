@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from tedd.model.schedule import Schedule
+from tedd.readers.tensorir import replay
 from tedd.readers.tensorir.history import inferred_history
 from tedd.readers.tensorir.intrinsics import intrinsics_in
-from tedd.readers.tensorir.replay import primfunc_name, replay
 from tedd.readers.tensorir.stages import schedule_of
 
 __all__ = ["read_primfunc", "read_tensorir_schedule"]
@@ -22,12 +22,12 @@ def read_tensorir_schedule(sch: Any, function: str | None, initial: Any) -> Sche
     module, trace, working = sch.mod, sch.trace, sch.func_working_on
     if function is None and working is not None:
         function = str(working.name_hint)
-    name = primfunc_name(module, function)
+    name = replay.primfunc_name(module, function)
     problem = None
     if initial is not None and trace is None:
         problem = "this schedule keeps no trace"
     elif initial is not None:
-        replayed = replay(trace, initial)
+        replayed = replay.replay(trace, initial)
         problem = replayed.mismatch(module)
         if problem is None:
             return replayed.end.snapshot(name)

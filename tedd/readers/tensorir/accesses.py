@@ -13,6 +13,8 @@ from tedd.readers.tensorir.versions import parameter_buffers, pointer_of
 _READ, _WRITE = 1, 2
 """The bits of tvm_access_ptr's mask."""
 
+_LOADS_AS_PLACES = (".address_of", ".tvm_thread_allreduce")
+
 
 @dataclass(eq=False)
 class Storage:
@@ -51,7 +53,11 @@ class Memory:
     def __init__(self, func: Any, nest: Nest) -> None:
         self._storages: dict[Any, Storage] = {}
         self._matched: dict[Any, Any] = {}
-        self.parameters = [self._storage(b, is_parameter=True) for b in parameter_buffers(func)]
+        buffers = parameter_buffers(func)
+        # A kernel that has been split off takes bare pointers instead.
+        self._passed = {*func.params, *map(pointer_of, buffers)}
+        for buffer in buffers:
+            self._storage(buffer)
         if nest.root is not None:
             self._declare_block(nest.root)
         for site in nest.sites:
@@ -60,9 +66,13 @@ class Memory:
         for stmt in nest.declarations:
             self._declare(stmt, "declare")
         self.uses = [self._uses(site) for site in nest.sites]
+        self.parameters = [s for s in dict.fromkeys(self._storages.values()) if s.is_parameter]
 
-    def _storage(self, buffer: Any, **facts: bool) -> Storage:
-        return self._storages.setdefault(pointer_of(buffer), Storage(buffer, **facts))
+    def _storage(self, buffer: Any, pointer: Any = None, *, in_block: bool = False) -> Storage:
+        pointer = pointer_of(buffer) if pointer is None else pointer
+        if pointer not in self._storages:
+            self._storages[pointer] = Storage(buffer, pointer in self._passed, in_block)
+        return self._storages[pointer]
 
     def _declare(self, stmt: Any, op: str) -> None:
         if op == "block":
@@ -70,12 +80,10 @@ class Memory:
         elif op == "allocate":
             self._storage(allocated_by(stmt))
         elif op == "declare":
-            data = getattr(stmt, "data", None)
-            viewed = [self._storages[var] for var in variables(data) if var in self._storages]
-            if viewed:
-                self._storages[pointer_of(stmt.buffer)] = viewed[0]
-            else:
-                self._storage(stmt.buffer)
+            data = stmt.data if hasattr(type(stmt), "data") else None
+            known = (var for var in variables(data) if var in self._storages or var in self._passed)
+            viewed = next(known, pointer_of(stmt.buffer))
+            self._storages[pointer_of(stmt.buffer)] = self._storage(stmt.buffer, viewed)
 
     def _declare_block(self, block: Any) -> None:
         for buffer in block.alloc_buffers:
@@ -128,8 +136,11 @@ class Memory:
             masks[args[1]] = mask = constant(args[4]) or mask
         elif name.endswith((".isnullptr", ".tvm_struct_get")):
             return
+        elif name.endswith(".tvm_thread_allreduce"):
+            # After the count, the values and a condition come the places for the results.
+            args = args[2 + int(args[0]) :]
         for arg in args:
-            if name.endswith(".address_of") and type(arg).__name__ in LOADS:
+            if name.endswith(_LOADS_AS_PLACES) and type(arg).__name__ in LOADS:
                 yield self._use(site, buffer_of(arg), None, False), _WRITE
             elif is_variable(arg) and arg in self._matched:
                 source = self._matched[arg]

@@ -4,6 +4,7 @@ A sum whose scales are the products of the inner extents is a split. Quotients a
 that together make up one value are a fuse. A sum that overlaps, skips or is shifted is a window.
 """
 
+import os.path
 import re
 from dataclasses import dataclass
 from math import prod
@@ -71,7 +72,7 @@ class _Inference:
         self._loops = {loop.axis.key: loop for loop in site.loops}
         guards = guards_of(site.stmt.predicate, site.scope)
         bounds = [(g.terms, g.high) for g in guards if g and g.high is not None]
-        self._bounds = sorted(bounds, key=lambda bound: len(bound[0]))
+        self._bounds = sorted(bounds, key=lambda bound: -len(bound[0]))
         self._links: list[Link] = []
         self._digits: dict[Key, list[tuple[_Digit, Axis]]] = {}
         self._made: dict[str, Axis] = {}
@@ -98,7 +99,7 @@ class _Inference:
         parts = self._parts(terms) if owned else []
         if is_variable(value):
             self._links.append(link("Bind", [axis], targets))
-        elif parts and aligned and len(self._inner_run(parts)) == len(parts):
+        elif aligned and self._tiles(parts):
             self._cut(axis, parts)
         elif parts and any(loop.sites > 1 for loop in site.loops) and self._inner_run(parts):
             self._window(axis, value, parts)
@@ -146,8 +147,8 @@ class _Inference:
     def _name(self, terms: list[Term]) -> str:
         """For the axis that `terms` are pieces of: "i" for i_0 and i_1."""
         names = [self._text(atom) for atom, _ in terms]
-        stem = re.sub(r"(_0)+$", "", names[0])
-        related = all(re.fullmatch(rf"{re.escape(stem)}(_\d+)+", name) for name in names)
+        stem = os.path.commonprefix(names).rpartition("_")[0]
+        related = stem and all(re.fullmatch(r"(_\d+)+(_init)?", n[len(stem) :]) for n in names)
         return stem if related else f"({', '.join(names)})"
 
     def _whole(self, terms: list[Term], parts: list[_Part], extent: Amount = None) -> Axis:
@@ -171,7 +172,7 @@ class _Inference:
         terms, offset = linear(value, self._site.scope)
         parts = self._parts(terms)
         ordered = _in_order(digits)
-        if ordered and parts and same(offset, 0) and len(self._inner_run(parts)) == len(parts):
+        if ordered and same(offset, 0) and self._tiles(parts):
             position = len(self._links)
             whole = self._whole(terms, parts)
             self._links.insert(position, fuse(ordered, whole, inferred=True))
@@ -185,28 +186,31 @@ class _Inference:
         parts = [_Part([(atom, 1)], scale, self._extent(atom)) for atom, scale in terms]
         if any(part.extent is None for part in parts):
             return []
-        if all(isinstance(part.scale, int) for part in parts):
-            parts.sort(key=lambda part: (-part.scale, same(part.extent, 1)))
         for guarded, extent in self._bounds:
             if 1 < len(guarded) < len(terms):
                 parts = self._tie(parts, guarded, extent)
+        if all(isinstance(part.scale, int) for part in parts):
+            parts.sort(key=lambda part: (-part.scale, same(part.extent, 1)))
         return parts
 
     def _tie(self, parts: list[_Part], guarded: list[Term], extent: Amount) -> list[_Part]:
         """Merge the parts of an inner split with a tail, which would otherwise seem to overlap."""
         texts = {self._text(atom) for atom, _ in guarded}
-        found = [n for n, part in enumerate(parts) if self._text(part.terms[0][0]) in texts]
-        if len(found) < 2 or found[-1] - found[0] != len(found) - 1:
+        loose = [part for part in parts if len(part.terms) == 1]
+        run = [part for part in loose if self._text(part.terms[0][0]) in texts]
+        if len(run) != len(guarded):
             return parts
-        run = parts[found[0] : found[-1] + 1]
         scale = run[-1].scale
-        given = [(atom, inner * part.scale) for part in run for atom, inner in part.terms]
+        given = [(part.terms[0][0], part.scale) for part in run]
         if self._key(given) != self._key([(atom, inner * scale) for atom, inner in guarded]):
             return parts
-        own = self._parts(guarded)
-        if len(self._inner_run(own)) != len(own):
+        if not self._tiles(self._parts(guarded)):
             return parts
-        return [*parts[: found[0]], _Part(guarded, scale, extent), *parts[found[-1] + 1 :]]
+        tied = _Part(guarded, scale, extent)
+        return [tied if part is run[0] else part for part in parts if part not in run[1:]]
+
+    def _tiles(self, parts: list[_Part]) -> bool:
+        return bool(parts) and len(self._inner_run(parts)) == len(parts)
 
     def _inner_run(self, parts: list[_Part]) -> list[_Part]:
         """The most innermost parts that count up from 0 with no gap or overlap."""

@@ -28,7 +28,7 @@ def flow_of(nest: Nest, memory: Memory) -> Flow:
 
 
 class _Live:
-    """The writes to one storage that can still be read, each with the part that is left of it."""
+    """The writes to one storage that can still be read, each with the parts that are left of it."""
 
     def __init__(self, view: Any) -> None:
         self._layout = _layout(view)
@@ -71,7 +71,7 @@ class _Analysis:
                 if loop.first + loop.sites - 1 == site.position:
                     self._carry(loop)
         written = {use.storage for uses in self._memory.uses for use in uses.writes}
-        parameters = dict.fromkeys(self._memory.parameters)
+        parameters = self._memory.parameters
         self._flow.inputs = [s for s in parameters if s in self._needed or s not in written]
         self._flow.inputs += [s for s in self._needed if not s.is_parameter and s not in written]
         return self._flow
@@ -103,10 +103,10 @@ class _Analysis:
         for earlier, left in live.writes.overlapping(box) if fills or updates else ():
             rest = without(left, box)
             overwrites = fills and self._always_runs(use, earlier.site if earlier else None)
-            if overwrites or (updates and rest is None and not _in_other_branch(use, earlier)):
+            if overwrites or (updates and not rest and not _in_other_branch(use, earlier)):
                 live.writes.remove(earlier, left)
-                if rest is not None:
-                    live.writes.add(earlier, rest)
+                for piece in rest:
+                    live.writes.add(earlier, piece)
         live.writes.add(use, box)
         if placed and use.site.op == "store" and use.storage.is_parameter:
             live.stored.add(use, box)

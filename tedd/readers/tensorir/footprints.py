@@ -39,15 +39,15 @@ def overlap(a: Box, b: Box) -> bool:
     return all(p[0] <= q[1] and q[0] <= p[1] for p, q in zip(a, b, strict=True))
 
 
-def without(box: Box, cut: Box) -> Box | None:
-    """The smallest box around what is left of `box` outside `cut`; None if nothing is."""
-    left = [n for n, (p, q) in enumerate(zip(box, cut, strict=True)) if p[0] < q[0] or q[1] < p[1]]
-    if len(left) != 1:
-        return box if left else None
-    (n,) = left
-    (low, high), (first, last) = box[n], cut[n]
-    rest = (last + 1 if first <= low <= last else low, first - 1 if first <= high <= last else high)
-    return (*box[:n], rest, *box[n + 1 :])
+def without(box: Box, cut: Box) -> list[Box]:
+    """The pieces of `box` outside `cut`, which overlaps it."""
+    pieces = []
+    for n, ((low, high), (first, last)) in enumerate(zip(box, cut, strict=True)):
+        for side in ((low, first - 1), (last + 1, high)):
+            if side[0] <= side[1]:
+                pieces.append((*box[:n], side, *box[n + 1 :]))
+        box = (*box[:n], (max(low, first), min(high, last)), *box[n + 1 :])
+    return pieces
 
 
 class BoxIndex(Generic[_Item]):
@@ -55,23 +55,22 @@ class BoxIndex(Generic[_Item]):
 
     def __init__(self) -> None:
         # By the bit length of the box's row-major span, then by its start in units of that.
-        self._cells: dict[int, dict[int, dict[_Item, Box]]] = {}
+        self._cells: dict[int, dict[int, dict[tuple[_Item, Box], None]]] = {}
 
     def add(self, item: _Item, box: Box) -> None:
-        self._cell(box)[item] = box
+        level, key = _place(box)
+        self._cells.setdefault(level, {}).setdefault(key, {})[item, box] = None
 
     def remove(self, item: _Item, box: Box) -> None:
-        del self._cell(box)[item]
+        level, key = _place(box)
+        del self._cells[level][key][item, box]
+        if not self._cells[level][key]:
+            del self._cells[level][key]
 
     def overlapping(self, box: Box) -> list[tuple[_Item, Box]]:
-        return [pair for cell in self._near(box) for pair in cell.items() if overlap(pair[1], box)]
+        return [pair for cell in self._near(box) for pair in cell if overlap(pair[1], box)]
 
-    def _cell(self, box: Box) -> dict[_Item, Box]:
-        low, high = _row_major(box)
-        level = (high - low).bit_length()
-        return self._cells.setdefault(level, {}).setdefault(low >> level, {})
-
-    def _near(self, box: Box) -> Iterator[dict[_Item, Box]]:
+    def _near(self, box: Box) -> Iterator[dict[tuple[_Item, Box], None]]:
         low, high = _row_major(box)
         for level, cells in self._cells.items():
             first, last = (low >> level) - 1, high >> level
@@ -229,6 +228,12 @@ def _span(start: Any, extent: Any) -> Interval:
 def _clip(interval: Interval, limits: Interval) -> Interval:
     low, high = (min(max(end, limits[0]), limits[1]) for end in interval)
     return low, high
+
+
+def _place(box: Box) -> tuple[int, int]:
+    low, high = _row_major(box)
+    level = (high - low).bit_length()
+    return level, low >> level
 
 
 def _row_major(box: Box) -> Interval:

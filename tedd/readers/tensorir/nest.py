@@ -134,7 +134,8 @@ def nest_of(func: Any) -> Nest:
     nest, body = Nest(), func.body
     if op_of(body) == "block" and body.block.name_hint == "root" and not body.block.iter_vars:
         nest.root, body = body.block, body.block.body
-    _find_sites(nest, body)
+    if op_of(body) != "evaluate" or constant(body.value) is None:  # TVM's empty statement.
+        _find_sites(nest, body)
     _mark_loops(nest.sites)
     return nest
 

@@ -100,7 +100,8 @@ def replay(trace: Any, initial: Any) -> Replay:
             "replaying a tensorize would crash Python with this release of apache-tvm-ffi; "
             "run: pip install 'apache-tvm-ffi==0.1.14.post1'"
         )
-    return _Recorder(trace, initial).run()
+    module = initial if isinstance(initial, tvm.IRModule) else tvm.IRModule({"main": initial})
+    return _Recorder(trace, module).run()
 
 
 def primfunc_name(module: Any, function: str | None) -> str:
@@ -117,12 +118,11 @@ class _Recorder:
 
     def __init__(self, trace: Any, initial: Any) -> None:
         self._trace = trace
-        self._initial = initial
         self._lines = iter(trace.as_python())
         self._variables: dict[str, Any] = {}
         self._open: tuple[Call, str, list[str]] | None = None
-        module = initial if isinstance(initial, tvm.IRModule) else tvm.IRModule({"main": initial})
-        funcs = _primfuncs(module)
+        self._initial = initial
+        funcs = _primfuncs(initial)
         start = Call(None, "", [], [])
         self._calls = {name: [(start, func)] for name, func in funcs.items()}
         self._histories: dict[str, list[History]] = {}

@@ -16,7 +16,7 @@ from tedd.readers.expressions import buffer_of, size_of, text_of, variables
 from tedd.readers.failure import cause_of
 from tedd.readers.tensorir.accesses import Memory, Storage
 from tedd.readers.tensorir.linear import Amount, amount, is_small, same, simplified
-from tedd.readers.tensorir.nest import Nest
+from tedd.readers.tensorir.nest import Loop, Nest
 from tedd.readers.tensorir.statements import (
     allocated_by,
     descend,
@@ -43,6 +43,7 @@ _GROWTH = {
     ),
 }
 _GROWING_ANNOTATIONS = ("auto_copy", "software_pipeline_stage")
+_VIRTUAL = ("vthread", "cthread")
 
 # Past these, TVM's recursive passes overflow the stack or run for minutes.
 _MOST_NODES = 50_000
@@ -55,7 +56,7 @@ class Sizes:
 
     def __init__(self, func: Any, nest: Nest, memory: Memory) -> None:
         self.failure: str | None = None
-        """Why TVM could not compact the function."""
+        """Why TVM could not lower the function that far."""
         written = dict.fromkeys(use.storage for uses in memory.uses for use in uses.writes)
         self._shrinking = [storage for storage in written if storage.in_block]
         self._tensors: dict[Storage, Tensor] = {}
@@ -66,8 +67,8 @@ class Sizes:
         elif self._shrinking:
             # A context of our own keeps these passes from the user's instruments and options.
             with tvm.transform.PassContext():
-                self._lower(tvm.IRModule({"main": func}), _may_grow(func))
-            self._flag_vectors(nest, memory)
+                self._lower(func, nest)
+        self._flag_copies(nest, memory)
 
     def tensor(self, storage: Storage) -> Tensor:
         if storage not in self._tensors and storage.in_block:
@@ -76,21 +77,26 @@ class Sizes:
             self._measure(storage, storage.buffer)
         return self._tensors[storage]
 
-    def _lower(self, module: Any, may_grow: bool) -> None:
+    def _lower(self, func: Any, nest: Nest) -> None:
+        # Compacting a second time, in the middle of the pipeline, would undo the alignment.
+        compacted = not any(site.iterators for site in nest.sites) and any(
+            len(storage.buffer.strides) for storage in self._shrinking
+        )
         try:
-            module = _run(_COMPACT, module)
+            module = _run("" if compacted else _COMPACT, tvm.IRModule({"main": func}))
         except Exception as error:  # TVM raises many types, and no common base.
             self.failure, self._unknown = cause_of(error), "TVM could not compact it"
             return
         self._unknown = "removed by lowering"
         for storage, buffer in self._find(module).items():
             self._measure(storage, buffer)
-        for reason, passes in _GROWTH.items() if may_grow else ():
+        for reason, passes in _GROWTH.items() if _may_grow(func) else ():
             try:
                 module = _run(passes, module)
             except Exception as error:
+                self.failure = cause_of(error)
                 for storage in self._tensors:
-                    self._note(storage, f"lowering stopped: {cause_of(error)}", at_least=True)
+                    self._note(storage, "TVM could not lower it further", at_least=True)
                 return
             for storage, buffer in self._find(module).items():
                 self._grow(storage, _elements(buffer), reason)
@@ -137,16 +143,27 @@ class Sizes:
             tensor, size_notes=(*tensor.size_notes, note), at_least=tensor.at_least or at_least
         )
 
-    def _flag_vectors(self, nest: Nest, memory: Memory) -> None:
-        """Vectorizing may copy, for each lane, a buffer that lives inside the loop."""
-        around: dict[Storage, set[Any]] = {}
+    def _flag_copies(self, nest: Nest, memory: Memory) -> None:
+        """Mark the buffers that a pass which was not run here may still copy or double."""
+        around: dict[Storage, set[Loop]] = {}
         for site, uses in zip(nest.sites, memory.uses, strict=True):
-            vectorized = {loop for loop in site.loops if style_of(loop.stmt) == "vectorized"}
             for use in (*uses.reads, *uses.writes):
-                around[use.storage] = around.get(use.storage, vectorized) & vectorized
-        for storage in self._tensors:
-            if around[storage]:
+                around[use.storage] = around.get(use.storage, set(site.loops)) & set(site.loops)
+        doubled = {
+            site.stmt.node
+            for site in nest.sites
+            if site.op == "attr" and site.stmt.attr_key == "double_buffer_scope"
+        }
+        for storage, loops in around.items():
+            if storage.is_parameter or self.tensor(storage).region is None:
+                continue
+            styles = {style_of(loop.stmt) for loop in loops if not same(loop.axis.extent, 1)}
+            if "vectorized" in styles:
                 self._note(storage, "inside a vectorized loop", at_least=True)
+            if not storage.in_block and any(style.startswith(_VIRTUAL) for style in styles):
+                self._note(storage, "inside a virtual thread", at_least=True)
+            if pointer_of(storage.buffer) in doubled:
+                self._note(storage, "to be double buffered", at_least=True)
 
 
 def _declared(buffer: Any) -> Tensor:
@@ -195,7 +212,7 @@ def _may_grow(func: Any) -> bool:
     for stmt, op, _ in descend(func.body):
         annotations = stmt.block.annotations if op == "block" else {}
         annotations = stmt.annotations if op == "for" else annotations
-        virtual = (thread_of(stmt, op) or "").startswith(("vthread", "cthread"))
+        virtual = (thread_of(stmt, op) or "").startswith(_VIRTUAL)
         if virtual or any(key in annotations for key in _GROWING_ANNOTATIONS):
             return True
     return False

@@ -163,7 +163,7 @@ def line(stmt: Any, op: str, names: Names) -> str:
 
 def step_of(loop: Any) -> str | None:
     """A loop's step, unless it is 1."""
-    step = getattr(loop, "step", None)
+    step = loop.step if hasattr(type(loop), "step") else None
     return None if step is None or constant(step) == 1 else text_of(step)
 
 
