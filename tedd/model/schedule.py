@@ -52,8 +52,6 @@ class ThreadAxis:
     number: int
     """Equal for loops that are bound to the very same object."""
     name: str
-    extent: Size = None
-    """The extent that it was declared with, if any."""
 
 
 @dataclass(frozen=True, slots=True)

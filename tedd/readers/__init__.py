@@ -48,6 +48,18 @@ def read(
     return read_function(obj, None, None)
 
 
+def read_kernels(obj: Any) -> "list[Schedule] | None":
+    """Each PrimFunc of a module or of a TensorIR schedule; None for any other object."""
+    kind = kind_of(obj)
+    if kind not in ("module", "tensorir schedule"):
+        return None
+    from tedd.readers.modules import functions
+    from tedd.readers.tensorir import read_primfunc
+
+    found = functions(obj if kind == "module" else obj.mod).items()
+    return [read_primfunc(func, name) for name, func in found if kind_of(func) == "primfunc"]
+
+
 def read_function(func: Any, name: str | None, module: Any) -> "Schedule | Graph":
     """The snapshot of one function (or Relay expression), which `module` holds if not None."""
     kind = kind_of(func)

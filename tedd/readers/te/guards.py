@@ -1,0 +1,70 @@
+"""Which loops a bounds guard is sure to test. TVM simplifies it away from the others."""
+
+import math
+from typing import NamedTuple
+
+from tedd.readers.te.axes import Axes, Step
+from tedd.readers.te.linear import linear
+from tedd.readers.te.nodes import Ref
+
+
+class _Guard(NamedTuple):
+    """A test of `... + stride * loop + ...` against a bound, as one itervar sees it."""
+
+    grain: int | None
+    """A number that divides the bound and all outer terms; None if the bound is symbolic."""
+    stride: int = 1
+    reach: float = math.inf
+    """Loops with a stride of at least this are not part of the tested value."""
+
+
+def guarded_loops(axes: Axes, op_axes: list[Ref], extent_of: dict[Ref, int]) -> set[int]:
+    """Positions of the guarded loops. `extent_of` gives the extent of each loop variable."""
+    guards = {axes.position[axis]: _overrun(axes, axis, extent_of) for axis in op_axes}
+    for step in axes.steps:
+        if step.kind == "Split":
+            outer, inner = step.targets
+            guards[inner] = guards.get(step.sources[0], []) + _tail(axes, step)
+            scale = axes.extents[inner]
+            if isinstance(scale, int):
+                guards[outer] = [g._replace(stride=g.stride * scale) for g in guards[inner]]
+        elif step.kind == "Fuse" and isinstance(scale := axes.extents[step.sources[1]], int):
+            high, low = (guards.get(n, []) for n in step.sources)
+            guards[step.targets[0]] = [
+                *(g._replace(grain=g.grain and g.grain * scale) for g in high if g.stride == 1),
+                *(g._replace(reach=min(g.reach, g.stride * scale)) for g in low),
+            ]
+    return {n for n in axes.loops if any(_tests(g, axes.extents[n]) for g in guards.get(n, ()))}
+
+
+def _tests(guard: _Guard, extent: int | str | None) -> bool:
+    if extent == 1 or guard.stride >= guard.reach:
+        return False
+    if guard.grain is None or not isinstance(extent, int):
+        return True
+    return extent * guard.stride > 0 and guard.grain % (guard.stride * extent) != 0
+
+
+def _tail(axes: Axes, split: Step) -> list[_Guard]:
+    nodes = axes.printer.nodes
+    if not axes.tail(split) or nodes.ref(split.node, "disable_predication"):
+        return []
+    whole, inner = axes.extents[split.sources[0]], axes.extents[split.targets[1]]
+    if isinstance(whole, int) and isinstance(inner, int):
+        return [_Guard(whole)]
+    return [_Guard(None)]
+
+
+def _overrun(axes: Axes, axis: Ref, extent_of: dict[Ref, int]) -> list[_Guard]:
+    """The guard that a stage inherits when its consumer's tail pushes it past its own shape."""
+    nodes = axes.printer.nodes
+    position = axes.position[axis]
+    extent = axes.extents[position]
+    if not isinstance(axes.mins[position], str) or not isinstance(extent, int) or extent == 1:
+        return []
+    declared = nodes.integer(nodes.ref(nodes.ref(axis, "dom"), "extent"))
+    start = linear(nodes, nodes.ref(axes.ranges[position], "min"))
+    if declared is None or not all(term in extent_of for term in start.terms):
+        return []
+    last = start.constant + sum(max(c, 0) * (extent_of[t] - 1) for t, c in start.terms.items())
+    return [_Guard(math.gcd(declared, start.step))] if last + extent > declared else []

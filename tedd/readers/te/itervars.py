@@ -1,0 +1,89 @@
+"""Each stage's itervars as the model has them."""
+
+from collections.abc import Iterable
+
+from tedd.model.schedule import IterVar, Kind, Path, ThreadAxis
+from tedd.readers.te.axes import Axes
+from tedd.readers.te.guards import guarded_loops
+from tedd.readers.te.nodes import Ref
+from tedd.readers.te.ops import Op
+from tedd.readers.te.printer import Printer
+
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+class IterVarReader:
+    """Reads stages in order, and remembers the objects that they share."""
+
+    def __init__(self, printer: Printer, bounds: dict[Ref, Ref]) -> None:
+        self.printer = printer
+        nodes = printer.nodes
+        self._first_use: dict[Ref, Path] = {}
+        self._threads: dict[Ref, ThreadAxis] = {}
+        self._extent_of = {
+            nodes.ref(itervar, "var"): extent
+            for itervar, span in bounds.items()
+            if (extent := nodes.integer(nodes.ref(span, "extent"))) is not None
+        }
+
+    def read(self, stage: int, op: Op, axes: Axes) -> tuple[IterVar, ...]:
+        nodes = self.printer.nodes
+        index = {position: n for n, position in enumerate(axes.loops)}
+        guarded = guarded_loops(axes, op.axes, self._extent_of) if axes.inferred else set()
+        itervars = []
+        for n, ref in enumerate(axes.refs):
+            own_kind = _KINDS.get(nodes.ref(ref, "iter_type"), Kind.OPAQUE)
+            kind, intrin = own_kind, None
+            annotations: tuple[str, ...] = ()
+            if attributes := axes.attributes.get(n):
+                # 0 here means that no annotation has changed the kind.
+                kind = _KINDS.get(nodes.ref(attributes, "iter_type") or kind, Kind.OPAQUE)
+                intrin = nodes.fields(nodes.ref(attributes, "tensor_intrin")).get("name")
+                annotations = self._annotations(attributes)
+            thread = axes.threads.get(n)
+            shared = None
+            if own_kind == Kind.COMM_REDUCE:
+                shared = self._first_use.setdefault(ref, (stage, n))
+            itervars.append(
+                IterVar(
+                    name=nodes.text(nodes.ref(ref, "var"), "name"),
+                    index=index.get(n, -1),
+                    kind=kind,
+                    min=axes.mins[n],
+                    extent=axes.extents[n],
+                    thread=nodes.text(thread, "thread_tag") if thread else None,
+                    intrin=intrin,
+                    reduces=own_kind == Kind.COMM_REDUCE,
+                    guarded=n in guarded,
+                    annotations=annotations,
+                    axis=self._thread_axis(thread) if thread else None,
+                    shared_with=None if shared == (stage, n) else shared,
+                )
+            )
+        return tuple(itervars)
+
+    def _thread_axis(self, thread: Ref) -> ThreadAxis:
+        if thread not in self._threads:
+            nodes = self.printer.nodes
+            name = nodes.text(nodes.ref(thread, "var"), "name")
+            self._threads[thread] = ThreadAxis(len(self._threads), name)
+        return self._threads[thread]
+
+    def _annotations(self, attributes: Ref) -> tuple[str, ...]:
+        printer, nodes = self.printer, self.printer.nodes
+
+        def pairs(first: str, second: str) -> Iterable[tuple[Ref, Ref]]:
+            return zip(nodes.refs(attributes, first), nodes.refs(attributes, second), strict=False)
+
+        found = [
+            f"pragma {nodes.text(key, 'value')}" + (f"={printer.text(value)}" if value else "")
+            for key, value in pairs("pragma_keys", "pragma_values")
+        ]
+        found += [
+            f"prefetch {printer.tensor_name(tensor)}, offset {printer.text(offset)}"
+            for tensor, offset in pairs("prefetch_data", "prefetch_offset")
+        ]
+        if factor := nodes.ref(attributes, "dim_align_factor"):
+            offset = nodes.ref(attributes, "dim_align_offset")
+            found.append(f"storage_align factor {factor}, offset {offset}")
+        return tuple(found)

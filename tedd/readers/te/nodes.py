@@ -1,0 +1,80 @@
+"""TVM objects as the table that `tvm.ir.save_json` writes.
+
+One call fetches a whole schedule, where reading it field by field through ctypes takes many
+times longer. The table also gives identity (a node is its index), shows fields that methods
+shadow in Python, and simply lacks those that an older TVM does not have.
+"""
+
+import base64
+import json
+from typing import Any
+
+import tvm
+
+from tedd.errors import InputError
+from tedd.readers.failure import cause_of
+
+Ref = int
+"""A node's index. 0 is None."""
+
+_NO_FIELDS: dict[str, str] = {}
+
+
+class Nodes:
+    def __init__(self, *objects: Any) -> None:
+        try:
+            text = tvm.ir.save_json(list(objects))
+        except (tvm.TVMError, ValueError, TypeError) as error:
+            raise InputError(
+                f"TVM cannot serialise this schedule ({cause_of(error)}); if it holds a custom "
+                "node, register that node's reflection"
+            ) from error
+        # TVM leaves control characters in names unescaped.
+        document = json.loads(text, strict=False)
+        self._nodes: list[dict[str, Any]] = document["nodes"]
+        self.roots = self.items(document["root"])
+        """The node of each object."""
+
+    def type(self, node: Ref) -> str:
+        """The node's class, without its namespace."""
+        key: str = self._nodes[node]["type_key"]
+        return key.rpartition(".")[2]
+
+    def fields(self, node: Ref) -> dict[str, str]:
+        """The node's fields: plain values as text, and objects as the text of their index."""
+        fields: dict[str, str] = self._nodes[node].get("attrs", _NO_FIELDS)
+        return fields
+
+    def ref(self, node: Ref, field: str) -> Ref:
+        """The object in a field, or the value of an integer field; 0 if there is no such field."""
+        return int(self._nodes[node].get("attrs", _NO_FIELDS).get(field, 0))
+
+    def items(self, node: Ref) -> list[Ref]:
+        items: list[Ref] = self._nodes[node].get("data", [])
+        return items
+
+    def refs(self, node: Ref, field: str) -> list[Ref]:
+        """The items of the array in a field."""
+        return self.items(self.ref(node, field))
+
+    def mapping(self, node: Ref) -> dict[Ref, Ref]:
+        items = self.items(node)
+        return dict(zip(items[::2], items[1::2], strict=True))
+
+    def string(self, node: Ref) -> str:
+        """The text of a String, or the name of an Op."""
+        entry = self._nodes[node]
+        if "repr_b64" in entry:
+            return base64.b64decode(entry["repr_b64"]).decode(errors="replace")
+        return str(entry.get("repr_str", ""))
+
+    def text(self, node: Ref, field: str) -> str:
+        """The String in a field."""
+        return self.string(self.ref(node, field))
+
+    def integer(self, node: Ref) -> int | None:
+        entry = self._nodes[node]
+        return int(entry["attrs"]["value"]) if entry["type_key"] == "IntImm" else None
+
+    def of_type(self, name: str) -> list[Ref]:
+        return [node for node in range(len(self._nodes)) if self.type(node) == name]

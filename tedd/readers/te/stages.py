@@ -1,0 +1,139 @@
+"""Putting the parts of each stage together."""
+
+import dataclasses
+
+from tedd.analysis.nest import Nest
+from tedd.model.schedule import Path, Schedule, Stage, Tensor
+from tedd.readers.te import buffers
+from tedd.readers.te.axes import Axes, map_text
+from tedd.readers.te.dataflow import Dataflow
+from tedd.readers.te.itervars import IterVarReader
+from tedd.readers.te.lowering import Hidden
+from tedd.readers.te.nodes import Nodes, Ref
+from tedd.readers.te.ops import read_op
+from tedd.readers.te.placement import Placer
+from tedd.readers.te.printer import Printer
+from tedd.readers.te.tensorize import Tensorization
+
+_SCAN_ROLES = {"init": "first step", "update": "update", "state_placeholder": "recurrence"}
+
+
+class StageReader:
+    def __init__(self, nodes: Nodes, stages: list[Ref], bounds: dict[Ref, Ref] | None) -> None:
+        """`bounds` is empty if inference did not succeed, and None if ranges are not wanted."""
+        self.nodes, self.stages = nodes, stages
+        self.printer = Printer(nodes)
+        self.ops = [read_op(self.printer, nodes.ref(stage, "op")) for stage in stages]
+        self.axes = [Axes(self.printer, stages[n], op, bounds) for n, op in enumerate(self.ops)]
+        self.flow = Dataflow(self.printer, stages, self.ops)
+        self.placer = Placer(nodes, stages, self.axes, self.flow)
+        self.places = [self.placer.place(n) for n in range(len(stages))]
+        reader = IterVarReader(self.printer, bounds or {})
+        self.itervars = [reader.read(n, op, self.axes[n]) for n, op in enumerate(self.ops)]
+        self.outputs = {n for n, stage in enumerate(stages) if nodes.ref(stage, "is_output")}
+        self.local = {n for n, op in enumerate(self.ops) if op.axes and n not in self.outputs}
+        """The stages whose buffers cover only the region that is needed."""
+
+    def read(self, hidden: Hidden) -> tuple[Stage, ...]:
+        outline = [
+            Stage("", place.placement, attach=place.attach, itervars=itervars)
+            for place, itervars in zip(self.places, self.itervars, strict=True)
+        ]
+        nest = Nest(Schedule(tuple(outline)))
+        around = buffers.surroundings(nest)
+        tensors = [self._tensors(n, around[attach]) for n, attach in enumerate(nest.attach)]
+        for (stage, index), (_, holder) in self.placer.scan_parts.items():
+            tensors[stage][index] = self._part_of(tensors[stage][index], tensors, holder)
+        inlined_into = self.flow.inlined_into(self.placer.already_inlined)
+        return tuple(
+            self._stage(n, tuple(outputs), hidden, inlined_into.get(n, ()))
+            for n, outputs in enumerate(tensors)
+        )
+
+    def _stage(
+        self, n: int, outputs: tuple[Tensor, ...], hidden: Hidden, inlined_into: tuple[int, ...]
+    ) -> Stage:
+        op, axes, place = self.ops[n], self.axes[n], self.places[n]
+        return Stage(
+            name=op.name,
+            placement=place.placement,
+            op=op.kind,
+            attach=place.attach,
+            compute=op.compute,
+            scope=outputs[0].scope if outputs else "",
+            itervars=self.itervars[n],
+            relations=tuple([axes.relation(step, n) for step in axes.steps]),
+            inputs=self.flow.inputs[n],
+            outputs=outputs,
+            reads=self.flow.reads(n, axes),
+            predicate=hidden.predicates.get(n),
+            annotations=self._annotations(n, hidden),
+            is_output=n in self.outputs,
+            operands=Tensorization(self.flow, self.axes, n, self.local).operands(),
+            group=place.group,
+            lost=place.lost,
+            inline_refused=place.inline_refused,
+            inlined_into=inlined_into,
+        )
+
+    def _annotations(self, n: int, hidden: Hidden) -> tuple[str, ...]:
+        nodes, stage = self.nodes, self.stages[n]
+        found = []
+        if part := self.placer.scan_parts.get((n, 0)):
+            found.append(f"{_SCAN_ROLES[part[0]]} of {self.ops[part[1][0]].name}")
+        if nodes.ref(stage, "double_buffer"):
+            found.append("double buffer")
+        if n in hidden.rolling:
+            found.append("rolling buffer")
+        maps = nodes.refs(stage, "layout_transforms")
+        found += [f"layout {map_text(self.printer, index_map)}" for index_map in maps]
+        if separators := nodes.refs(stage, "axis_separators"):
+            found.append(f"axis separators {', '.join(map(self.printer.text, separators))}")
+        return tuple(found)
+
+    def _tensors(self, n: int, around: buffers.Surroundings) -> list[Tensor]:
+        op, axes, place = self.ops[n], self.axes[n], self.places[n]
+        tensors = [buffers.declared(self.printer, output) for output in op.outputs]
+        scope = self.nodes.fields(self.stages[n]).get("scope", "")
+        if place.placement == "inline":
+            return [dataclasses.replace(tensor, scope=scope) for tensor in tensors]
+        scope = scope or ("" if place.lost else around.scope)
+        if n in self.local and not axes.inferred:
+            return [dataclasses.replace(tensor, scope=scope) for tensor in tensors]
+        own = place.placement != "input" and n not in self.outputs
+        copies = self._copies(n, around) if own else {}
+        found = []
+        for tensor in tensors:
+            region = buffers.region_of(op, axes) if axes.inferred and op.axes else [*tensor.shape]
+            padded = buffers.aligned(op, axes, region) if own else region
+            found.append(buffers.allocated(tensor, scope, region, padded, copies))
+        return found
+
+    def _copies(self, n: int, around: buffers.Surroundings) -> dict[str, int]:
+        """Each reason for lowering to keep several copies of a stage's buffer, and how many."""
+        copies = {}
+        if self.nodes.ref(self.stages[n], "double_buffer"):
+            copies["×2 double buffered"] = 2
+        threads = lanes = 1
+        for owner, position in around.copying:
+            itervar = self.itervars[owner][position]
+            if not isinstance(itervar.extent, int):
+                continue
+            variable = self.nodes.ref(self.axes[owner].threads.get(position, 0), "var")
+            if itervar.thread is None:
+                lanes *= itervar.extent
+            elif itervar.thread == "cthread" or buffers.varies_with(
+                self.ops[n], self.axes[n], variable
+            ):
+                threads *= itervar.extent
+        if threads > 1:
+            copies[f"×{threads} virtual threads"] = threads
+        if lanes > 1:
+            copies[f"×{lanes} vector lanes"] = lanes
+        return copies
+
+    @staticmethod
+    def _part_of(part: Tensor, tensors: list[list[Tensor]], holder: Path) -> Tensor:
+        """A scan's init, update and state all live in the scan's own buffer."""
+        whole = tensors[holder[0]][holder[1]]
+        return dataclasses.replace(whole, name=part.name, shape=part.shape, same_buffer=holder)
