@@ -9,7 +9,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `import tedd` costs next to nothing; even `typing` stays out.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tedd.api import draw, load, snapshot
+    from tedd.api import check, draw, load, snapshot
     from tedd.classic import (
         dump_json,
         viz_dataflow_graph,
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "TeddError",
+    "check",
     "draw",
     "dump_json",
     "load",
@@ -32,7 +33,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "tedd.api": ("draw", "load", "snapshot"),
+    "tedd.api": ("check", "draw", "load", "snapshot"),
     "tedd.classic": (
         "dump_json",
         "viz_dataflow_graph",

@@ -1,15 +1,20 @@
-"""The entry points: take a snapshot, load one, draw it."""
+"""The entry points: take a snapshot, load one, draw it, check it."""
 
 import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from tedd import readers
+from tedd.analysis.checks import findings_of
+from tedd.analysis.nest import Nest
 from tedd.errors import InputError
 from tedd.figure import Figure
 from tedd.files import StrPath, path_text, read_text
 from tedd.loading import from_text
+from tedd.model.finding import SEVERITIES
 from tedd.model.schedule import Schedule
+from tedd.readers.target import read_device
+from tedd.report import Report
 from tedd.views.diagram import Options
 from tedd.views.view import view_of
 
@@ -83,6 +88,7 @@ def draw(
     focus: str | None = None,
     *,
     function: str | None = None,
+    target: Any = None,
     fold: bool | None = None,
     shapes: bool = True,
     timeout: float | None = None,
@@ -93,11 +99,38 @@ def draw(
         default) or "layers" for a model.
     :param focus: the name or id of a stage or node, to show only its neighbourhood.
     :param function: as in `snapshot`.
+    :param target: as in `check`, for the findings that are marked on a schedule.
     :param fold: whether a model's repeated blocks are drawn once. By default, in large graphs.
     :param shapes: whether a model's edges carry shapes and dtypes.
     :param timeout: seconds allowed for layout, by default 60.
 
     >>> tedd.draw(schedule, "itervars").save("loops.svg")  # doctest: +SKIP
     """
-    options = Options(focus=focus, fold=fold, shapes=shapes)
+    options = Options(focus=focus, fold=fold, shapes=shapes, device=read_device(target))
     return Figure(view_of(snapshot(obj, function), view, options), timeout)
+
+
+def check(obj: Any, target: Any = None, *, function: str | None = None) -> Report:
+    """Find why a schedule will not build, or will not do as asked. Nothing is compiled.
+
+    `obj` is anything that `snapshot` takes. In a module or a model, every kernel is checked.
+
+    :param target: a string such as "cuda", or a `tvm.target.Target`, which gives the limits.
+        Without one, thread bindings imply a GPU with 1,024 threads and 48 KiB of shared memory.
+    :param function: check only this function of a module.
+
+    >>> print(tedd.check(schedule, "cuda"))  # doctest: +SKIP
+    """
+    device = read_device(target)
+    schedules = _schedules(obj, function)
+    found = [finding for each in schedules for finding in findings_of(Nest(each), device)]
+    return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
+
+
+def _schedules(obj: Any, function: str | None) -> list[Schedule]:
+    if function is None and not isinstance(obj, os.PathLike) and not _is_snapshot(obj):
+        kernels = readers.read_kernels(obj)
+        if kernels is not None:
+            return kernels
+    snap = snapshot(obj, function, lower=True)
+    return [snap] if isinstance(snap, Schedule) else list(snap.kernels.values())

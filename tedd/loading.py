@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tedd.errors import InputError, TeddError
 from tedd.model import codec
+from tedd.model.codec import refuse
 from tedd.model.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -35,8 +36,8 @@ def _from_document(document: dict[str, Any]) -> "Schedule | Graph":
         from tedd.model.schedule_json import schedule_from
 
         return schedule_from(document)
-    if kind == "Graph":
-        from tedd.model.graph_json import graph_from
+    if kind != "Graph":
+        refuse("type", 'expected "Schedule" or "Graph", as in a file that tedd saved')
+    from tedd.model.graph_json import graph_from
 
-        return graph_from(document)
-    codec.refuse("type", 'expected "Schedule" or "Graph", as in a file that tedd saved')
+    return graph_from(document)

@@ -13,7 +13,7 @@ _EXACT_LAYOUT_UP_TO = 300
 """Edges. Past it dot refines node positions less, which costs looks but no facts."""
 
 _RANKDIR = {"down": "TB", "up": "BT", "right": "LR"}
-_ARRANGEMENT = {"free": "", "ordered": " ordering=in", "grid": ' pack=14 packmode="array_tu"'}
+_ARRANGEMENT = {"free": "", "ordered": " ordering=in", "grid": ' pack=14 packmode="array_it"'}
 _SHAPES = {
     "rounded": 'shape=box style="rounded,filled"',
     "dashed": 'shape=box style="rounded,filled,dashed"',

@@ -16,7 +16,10 @@ EDGE = "#5D6D7E"
 ON_DARK = "#FFFFFF"
 
 DARK_TONES = {"header": "#2E3B4E", "shared": "#1F618D", "local": "#1E6F5C"}
-_HUES = "#D6EAF8 #FDEBD0 #D5F5E3 #FADBD8 #E8DAEF #FCF3CF #D1F2EB #F6DDCC #DFE3FB #E9F7C9 #FBDDF0 #E5E8E8"
+_HUES = (
+    *("#D6EAF8", "#FDEBD0", "#D5F5E3", "#FADBD8", "#E8DAEF", "#FCF3CF"),
+    *("#D1F2EB", "#F6DDCC", "#DFE3FB", "#E9F7C9", "#FBDDF0", "#E5E8E8"),
+)
 TONES = {
     "plain": BACKGROUND,
     "info": "#EEF1F4",
@@ -31,7 +34,7 @@ TONES = {
     "kParallelized": "#F5B7B1",
     "kTensorized": "#A9DFBF",
     **DARK_TONES,
-    **{hue(n): colour for n, colour in enumerate(_HUES.split())},
+    **{hue(n): colour for n, colour in enumerate(_HUES)},
 }
 
 

@@ -1,0 +1,110 @@
+"""The rule on a kernel's shared memory."""
+
+from collections.abc import Iterator
+
+from tedd.analysis.checks.subject import Subject
+from tedd.analysis.checks.threads import limit_origin
+from tedd.analysis.wording import listed
+from tedd.model.finding import Finding, Severity
+from tedd.model.schedule import Path
+
+_ASSUMED_BYTES = 48 * 1024
+_MOST_DYNAMIC_BYTES = 227 * 1024
+"""What the largest CUDA GPUs grant a kernel that asks for dynamic shared memory."""
+
+
+def shared_memory(subject: Subject) -> Iterator[Finding]:
+    schedule = subject.schedule
+    stated = subject.device.max_shared_bytes if subject.device else None
+    limit = stated or _ASSUMED_BYTES
+    for launch in subject.launches if subject.on_gpu else ():
+        sizes = {path: schedule.tensor(path).bytes or 0 for path in launch.shared}
+        total = sum(sizes.values())
+        if total <= limit:
+            continue
+        buffers = sorted(sizes, key=lambda path: -sizes[path])
+        static = sum(n for path, n in sizes.items() if schedule.tensor(path).scope != "shared.dyn")
+        severity: Severity = "warning"
+        if _peak(subject, sizes) <= limit:
+            caveat = " They are not all in use at once, so TVM's storage reuse may make them fit."
+        elif not stated and static <= limit and total <= _MOST_DYNAMIC_BYTES:
+            caveat = " Newer GPUs grant more dynamic shared memory; state the limit in the target."
+        else:
+            severity, caveat = "error", ""
+        yield subject.finding(
+            severity,
+            "shared-memory",
+            [*(path[0] for path in buffers), launch.loop[0]],
+            f"{total:,} bytes of shared memory; the limit is {limit:,}",
+            f"{_need(subject, buffers, sizes)}; the limit is {limit:,}"
+            f"{limit_origin(subject, stated)}.{caveat} {_remedy(subject, buffers[0])}",
+        )
+
+
+def _need(subject: Subject, buffers: list[Path], sizes: dict[Path, int]) -> str:
+    tensors = [subject.schedule.tensor(path) for path in buffers]
+    least = "at least " if any(t.at_least or t.bytes is None for t in tensors) else ""
+    amount = f"{least}{sum(sizes.values()):,} bytes of shared memory"
+    if len(tensors) == 1:
+        return f"{tensors[0].name} needs {amount}"
+    parts = (t.name if t.bytes is None else f"{t.name} ({t.bytes:,})" for t in tensors)
+    return f"{listed(parts)} need {amount} before reuse"
+
+
+def _peak(subject: Subject, sizes: dict[Path, int]) -> int:
+    """The most bytes that are in use at once, which no storage reuse can lower."""
+    first: dict[Path, int] = {}
+    last: dict[Path, int] = {}
+    for number, stage in subject.running:
+        for n, tensor in enumerate(stage.outputs):
+            if (buffer := tensor.same_buffer or (number, n)) in sizes:
+                first.setdefault(buffer, number)
+                readers = subject.nest.running_consumers(number)
+                last[buffer] = max([last.get(buffer, 0), number, *readers])
+    return max(
+        (sum(sizes[b] for b in first if first[b] <= now <= last[b]) for now in first.values()),
+        default=0,
+    )
+
+
+def _remedy(subject: Subject, buffer: Path) -> str:
+    stage = subject.stages[buffer[0]]
+    if stage.attach is None:
+        return f"Compute {stage.name} at a loop of its consumer, so that it holds only a tile."
+    where = f"{stage.name} is computed at {subject.name(stage.attach)}"
+    loop = _shrinking_loop(subject, buffer)
+    if loop is None:
+        return f"{where}; use smaller tiles, or compute it at a deeper loop."
+    name = subject.schedule.itervar(loop).name
+    return f"{where}, outside {name}; at {name} it would shrink."
+
+
+def _shrinking_loop(subject: Subject, buffer: Path) -> Path | None:
+    """The outermost serial loop, inside the attachment, that moves where the buffer is read."""
+    nest, attach = subject.nest, subject.stages[buffer[0]].attach
+    readers = nest.running_consumers(buffer[0])
+    if len(readers) != 1:
+        return None
+    around = list(nest.outward(nest.innermost(readers[0])))
+    if attach not in around:
+        return None
+    moving = _indexing_loops(subject, buffer)
+    for loop in reversed(around[: around.index(attach)]):
+        itervar = subject.schedule.itervar(loop)
+        if loop in moving and not itervar.thread and itervar.extent != 1:
+            return loop
+    return None
+
+
+def _indexing_loops(subject: Subject, tensor: Path) -> set[Path]:
+    """The loops that index a tensor, or a cache of it that is read in its place."""
+    found: set[Path] = set()
+    while len(readers := subject.nest.consumers[tensor[0]]) == 1 and readers[0] > tensor[0]:
+        reader = subject.stages[readers[0]]
+        for path, access in zip(reader.inputs, reader.reads, strict=False):
+            if path == tensor:
+                found.update(subject.lineage.descendants((readers[0], n) for n in access.axes))
+        if len(reader.inputs) > 1 or any(axis.reduces for axis in reader.itervars):
+            break
+        tensor = (readers[0], 0)
+    return found

@@ -1,0 +1,208 @@
+"""Rules on GPU thread bindings."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from tedd.analysis.checks.subject import Subject
+from tedd.analysis.kernels import kernel_of
+from tedd.analysis.wording import listed, size_text
+from tedd.model.finding import Finding
+from tedd.model.schedule import Path, Stage
+
+_ASSUMED_THREADS = 1024
+_CUDA_EXTENTS = {"blockIdx.y": 65535, "blockIdx.z": 65535, "threadIdx.z": 64}
+_TWO_EXTENTS = re.compile(r"domain already inferred.* the same (.+) vs (.+)")
+
+
+def limit_origin(subject: Subject, stated: int | None) -> str:
+    """Words that say when a limit is not the target's own."""
+    if subject.device is None:
+        return " (assumed, since no target was given)"
+    return "" if stated else " (assumed, since the target does not say)"
+
+
+def unbound_stages(subject: Subject) -> Iterator[Finding]:
+    if not subject.on_gpu or subject.nest.cycles:
+        return
+    nest = subject.nest
+    holders = {stage.inside for stage in subject.stages}
+    unbound = {
+        number
+        for number, stage in subject.running
+        if nest.innermost(number) not in nest.launch
+        and number not in holders
+        and _touches_device_memory(subject, stage)
+    }
+    assumed = "" if subject.device else " (assumed from the other stages' thread bindings)"
+    function = f" in {subject.schedule.function}" if subject.schedule.function else ""
+    for number in sorted(unbound):
+        stage = subject.stages[number]
+        if stage.lost or (stage.attach and stage.attach[0] in unbound):
+            continue  # Mending the stage that it is attached to mends it.
+        yield subject.finding(
+            "error",
+            "unbound-stage",
+            [number, *nest.loops[number][:1]],
+            "bound to no GPU thread",
+            f"{stage.name}{function} is bound to no thread, so it would run on the host, but the "
+            f"target is a GPU{assumed}. Bind its loops to blockIdx and threadIdx, inline it, or "
+            "compute it at a loop of a stage that is bound.",
+        )
+
+
+def _touches_device_memory(subject: Subject, stage: Stage) -> bool:
+    """Extern ops and opaque blocks may launch their own kernels, and host code has its stack."""
+    if stage.op == "store":
+        sources = (subject.stages[path[0]] for path in stage.inputs)
+        return stage.is_output or any(source.placement == "input" for source in sources)
+    return stage.op in ("compute", "tensor_compute") or (
+        stage.op == "block" and bool(stage.itervars)
+    )
+
+
+def threads_on_cpu(subject: Subject) -> Iterator[Finding]:
+    if subject.device and subject.device.kind in ("llvm", "c"):
+        for launch in subject.launches:
+            tag = subject.schedule.itervar(launch.loop).thread
+            yield subject.finding(
+                "error",
+                "threads-on-cpu",
+                [launch.loop],
+                f"{tag} on a CPU target",
+                f"{subject.name(launch.loop)} is bound to {tag}, but the target "
+                f"{subject.device.kind} has no GPU threads. Use parallel, or a GPU target.",
+            )
+
+
+def thread_extents(subject: Subject) -> Iterator[Finding]:
+    """TE demands one extent of each thread axis object, and TensorIR of each tag in a kernel."""
+    by_axis: dict[Hashable, list[Path]] = defaultdict(list)
+    by_tag: dict[Hashable, list[Path]] = defaultdict(list)
+    for path, loop in subject.loops():
+        if loop.axis:
+            by_axis[loop.axis.number].append(path)
+        if (
+            loop.thread
+            and loop.thread not in ("vthread", "cthread")
+            and path in subject.nest.launch
+        ):
+            by_tag[subject.nest.launch[path], loop.thread].append(path)
+    reported: set[Path] = set()
+    for loops in by_axis.values():
+        if clash := _clash(subject, loops):
+            reported.update(loops)
+            yield _conflict(subject, clash, "One te.thread_axis object for")
+    if not reported:
+        yield from _conflict_seen_by_tvm(subject, list(by_axis.values()))
+    for loops in by_tag.values():
+        if not reported.intersection(loops) and (clash := _clash(subject, loops)):
+            if any(subject.stages[path[0]].op == "block" for path in clash):
+                yield _conflict(subject, clash, "In one kernel,")
+            else:
+                yield _inconsistent(subject, clash)
+
+
+def _clash(subject: Subject, loops: list[Path]) -> list[Path]:
+    """One loop for each extent, if the extents are sure to differ."""
+    certain = [path for path in loops if subject.is_certain(path)]
+    first = {subject.schedule.itervar(path).extent: path for path in reversed(certain)}
+    # Two symbolic extents may be equal though written differently.
+    differ = len(first) > 1 and any(isinstance(extent, int) for extent in first)
+    return sorted(first.values()) if differ and None not in first else []
+
+
+def _bound_loops(subject: Subject, loops: list[Path]) -> tuple[str | None, str]:
+    itervars = [subject.schedule.itervar(path) for path in loops]
+    return itervars[0].thread, listed(
+        f"{subject.name(path)} (extent {size_text(loop.extent)})"
+        for path, loop in zip(loops, itervars, strict=True)
+    )
+
+
+def _conflict(subject: Subject, loops: list[Path], opening: str) -> Finding:
+    tag, bound = _bound_loops(subject, loops)
+    return subject.finding(
+        "error",
+        "thread-extents",
+        loops,
+        f"{tag} is bound to different extents",
+        f"{opening} {tag} is bound to {bound}; the extents must be equal. Split those loops by "
+        "the same factor and bind the inner parts.",
+    )
+
+
+def _conflict_seen_by_tvm(subject: Subject, groups: list[list[Path]]) -> Iterator[Finding]:
+    """Bound inference stopped at a conflict, so its message has the only true extents."""
+    failure = subject.schedule.failure or ""
+    found = _TWO_EXTENTS.search(failure)
+    if not found:
+        return
+    itervar = subject.schedule.itervar
+    suspects = [g for g in groups if len(g) > 1 and f"{itervar(g[0]).thread}" in failure]
+    extents = set(found.groups())
+    suspects.sort(key=lambda g: -len(extents & {str(itervar(path).extent) for path in g}))
+    for loops in suspects[:1]:
+        tag = itervar(loops[0]).thread
+        yield subject.finding(
+            "error",
+            "thread-extents",
+            loops,
+            f"{tag} is bound to extents {found[1]} and {found[2]}",
+            f"One te.thread_axis object for {tag} is bound to {listed(map(subject.name, loops))}, "
+            f"and TVM infers the extents {found[1]} and {found[2]}; they must be equal. Split "
+            "those loops by the same factor and bind the inner parts, or give each kernel a "
+            "thread axis of its own.",
+        )
+
+
+def _inconsistent(subject: Subject, loops: list[Path]) -> Finding:
+    tag, bound = _bound_loops(subject, loops)
+    return subject.finding(
+        "warning",
+        "thread-tag-extents",
+        loops,
+        f"{tag} has two extents in this kernel",
+        f"In one kernel, {tag} is bound to {bound}. It lowers, but the kernel is launched with "
+        "only one of them, so work is skipped or done out of bounds. Use the same extent.",
+    )
+
+
+def launch_shapes(subject: Subject) -> Iterator[Finding]:
+    stated = subject.device.max_threads if subject.device else None
+    limit = stated or _ASSUMED_THREADS
+    for launch in subject.launches if subject.on_gpu else ():
+        block = {tag: at[0] for tag, at in launch.threads.items() if tag.startswith("threadIdx")}
+        sizes = kernel_of(subject.schedule, launch).block
+        threads = math.prod(size for size in sizes if isinstance(size, int))
+        if threads > limit and all(map(subject.is_certain, block.values())):
+            parts = " x ".join(
+                f"{size_text(subject.schedule.itervar(path).extent)} ({tag}, {subject.name(path)})"
+                for tag, path in sorted(block.items())
+            )
+            yield subject.finding(
+                "error",
+                "too-many-threads",
+                [launch.loop[0], *block.values()],
+                f"{threads:,} threads in a block; the limit is {limit:,}",
+                f"{subject.stages[launch.loop[0]].name} has {threads:,} threads in a block: "
+                f"{parts}. The limit is {limit:,}{limit_origin(subject, stated)}. Split those "
+                "loops by smaller factors.",
+            )
+        elif subject.device and subject.device.kind in ("cuda", "nvptx"):
+            yield from _cuda_extents(subject, launch.threads)
+
+
+def _cuda_extents(subject: Subject, threads: dict[str, list[Path]]) -> Iterator[Finding]:
+    for tag, (path, *_) in threads.items():
+        extent, limit = subject.schedule.itervar(path).extent, _CUDA_EXTENTS.get(tag)
+        if limit and isinstance(extent, int) and extent > limit and subject.is_certain(path):
+            yield subject.finding(
+                "error",
+                "launch-extent",
+                [path],
+                f"{tag} is {extent:,}; CUDA allows {limit:,}",
+                f"{subject.name(path)} gives {tag} the extent {extent:,}, and CUDA launches at "
+                f"most {limit:,}. Bind that loop to {tag[:-1]}x, or split it.",
+            )

@@ -1,0 +1,88 @@
+"""The dataflow view: which stage writes each tensor, and which stages read it."""
+
+from tedd.analysis.nest import Nest
+from tedd.model.schedule import Access, Schedule, Stage, Tensor, stage_id, tensor_id
+from tedd.views.diagram import Cell, Diagram, Edge, Line, Node, Row
+from tedd.views.schedule import labels
+
+
+def diagram(nest: Nest, shown: list[int]) -> Diagram:
+    schedule, drawn = nest.schedule, set(shown)
+    picture = Diagram("Dataflow Graph")
+    for number in shown:
+        stage, name = schedule.stages[number], stage_id(number)
+        if not (stage.inputs or stage.outputs):
+            continue  # A statement such as `if`, which the tree shows.
+        picture.nodes.append(_stage_node(schedule, number))
+        picture.edges += [
+            Edge(tensor_id(path), name, target_port=f"I_{n}")
+            for n, path in enumerate(stage.inputs)
+            if path[0] in drawn
+        ]
+        for n, tensor in enumerate(stage.outputs):
+            picture.nodes.append(_tensor_node(stage, tensor, tensor_id((number, n))))
+            picture.edges.append(Edge(name, tensor_id((number, n)), f"O_{n}"))
+    return picture
+
+
+def _accessed(tensors: list[Tensor], accesses: tuple[Access, ...]) -> list[str]:
+    regions = [access.region for access in accesses] or [""] * len(tensors)
+    return [tensor.name + region for tensor, region in zip(tensors, regions, strict=True)]
+
+
+def _reads(schedule: Schedule, stage: Stage) -> list[str]:
+    return _accessed([schedule.tensor(path) for path in stage.inputs], stage.reads)
+
+
+def _stage_node(schedule: Schedule, number: int) -> Node:
+    stage = schedule.stages[number]
+    small = stage.placement in ("input", "inline")
+    title = labels.header(stage)
+    rows = [title._replace(tone="plain") if small else title]
+    if stage.inputs:
+        rows.insert(0, _port_row("I", _reads(schedule, stage)))
+    if facts := labels.stage_facts(stage):
+        rows.append(Row([Cell("\n".join(facts), "accent")]))
+    if stage.compute:
+        rows.append(Row([Cell(stage.compute, "code")]))
+    if len(stage.outputs) > 1 or any(access.region for access in stage.writes):
+        rows.append(_port_row("O", _accessed(list(stage.outputs), stage.writes)))
+    else:
+        first, *others = rows[-1].cells
+        rows[-1] = rows[-1]._replace(cells=[first._replace(port="O_0"), *others])
+    return Node(stage_id(number), rows, "dashed" if stage.placement == "inline" else "box")
+
+
+def _port_row(side: str, texts: list[str]) -> Row:
+    return Row([Cell(t, "quiet", "center", f"{side}_{n}") for n, t in enumerate(texts)], "info")
+
+
+def _tensor_text(stage: Stage, tensor: Tensor) -> str:
+    return labels.buffer_text(tensor) + (" · no buffer" if stage.placement == "inline" else "")
+
+
+def _tensor_node(stage: Stage, tensor: Tensor, name: str) -> Node:
+    cells = [Cell(tensor.name, align="center"), Cell(_tensor_text(stage, tensor), "quiet")]
+    return Node(name, [Row(cells, "info", run_on=True)], "rounded")
+
+
+def outline(nest: Nest, shown: list[int]) -> list[Line]:
+    schedule = nest.schedule
+    lines = []
+    for number in shown:
+        stage = schedule.stages[number]
+        if not (stage.inputs or stage.outputs):
+            continue
+        words = " · ".join(filter(None, [labels.stage_words(stage), *labels.stage_facts(stage)]))
+        lines.append(
+            Line(0, f"{stage.name}:" + (f"  # {words}" if words else ""), stage_id(number))
+        )
+        for path, read in zip(stage.inputs, _reads(schedule, stage), strict=True):
+            writer = schedule.stages[path[0]].name
+            source = "" if writer == schedule.tensor(path).name else f" from {writer}"
+            lines.append(Line(1, f"reads {read}{source}"))
+        verb = "is" if stage.placement == "input" else "writes"
+        for n, written in enumerate(_accessed(list(stage.outputs), stage.writes)):
+            text = f"{verb} {written}: {_tensor_text(stage, stage.outputs[n])}"
+            lines.append(Line(1, text, tensor_id((number, n))))
+    return lines

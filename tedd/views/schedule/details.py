@@ -1,0 +1,102 @@
+"""Everything known about each stage, loop, relation and tensor, for a reader who selects it."""
+
+from collections import defaultdict
+
+from tedd.analysis.lineage import Lineage
+from tedd.analysis.nest import Nest
+from tedd.analysis.wording import launch_text, loop_name, size_text
+from tedd.model.schedule import Path, itervar_id, relation_id, stage_id, tensor_id
+from tedd.views.diagram import Detail
+from tedd.views.schedule import labels
+
+
+def details(nest: Nest) -> dict[str, Detail]:
+    describer = _Describer(nest)
+    found = {}
+    for number, stage in enumerate(nest.schedule.stages):
+        found[stage_id(number)] = describer.stage(number)
+        for n in range(len(stage.itervars)):
+            found[itervar_id((number, n))] = describer.itervar((number, n))
+        for n in range(len(stage.outputs)):
+            found[tensor_id((number, n))] = describer.tensor((number, n))
+        for n, relation in enumerate(stage.relations):
+            ends = [itervar_id(path) for path in relation.sources + relation.targets]
+            text = labels.relation_text(nest.schedule, relation)
+            found[relation_id(relation, (number, n))] = Detail(
+                text, [("Stage", stage.name)], lineage=ends
+            )
+    return found
+
+
+def _stated(*facts: tuple[str, str | None]) -> list[tuple[str, str]]:
+    return [(heading, text) for heading, text in facts if text]
+
+
+class _Describer:
+    def __init__(self, nest: Nest) -> None:
+        self.nest, self.schedule = nest, nest.schedule
+        self.lineage = Lineage(self.schedule)
+        self.launches: dict[int, list[str]] = defaultdict(list)
+        for kernel in self.schedule.kernels:
+            self.launches[kernel.stage[0]].append(launch_text(kernel))
+        self.guests: dict[Path | None, list[int]] = defaultdict(list)
+        for number, stage in enumerate(self.schedule.stages):
+            self.guests[stage.attach].append(number)
+
+    def stage(self, number: int) -> Detail:
+        schedule, stage = self.schedule, self.schedule.stages[number]
+        place = f"at {loop_name(schedule, stage.attach)}" if stage.attach else stage.placement
+        loops = (schedule.itervar(path) for path in self.nest.loops[number])
+        return Detail(
+            stage.name,
+            _stated(
+                ("Kind", stage.op),
+                ("Placement", f"at {stage.lost.name}, which is gone" if stage.lost else place),
+                ("Scope", stage.scope),
+                ("Buffer", "\n".join(labels.buffer_lines(schedule, stage))),
+                ("Kernel", "\n".join(self.launches.get(number, ()))),
+                ("Loops", "\n".join(f"{i.name}: {labels.extent_text(schedule, i)}" for i in loops)),
+                ("Annotations", "\n".join(labels.stage_facts(stage))),
+                ("Body", "\n".join(labels.body_lines(stage))),
+            ),
+            producers=[stage_id(n) for n in dict.fromkeys(path[0] for path in stage.inputs)],
+            consumers=[stage_id(n) for n in self.nest.consumers[number]],
+            lineage=[itervar_id(stage.attach)] if stage.attach else [],
+        )
+
+    def itervar(self, path: Path) -> Detail:
+        schedule, itervar = self.schedule, self.schedule.itervar(path)
+        made_by = self.lineage.made_by.get(path)
+        kin = self.lineage.ancestors([path])[1:] + self.lineage.descendants([path])[1:]
+        guests = self.guests.get(path, [])
+        return Detail(
+            itervar.name,
+            _stated(
+                ("Stage", schedule.stages[path[0]].name),
+                ("Role", f"loop {itervar.index}" if itervar.index >= 0 else "axis, not a loop"),
+                (
+                    "Range",
+                    f"min {size_text(itervar.min)}, extent {labels.extent_text(schedule, itervar)}",
+                ),
+                ("Attributes", "\n".join(labels.loop_tags(itervar))),
+                ("Binding", itervar.binding),
+                ("Made by", labels.relation_text(schedule, made_by) if made_by else None),
+                ("Computed here", ", ".join(schedule.stages[n].name for n in guests)),
+            ),
+            lineage=[*map(itervar_id, kin), *map(stage_id, guests)],
+        )
+
+    def tensor(self, path: Path) -> Detail:
+        tensor, stages = self.schedule.tensor(path), self.schedule.stages
+        readers = [n for n in self.nest.consumers[path[0]] if path in stages[n].inputs]
+        return Detail(
+            tensor.name,
+            _stated(
+                ("Buffer", labels.buffer_text(tensor)),
+                ("Bytes", None if tensor.bytes is None else f"{tensor.bytes:,}"),
+                ("Scope", tensor.scope),
+            ),
+            producers=[stage_id(path[0])],
+            consumers=[stage_id(n) for n in readers],
+            lineage=[tensor_id(tensor.same_buffer)] if tensor.same_buffer else [],
+        )

@@ -1,0 +1,116 @@
+"""The itervar view: how each stage's loops were made from its axes."""
+
+from tedd.analysis.nest import Nest
+from tedd.model.schedule import Path, Relation, Schedule, itervar_id, relation_id, stage_id
+from tedd.views.diagram import Cell, Diagram, Edge, Group, Line, Node, Row
+from tedd.views.schedule import labels
+
+_NAMED_PORTS = {
+    "Split": (["Input"], ["Outer", "Inner"]),
+    "Fuse": (["Outer", "Inner"], ["Fused"]),
+    "Singleton": ([], ["Iter"]),
+}
+
+
+def diagram(nest: Nest, shown: list[int]) -> Diagram:
+    schedule, drawn = nest.schedule, set(shown)
+    picture = Diagram("IterVar Relationship Graph", legend=labels.LEGEND, arrangement="grid")
+    for number in shown:
+        stage = schedule.stages[number]
+        title = stage.name + (" (inlined)" if stage.placement == "inline" else "")
+        nodes = [_itervar_node(schedule, (number, n)) for n in range(len(stage.itervars))]
+        for n, relation in enumerate(stage.relations):
+            if drawn.issuperset(path[0] for path in relation.sources + relation.targets):
+                name = relation_id(relation, (number, n))
+                nodes.append(_relation_node(schedule, relation, name))
+                picture.edges += _relation_edges(relation, name)
+        if not nodes:
+            text = "input" if stage.placement == "input" else "no loops"
+            nodes = [Node(f"{stage_id(number)}_empty", [Row([Cell(text, "quiet")])], "dashed")]
+        picture.groups.append(Group(stage_id(number), title, "muted", nodes))
+    return picture
+
+
+def _itervar_node(schedule: Schedule, path: Path) -> Node:
+    itervar = schedule.itervar(path)
+    is_loop = itervar.index >= 0
+    cells = [
+        Cell(f"#{itervar.index}" if is_loop else "", "quiet", "center", "itervar"),
+        Cell(itervar.name),
+        Cell(labels.extent_text(schedule, itervar), "quiet" if itervar.extent == 1 else "strong"),
+    ]
+    tone = labels.loop_tone(itervar)
+    rows = [Row(cells, tone, run_on=True)]
+    if remarks := _remarks(schedule, path):
+        rows.append(Row([Cell(" · ".join(remarks), "accent", "center")], tone))
+    return Node(itervar_id(path), rows, "box" if is_loop else "rounded")
+
+
+def _remarks(schedule: Schedule, path: Path) -> list[str]:
+    itervar = schedule.itervar(path)
+    binding = "" if itervar.binding is None else f"= {itervar.binding}"
+    return list(filter(None, (*labels.loop_tags(itervar), labels.start_text(itervar), binding)))
+
+
+def _ports(relation: Relation) -> tuple[list[str], list[str]]:
+    return _NAMED_PORTS.get(relation.kind) or (
+        [f"I_{n}" for n in range(len(relation.sources))],
+        [f"O_{n}" for n in range(len(relation.targets))],
+    )
+
+
+def _relation_node(schedule: Schedule, relation: Relation, name: str) -> Node:
+    """A lone port on either side is the title itself, which keeps the node small."""
+    above, below = _ports(relation)
+    lone = above if len(above) == 1 else below if len(below) == 1 else None
+    title = Cell(
+        labels.relation_text(schedule, relation), "accent", "center", lone[0] if lone else ""
+    )
+    rows = [Row([title], "info")]
+    if above and above is not lone:
+        rows.insert(0, _port_row(above))
+    if below and below is not lone:
+        rows.append(_port_row(below))
+    return Node(name, rows)
+
+
+def _port_row(ports: list[str]) -> Row:
+    return Row([Cell(port.rpartition("_")[2].lower(), "quiet", "center", port) for port in ports])
+
+
+def _relation_edges(relation: Relation, name: str) -> list[Edge]:
+    above, below = _ports(relation)
+    return [
+        Edge(itervar_id(path), name, "itervar", port)
+        for path, port in zip(relation.sources, above, strict=True)
+    ] + [
+        Edge(name, itervar_id(path), port, "itervar")
+        for path, port in zip(relation.targets, below, strict=True)
+    ]
+
+
+def outline(nest: Nest, shown: list[int]) -> list[Line]:
+    schedule = nest.schedule
+
+    def named(paths: tuple[Path, ...] | list[Path]) -> str:
+        itervars = map(schedule.itervar, paths)
+        return ", ".join(f"{i.name} ({labels.extent_text(schedule, i)})" for i in itervars)
+
+    lines = []
+    for number in shown:
+        stage = schedule.stages[number]
+        if stage.placement == "input":
+            continue
+        inlined = "  # inlined" if stage.placement == "inline" else ""
+        lines.append(Line(0, f"{stage.name}:{inlined}", stage_id(number)))
+        for n, relation in enumerate(stage.relations):
+            made = f"{named(relation.sources)} -> {named(relation.targets)}".lstrip()
+            how = labels.relation_text(schedule, relation)
+            lines.append(Line(1, f"{made}  # {how}", relation_id(relation, (number, n))))
+        lines.append(Line(1, f"loops: {named(nest.loops[number]) or 'none of its own'}"))
+        for n, itervar in enumerate(stage.itervars):
+            if remarks := _remarks(schedule, (number, n)):
+                lines.append(
+                    Line(2, f"{itervar.name}: {' · '.join(remarks)}", itervar_id((number, n)))
+                )
+    return lines

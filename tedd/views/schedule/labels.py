@@ -1,0 +1,150 @@
+"""The words and tones that the three schedule views share."""
+
+from tedd.analysis.lineage import SPLITS
+from tedd.analysis.nest import is_virtual
+from tedd.analysis.wording import shape_text, size_text, tensor_bytes
+from tedd.model.schedule import IterVar, Kind, Path, Relation, Schedule, Stage, Tensor
+from tedd.views.diagram import Cell, Row, Tone
+
+_KIND_NAMES = {kind: "k" + kind.name.title().replace("_", "") for kind in Kind}
+_KIND_WORDS = {
+    Kind.ORDERED: "ordered",
+    Kind.OPAQUE: "opaque",
+    Kind.UNROLLED: "unrolled",
+    Kind.VECTORIZED: "vectorized",
+    Kind.PARALLELIZED: "parallel",
+    Kind.TENSORIZED: "tensorized",
+}
+_SWATCHES = [Cell(name, "quiet", tone=name) for name in _KIND_NAMES.values()]
+
+LEGEND = [Row(_SWATCHES[n : n + 2]) for n in range(0, len(_SWATCHES), 2)]
+
+
+def loop_tone(itervar: IterVar) -> Tone:
+    if itervar.thread and itervar.kind == Kind.DATA_PAR:
+        return _KIND_NAMES[Kind.THREAD_INDEX]
+    return _KIND_NAMES[itervar.kind]
+
+
+def loop_tags(itervar: IterVar) -> list[str]:
+    """All that a loop's colour says, in words, and what no colour says."""
+    tags = []
+    if itervar.thread:
+        axis = itervar.axis
+        named = axis and is_virtual(itervar.thread) and axis.name != itervar.thread
+        tags.append(f"{itervar.thread} {axis.name}" if axis and named else itervar.thread)
+    if itervar.reduces or itervar.kind == Kind.COMM_REDUCE:
+        tags.append("reduce")
+    if itervar.intrin:
+        tags.append(f"tensorized: {itervar.intrin}")
+    elif itervar.kind in _KIND_WORDS:
+        tags.append(_KIND_WORDS[itervar.kind])
+    return [*tags, *itervar.annotations]
+
+
+def start_text(itervar: IterVar) -> str:
+    return f"from {itervar.min}" if itervar.min else ""
+
+
+def extent_text(schedule: Schedule, itervar: IterVar) -> str:
+    """An extent that TVM did not infer carries a star, which `captions` explains."""
+    star = "*" if schedule.ranges == "declared" and itervar.extent is not None else ""
+    return size_text(itervar.extent) + star
+
+
+def captions(schedule: Schedule) -> list[str]:
+    lines = list(schedule.notes)
+    if schedule.ranges == "declared":
+        lines.insert(0, "* declared extent, not inferred")
+    return [f"function {schedule.function}", *lines] if schedule.function else lines
+
+
+def tails(schedule: Schedule) -> dict[Path, str]:
+    """What to say of the innermost part of each split that does not divide."""
+    return {
+        relation.targets[-1]: tail_text(relation)
+        for stage in schedule.stages
+        for relation in stage.relations
+        if relation.tail and relation.kind in SPLITS and relation.targets
+    }
+
+
+def tail_text(split: Relation) -> str:
+    if not split.tail:
+        return ""
+    return f"tail {split.tail}" + (", unguarded" if split.unguarded else "")
+
+
+def relation_text(schedule: Schedule, relation: Relation) -> str:
+    """Such as "split factor=32 · tail 4"."""
+    words = relation.kind.removeprefix("Multi").lower()
+    if relation.factor is not None:
+        words += f" factor={relation.factor}"
+    elif relation.nparts is not None:
+        words += f" nparts={relation.nparts}"
+    elif relation.kind in SPLITS:
+        words += " " + "×".join(size_text(schedule.itervar(p).extent) for p in relation.targets)
+    elif relation.kind == "Other":
+        words = ""
+    parts = (words, relation.text, tail_text(relation), "inferred" if relation.inferred else "")
+    return " · ".join(filter(None, parts))
+
+
+def type_text(tensor: Tensor) -> str:
+    return tensor.dtype + shape_text(tensor.shape)
+
+
+def buffer_text(tensor: Tensor) -> str:
+    """Such as "float32[16, 8] of [128, 128] · 512 B"."""
+    text = type_text(tensor)
+    if tensor.region is not None and tensor.region != tensor.shape:
+        text = f"{tensor.dtype}{shape_text(tensor.region)} of {shape_text(tensor.shape)}"
+    return " · ".join(filter(None, (text, tensor_bytes(tensor), *tensor.size_notes)))
+
+
+def buffer_lines(schedule: Schedule, stage: Stage) -> list[str]:
+    lines = []
+    for tensor in stage.outputs:
+        holder = schedule.tensor(tensor.same_buffer) if tensor.same_buffer else tensor
+        name = "" if holder.name == stage.name else f"{holder.name}: "
+        lines.append(name + buffer_text(holder))
+    return lines
+
+
+def stage_words(stage: Stage) -> str:
+    """What stands beside a stage's name."""
+    if stage.placement in ("input", "inline"):
+        return "inlined" if stage.placement == "inline" else "input"
+    kind = "" if stage.op in ("compute", "block", stage.name) else stage.op
+    return " · ".join(filter(None, (kind, stage.scope)))
+
+
+def stage_facts(stage: Stage) -> list[str]:
+    """Annotations, also those of axes that are no longer loops."""
+    facts = list(stage.annotations)
+    if stage.group and not stage.group.startswith("scan "):
+        facts.append(f"placed with {stage.group}")
+    for itervar in stage.itervars:
+        if itervar.index < 0 and itervar.annotations:
+            facts += [f"{itervar.name}: {annotation}" for annotation in itervar.annotations]
+    return facts
+
+
+def body_lines(stage: Stage) -> list[str]:
+    """The block iterators' bindings, the conditions, then the computation."""
+    lines = [
+        f"{itervar.name} = {itervar.binding}" + (" (reduce)" if itervar.reduces else "")
+        for itervar in stage.itervars
+        if itervar.binding is not None
+    ]
+    if stage.predicate:
+        lines.append(f"where {stage.predicate}")
+    if stage.init:
+        lines.append(f"init: {stage.init}")
+    return [*lines, stage.compute] if stage.compute else lines
+
+
+def header(stage: Stage) -> Row:
+    scope = stage.scope.partition(".")[0]
+    tone = {"shared": "shared", "global": "header", "": "header"}.get(scope, "local")
+    return Row([Cell(stage.name, "strong"), Cell(stage_words(stage), "quiet")], tone, run_on=True)

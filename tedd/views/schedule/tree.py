@@ -1,0 +1,117 @@
+"""The schedule tree: each stage's loops, and the loop that the stage is computed at."""
+
+from collections import defaultdict
+
+from tedd.analysis.nest import Nest
+from tedd.analysis.wording import launch_text
+from tedd.model.schedule import Path, Stage, itervar_id, stage_id
+from tedd.views.diagram import Cell, Diagram, Edge, Node, Row
+from tedd.views.schedule import labels
+
+_SHORT_START = 32
+
+
+def diagram(nest: Nest, shown: list[int]) -> Diagram:
+    tree = _Tree(nest)
+    ids = {"ROOT", *map(stage_id, shown)}
+    return Diagram(
+        "Schedule Tree",
+        "up",
+        nodes=[Node("ROOT", [Row([Cell("ROOT", align="center")])], "oval"), *map(tree.node, shown)],
+        edges=[edge for number in shown for edge in tree.edges(number) if edge.target in ids],
+        legend=labels.LEGEND,
+        arrangement="ordered",
+    )
+
+
+def held_directly(nest: Nest, number: int) -> bool:
+    """Whether a stage is right in the body of another, and not under a loop within that body."""
+    stages, attach = nest.schedule.stages, nest.attach[number]
+    inside = stages[number].inside
+    return inside is not None and (attach is None or stages[attach[0]].inside != inside)
+
+
+class _Tree:
+    def __init__(self, nest: Nest) -> None:
+        self.nest, self.schedule = nest, nest.schedule
+        self.tails = labels.tails(self.schedule)
+        self.launches: dict[int, list[str]] = defaultdict(list)
+        for kernel in self.schedule.kernels:
+            self.launches[kernel.stage[0]].append(launch_text(kernel))
+        self.hosts = {stage.attach for stage in self.schedule.stages}
+
+    def node(self, number: int) -> Node:
+        stage = self.schedule.stages[number]
+        if stage.placement == "input":
+            return Node(stage_id(number), self._input_rows(stage), "rounded")
+        if stage.placement == "inline" and self.hosts.isdisjoint(self.nest.loops[number]):
+            title = Row([Cell(stage.name, "strong"), Cell("inlined", "quiet")], run_on=True)
+            return Node(
+                stage_id(number), [title, Row([Cell(stage.compute or "", "code")])], "dashed"
+            )
+        facts = labels.buffer_lines(self.schedule, stage)
+        facts += self.launches.get(number, []) + labels.stage_facts(stage)
+        rows = [labels.header(stage)]
+        if facts:
+            rows.append(Row([Cell("\n".join(facts), "quiet")], "info"))
+        rows += self._loop_rows(number)
+        if body := labels.body_lines(stage):
+            rows.append(Row([Cell("\n".join(body), "code")], "muted"))
+        return Node(stage_id(number), rows)
+
+    @staticmethod
+    def _input_rows(stage: Stage) -> list[Row]:
+        cells = [Cell(stage.name, "strong")]
+        cells += [Cell(labels.type_text(tensor), "quiet") for tensor in stage.outputs]
+        if stage.scope not in ("", "global"):
+            cells.append(Cell(stage.scope, "accent"))
+        facts = [Row([Cell(fact, "accent")]) for fact in labels.stage_facts(stage)]
+        return [Row(cells, run_on=True), *facts]
+
+    def _loop_rows(self, number: int) -> list[Row]:
+        rows = []
+        on_right = in_intrinsic = False
+        for path in self.nest.loops[number]:
+            loop, name = self.schedule.itervar(path), itervar_id(path)
+            tags = self._tags(path) + (["in the intrinsic"] if in_intrinsic else [])
+            in_intrinsic |= loop.intrin is not None
+            quiet = loop.extent == 1
+            # An edge can only leave a cell by the node's border, so attachments take turns.
+            left, right = ("", name) if on_right else (name, "")
+            on_right ^= path in self.hosts
+            cells = [
+                Cell(str(loop.index), "quiet", "center", left),
+                Cell(loop.name, "quiet" if quiet else "plain"),
+                Cell(
+                    labels.extent_text(self.schedule, loop), "quiet" if quiet else "strong", "right"
+                ),
+                Cell(" · ".join(tags), "accent", port=right),
+            ]
+            rows.append(Row(cells, labels.loop_tone(loop), name))
+        return rows
+
+    def _tags(self, path: Path) -> list[str]:
+        loop = self.schedule.itervar(path)
+        start = "" if loop.extent == 1 else labels.start_text(loop)
+        if len(start) > _SHORT_START:
+            start = start[: _SHORT_START - 1] + "…"  # The itervar view has room for all of it.
+        return list(filter(None, (*labels.loop_tags(loop), self.tails.get(path), start)))
+
+    def edges(self, number: int) -> list[Edge]:
+        stage, source = self.schedule.stages[number], stage_id(number)
+        if stage.placement == "inline":
+            return [Edge(source, stage_id(n), style="dashed") for n in self.nest.consumers[number]]
+        if stage.lost:
+            owners = [] if stage.lost.stage is None else [stage_id(stage.lost.stage)]
+            label = f"at {stage.lost.name} (gone)"
+            return [Edge(source, owner, label=label, style="dotted") for owner in owners]
+        if stage.inside is not None and held_directly(self.nest, number):
+            port = (
+                itervar_id(stage.attach) if stage.attach and stage.attach[0] == stage.inside else ""
+            )
+            return [Edge(source, stage_id(stage.inside), target_port=port, label="in its body")]
+        if stage.attach is None:
+            return [Edge(source, "ROOT", style="dotted" if stage.placement == "input" else "solid")]
+        owner = stage.attach[0]
+        label = "after" if number > owner and self.schedule.dialect == "tensorir" else ""
+        return [Edge(source, stage_id(owner), target_port=itervar_id(stage.attach), label=label)]
