@@ -88,5 +88,7 @@ def design_spaces(target, seen=None):
 
 
 CASES = [matmul, matmul_tensor_cores, gemv, reduction, general_reduction, fallback]
+DESIGN_TARGETS = [LLVM, CUDA]
 if TENSORIZE_CRASHES:
     CASES.remove(matmul_tensor_cores)
+    DESIGN_TARGETS.clear()  # Making a TuneContext crashes in the same way.

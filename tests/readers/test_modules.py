@@ -12,8 +12,13 @@ from tedd.readers.modules import choose_function, default_function, functions
 
 
 def primfunc(callee=None):
-    call = getattr(tir, "call_tir", lambda var: var())
-    return tir.PrimFunc([], tir.Evaluate(call(callee) if callee else tir.const(0)))
+    if callee is None:
+        return tir.PrimFunc([], tir.Evaluate(tir.const(0)))
+    if hasattr(tir, "Call"):
+        call = tir.Call("int32", callee, [])
+    else:
+        call = tvm.ir.Call(callee, [], ret_ty="int32")
+    return tir.PrimFunc([], tir.Evaluate(call))
 
 
 def test_main_is_the_default():
@@ -29,9 +34,8 @@ def test_otherwise_it_is_the_one_that_no_other_calls():
 
 def test_a_relax_function_calls_its_kernels():
     builder = relax.BlockBuilder()
-    x = relax.Var(
-        "x", (getattr(relax, "TensorType", None) or relax.TensorStructInfo)((4,), "float32")
-    )
+    tensor_type = getattr(relax, "TensorStructInfo", None) or relax.TensorType
+    x = relax.Var("x", tensor_type((4,), "float32"))
     with builder.function("forward", [x]):
         builder.emit_func_output(builder.emit_te(tvm.topi.exp, x))
     module = builder.get()

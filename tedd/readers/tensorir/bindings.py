@@ -4,7 +4,6 @@ A sum whose scales are the products of the inner extents is a split. Quotients a
 that together make up one value are a fuse. A sum that overlaps, skips or is shifted is a window.
 """
 
-import os.path
 import re
 from dataclasses import dataclass
 from math import prod
@@ -147,7 +146,9 @@ class _Inference:
     def _name(self, terms: list[Term]) -> str:
         """For the axis that `terms` are pieces of: "i" for i_0 and i_1."""
         names = [self._text(atom) for atom, _ in terms]
-        stem = os.path.commonprefix(names).rpartition("_")[0]
+        stem = names[0].rpartition("_")[0]
+        while stem and not all(name.startswith(stem + "_") for name in names):
+            stem = stem.rpartition("_")[0]
         related = stem and all(re.fullmatch(r"(_\d+)+(_init)?", n[len(stem) :]) for n in names)
         return stem if related else f"({', '.join(names)})"
 

@@ -131,11 +131,26 @@ def allocated_by(stmt: Any) -> Any:
 
 def body_text(root: Any, names: Names) -> str:
     """The statements under `root`, one a line."""
+    found = [(stmt, op, depth) for stmt, op, depth in descend(root) if op != "declare"]
+    names = {**names, **_hidden_loops(found)}
     return "\n".join(
         "  " * depth + line(stmt, op, names) + (":" if parts(stmt, op)[0] else "")
-        for stmt, op, depth in descend(root)
-        if op != "declare"
+        for stmt, op, depth in found
     )
+
+
+def _hidden_loops(statements: list[tuple[Any, str, int]]) -> Names:
+    """A name with primes for each loop that an inner one of the same name hides."""
+    primes: dict[Any, int] = {}
+    around: list[tuple[int, Any]] = []
+    for stmt, op, depth in statements:
+        around = [(level, var) for level, var in around if level < depth]
+        if op == "for":
+            namesakes = [var for _, var in around if var.name == stmt.loop_var.name]
+            for count, var in enumerate(reversed(namesakes), 1):
+                primes[var] = max(primes.get(var, 0), count)
+            around.append((depth, stmt.loop_var))
+    return {var: var.name + "'" * count for var, count in primes.items()}
 
 
 def line(stmt: Any, op: str, names: Names) -> str:
@@ -146,10 +161,9 @@ def line(stmt: Any, op: str, names: Names) -> str:
     if op == "let":
         return f"{stmt.var.name} = {texts[0]}"
     if op == "for":
-        kind = style_of(stmt)
         span = texts[1] if texts[0] == "0" else _span(stmt.min, stmt.extent, names, ", ")
-        step = step_of(stmt)
-        return f"for {stmt.loop_var.name} in {kind}({span}{f', step={step}' if step else ''})"
+        step = f", step={step_of(stmt)}" if step_of(stmt) else ""
+        return f"for {text_of(stmt.loop_var, names)} in {style_of(stmt)}({span}{step})"
     if op == "allocate":
         buffer = allocated_by(stmt)
         shape = ", ".join(text_of(size, names) for size in buffer.shape)

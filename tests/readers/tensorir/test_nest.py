@@ -18,6 +18,7 @@ import tvm
 import tedd
 from tedd.errors import LimitError
 from tedd.model.schedule import Kind
+from tedd.readers.tensorir import statements
 from tests.cases import dlight, tensorir
 
 needs_tensorize = [] if tensorir.TENSORIZE_CRASHES else [tensorir.tensorized_dot]
@@ -138,6 +139,16 @@ def test_a_hidden_loop_is_primed_in_bindings():
     assert tedd.snapshot(sch).stages[3].itervars[0].binding == "ax0' + ax0"
 
 
+def test_a_hidden_loop_is_primed_in_a_body():
+    a = tir.decl_buffer((8,), "int32", name="A")
+    outer, inner = tir.Var("i", "int32"), tir.Var("i", "int32")
+    body = tir.BufferStore(a, outer, [inner])
+    for var in (inner, outer):
+        body = tir.For(var, 0, 8, tir.ForKind.SERIAL, body)
+    text = statements.body_text(body, {})
+    assert text == "for i' in range(8):\n  for i in range(8):\n    A[i] = i'"
+
+
 def _lowered_by_hand():
     a = tir.decl_buffer((8,), "int32", name="A")
     i, x = tir.Var("i", "int32"), tir.Var("x", "int32")
@@ -185,8 +196,6 @@ def _is_for_gpu(case):
 
 
 def test_an_unfamiliar_statement_is_a_placeholder(monkeypatch):
-    from tedd.readers.tensorir import statements
-
     monkeypatch.delitem(statements._OPS, "While")
     snap = tedd.snapshot(_lowered_by_hand())
     assert [(s.op, s.name, s.inside) for s in snap.stages[4:6]] == [

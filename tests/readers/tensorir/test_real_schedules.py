@@ -86,7 +86,7 @@ def test_named_schedules(case, tmp_path):
         assert_draws_and_saves(snap, tmp_path / "snap.json")
 
 
-@pytest.mark.parametrize("target", [dlight.LLVM, dlight.CUDA], ids=["llvm", "cuda"])
+@pytest.mark.parametrize("target", dlight.DESIGN_TARGETS)
 def test_design_spaces(target, tmp_path):
     seen = []
     spaces = dlight.design_spaces(target, seen)
