@@ -47,12 +47,16 @@ def build_graph(
         finish(builder.drafts),
         result,
         dialect,
-        name,
+        name and str(name),
         function.attrs,
         syntax=syntax if dialect == "relay" else None,
     )
     arrays = {n: d.source for n, d in enumerate(builder.drafts) if d.source is not None}
     return Built(graph, arrays)
+
+
+def _out_of_scope(term: Term) -> InputError:
+    return InputError(f"{term.name} is used outside the scope that binds it; move that use inside")
 
 
 class _Bound(NamedTuple):
@@ -74,15 +78,18 @@ class _Builder:
         self.inlined: set[Term] = set()
         self.planned: set[Term] = set()
         self.first_call: dict[Term, int] = {}
+        """The first group of each inlined function, which stands for it in the syntax."""
         self.let_functions: dict[int, Term] = {}
-        self.let_numbers: dict[Term, int] = {}
+        """The variables that are bound to an inlined function, before it has a group."""
+        self.recursive: dict[Term, int] = {}
         self.let_of: dict[Term, Term] = {}
         self.wanted: list[str] = []
+        """The global functions that need a definition."""
         self.defined = {name}
         self.open: list[Term] = []
+        """The functions being copied in, which a recursive call must not copy again."""
         self.inside: tuple[int, int] | None = None
         self.depth = 0
-        self.work = 0
 
     def entry(self, function: Term) -> Steps[tuple[int, Use]]:
         block = function.blocks[0]
@@ -97,9 +104,9 @@ class _Builder:
             if definition := self.lookup(name):
                 self.plan_global(definition, name)
                 yield self.owner(definition, self.add(definition, "function", callee=name))
-        for number, bound in self.let_functions.items():
-            first = ("function", self.first_call[bound])
-            self.variables[number] = Variable(cast(Use, first), self.variables[number].body)
+        for number, inlined in self.let_functions.items():
+            body = self.variables[number].body
+            self.variables[number] = Variable(("function", self.first_call[inlined]), body)
         return cast(tuple[int, Use], result)
 
     def plan(self, function: Term) -> Plan:
@@ -111,9 +118,8 @@ class _Builder:
         return plan
 
     def plan_global(self, function: Term, name: str) -> None:
-        if function not in self.planned:
-            for variable in self.plan(function).free:
-                raise InputError(f"@{name} uses {variable.name}, which it does not bind; bind it")
+        if function not in self.planned and (free := list(self.plan(function).free)):
+            raise InputError(f"@{name} uses {free[0].name}, which it does not bind; pass it in")
 
     def add(
         self, term: Term, kind: NodeKind, inputs: tuple[int, ...] = (), callee: str = ""
@@ -146,7 +152,7 @@ class _Builder:
         if term.kind == "literal":
             return _Bound(term, 0)
         if not stands_at_each_use(term):
-            raise InputError(f"{term.name} is used outside the scope that binds it; move the use")
+            raise _out_of_scope(term)
         self.want(term.callee)
         index = self.add(term, cast(NodeKind, term.kind))
         return _Bound(index, index)
@@ -162,7 +168,7 @@ class _Builder:
         if isinstance(value, Term):
             value = use = self.add(value, "constant")
         elif (scope := self.drafts[value].inside) and not self.is_open(scope):
-            raise InputError(f"{term.name} is used outside the scope that binds it; move the use")
+            raise _out_of_scope(term)
         return value, use
 
     def is_open(self, scope: tuple[int, int]) -> bool:
@@ -172,13 +178,9 @@ class _Builder:
         return inside == scope
 
     def block(self, block: Block) -> Steps[tuple[int, Use]]:
-        steps = self.steps.get(block, ())
-        # Lets make no nodes, so copies of a body full of them need a limit of their own.
-        self.work += len(steps)
-        limits.limit_nodes(self.work // 4, "the graph")
-        for term, binds in steps:
+        for term, binds in self.steps.get(block, ()):
             if term.kind == "let":
-                self.bind(term) if binds else self.close(term)
+                (self.bind if binds else self.close)(term)
             elif term in self.inlined:
                 self.bound[term] = _Bound(term, 0)
             elif term.kind == "call":
@@ -225,14 +227,16 @@ class _Builder:
     def spell(self, index: int, **parts: Any) -> None:
         self.spellings[index] = replace(self.spellings.get(index) or Spelling(index), **parts)
 
+    def variable(self, value: Use) -> int:
+        self.variables.append(Variable(value))
+        # Lets make no nodes, so the copies of a body that is full of them need this limit.
+        limits.limit_nodes(len(self.variables), "the graph")
+        return len(self.variables) - 1
+
     def bind(self, let: Term) -> None:
         variable, value, _ = let.args
         bound = self.resolve(value)
-        if let not in self.let_numbers:
-            self.variables.append(Variable(bound.use))
-            self.let_numbers[let] = len(self.variables) - 1
-        number = self.let_numbers.pop(let)
-        self.variables[number] = Variable(bound.use)
+        number = self.recursive.pop(let) if let in self.recursive else self.variable(bound.use)
         if isinstance(bound.value, Term):
             if value in self.inlined:
                 self.let_functions[number] = value
@@ -253,9 +257,8 @@ class _Builder:
         """Fill in the bodies of an `if`, a `match` or a function."""
         if term.kind == "function" and (let := self.let_of.get(term)):
             # A local function may call itself, before its let is reached.
-            self.variables.append(Variable(index))
-            self.let_numbers[let] = len(self.variables) - 1
-            self.bound[let.args[0]] = _Bound(index, ("variable", self.let_numbers[let]))
+            self.recursive[let] = self.variable(index)
+            self.bound[let.args[0]] = _Bound(index, ("variable", self.recursive[let]))
         results = []
         for block in term.blocks:
             results.append((yield self.body(index, block, declare=True)))
@@ -308,8 +311,7 @@ class _Builder:
         draft.op = str(function.attrs["Composite"]) if kind == "composite" else kind
         first = len(self.variables)
         for parameter, bound in zip(block.parameters, given, strict=True):
-            self.bound[parameter] = _Bound(bound.value, ("variable", len(self.variables)))
-            self.variables.append(Variable(bound.use))
+            self.bound[parameter] = _Bound(bound.value, ("variable", self.variable(bound.use)))
             if isinstance(bound.value, int) and self.drafts[bound.value].kind == "constant":
                 self.drafts[bound.value].type = self.drafts[bound.value].type or parameter.type
         self.first_call.setdefault(function, index)

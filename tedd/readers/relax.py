@@ -19,6 +19,11 @@ from tedd.trampoline import Steps, run
 KernelReader = Callable[[str, Any], Schedule]
 
 _VARIABLES = ("Var", "DataflowVar")
+# TVM registers no names for the first one's arguments, and the second one's in the wrong order.
+_ARGUMENTS = {
+    "strided_slice": ("x", "axes", "begin", "end", "strides"),
+    "vm.alloc_storage": ("size", "runtime_device_index", "dtype", "storage_scope"),
+}
 
 
 def read_relax(
@@ -56,8 +61,8 @@ def _read_kernel(name: str, func: Any) -> Schedule:
 class _Reader:
     def __init__(self, functions: dict[str, Any]) -> None:
         self.functions = functions
-        self.values = Values()
         self.shared: dict[Any, Term] = {}
+        self.values = Values(self.shared)
         self.lookup = functools.cache(self._lookup)
         self.operator = functools.cache(_operator)
 
@@ -70,7 +75,7 @@ class _Reader:
         term = self.shared[variable] = Term(
             "variable", name=name, type=self.values.type_of(variable)
         )
-        limits.limit_nodes(len(self.shared) // 2, "the graph")
+        limits.limit_nodes(len(self.shared), "the graph")
         return term
 
     def each(self, exprs: Any) -> Steps[list[Term]]:
@@ -163,7 +168,8 @@ class _Reader:
 def _operator(op: Any) -> tuple[str, tuple[str, ...]]:
     """An operator's name, and those of its arguments."""
     listed = either(op, "arguments", "args_info") or ()
-    return str(op.name).removeprefix("relax."), tuple(str(argument.name) for argument in listed)
+    name = str(op.name).removeprefix("relax.")
+    return name, _ARGUMENTS.get(name) or tuple(str(argument.name) for argument in listed)
 
 
 def _callee(target: Any) -> str:

@@ -1,7 +1,7 @@
 """The types, attributes and literal arguments of live Relax."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from tedd import limits
@@ -39,7 +39,8 @@ def _kind(info: Any) -> str:
 
 
 class Values:
-    def __init__(self) -> None:
+    def __init__(self, bound: Container[Any]) -> None:
+        self._bound = bound
         self._type_field = ""
         self._equal_types: dict[Type, Type] = {}
         self._keys: dict[str, list[str]] = {}
@@ -94,8 +95,9 @@ class Values:
             )
         if kind in _LITERALS:
             return not is_array(getattr(expr, "value", None))
-        # Today's TVM passes a scalar expression bare.
-        return kind not in ("Call", "TupleGetItem", "If") and _is_scalar_expression(expr)
+        # Today's TVM passes a scalar expression bare, and a symbolic size is a Var like any other.
+        computed = kind in ("Call", "TupleGetItem", "If")
+        return not computed and _is_scalar_expression(expr) and expr not in self._bound
 
     def attributes(self, attrs: Any, op: str = "") -> dict[str, Any]:
         if attrs is None:

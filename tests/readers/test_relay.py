@@ -76,7 +76,7 @@ def tvm_edges(function):
             if isinstance(expr.op, relay.Function):
                 fused = expr.op.attrs and "Primitive" in expr.op.attrs.keys()  # noqa: SIM118
                 wired = dict(zip(expr.op.params, given, strict=True)) if fused else {}
-                inner = visit(expr.op.body, wired, {})
+                inner = visit(expr.op.body, wired, {} if fused else seen)
                 return inner if fused else ["call"]
             edges.update((source, n, expr.op.name) for n, g in enumerate(given) for source in g)
             return [expr.op.name]
@@ -226,6 +226,23 @@ def test_a_constant_without_data_prints_as_a_parameter():
 def test_a_missing_attribute_is_not_printed():
     with pytest.raises(InputError, match="show_meta_data"):
         tedd.load(ROOT / "tests" / "cases" / "relay_text" / "tuples.txt").to_relay()
+
+
+def test_functions_that_share_a_variable():
+    x, helper = relay.var("x", shape=(2,)), relay.GlobalVar("helper")
+    shared = relay.exp(x)
+    functions = {helper: relay.tanh(shared), relay.GlobalVar("main"): helper(shared)}
+    module = tvm.IRModule({name: relay.Function([x], body) for name, body in functions.items()})
+    assert read_relay_text(str(module)) == tedd.snapshot(module)
+
+
+def test_a_module_lowered_for_the_vm():
+    module, _ = relay.vm.VMCompiler().optimize(typed(testing.mlp.get_net(1)), "llvm")
+    graph = tedd.snapshot(module)
+    validate(graph)
+    assert graph.inspect() == read_relay_text(str(module)).inspect()
+    with pytest.raises(InputError, match="device"):
+        graph.to_relay()
 
 
 def test_an_untyped_expression():

@@ -179,9 +179,9 @@ class _Printer:
         self.started.add(("let", use[1]))
         variable = self.syntax.variables[use[1]]
         node = self.node_of(variable.value)
-        name = "f" if node is None else node.name
+        name = "v" if node is None else node.name
         declared = self.declare(("variable", use[1]), node or Node(-1, name, "function", ""))
-        if isinstance(variable.value, int) and node and node.kind == "function":
+        if node and node.kind == "function" and variable.value not in self.started:
             # It may call itself, so it must be written after its variable.
             self.started.add(variable.value)
             self.texts[variable.value] = self.texts["variable", use[1]]

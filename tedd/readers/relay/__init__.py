@@ -40,6 +40,7 @@ class _Reader:
         self.handles, self.field, self.items = handles, handles.field, handles.items
         self.values = Values(handles)
         self.module = module
+        self.count = 0
         self.terms: dict[Handle, Term] = {}
         self.lookup = functools.cache(self._lookup)
         self.op_name = functools.cache(lambda op: handles.text(handles.field(op, b"name")))
@@ -74,11 +75,12 @@ class _Reader:
         kind = self.handles.kind(expr)
         if kind == "relay.Var":
             return self.variable(expr)
+        self.count += kind not in ("relay.Let", "relay.Function")
+        limits.limit_nodes(self.count, "the graph")
         term = yield from self.expression(expr, kind)
         if term.kind not in ("let", "unknown"):
             self.annotate(term, expr)
         self.terms[expr] = term
-        limits.limit_nodes(len(self.terms) // 3, "the graph")
         return term
 
     def annotate(self, term: Term, expr: Handle) -> None:

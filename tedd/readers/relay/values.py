@@ -117,7 +117,8 @@ class Values:
         if kind == "DictAttrs":
             return self._entries(self.handles.of(self.handles.wrap(attrs)._dict()))
         if kind not in self._fields:
-            listed = self.handles.wrap(attrs).list_field_info()
+            # Not a method call: many attribute classes have no Python class of their own.
+            listed = tvm.get_global_func("ir.AttrsListFieldInfo")(self.handles.wrap(attrs))
             self._fields[kind] = [_field(str(f.name), str(f.type_info)) for f in listed]
         found = {}
         for name, key, declared, default in self._fields[kind]:

@@ -2,6 +2,7 @@
 
 import re
 
+from tedd import limits
 from tedd.errors import InputError
 from tedd.model.graph import Graph
 from tedd.model.graph_type import Type
@@ -19,6 +20,7 @@ _START = re.compile(
     r"|fn ?[(\[]|@\w+ = |/\*|//)|#\[version|\bdef @|\bfn \(%",
     re.MULTILINE,
 )
+_STATEMENT = re.compile(r"%[0-9]+ = |\blet %")
 _VERSION = re.compile(r'#\[\s*version\s*=\s*"[\d.]+"\s*\]|v0\.0\.\d+')
 _METADATA = re.compile(r"^(#\[metadata\]|METADATA:)", re.MULTILINE)
 _TIR_FUNCTION = re.compile(r"@[^\s(]+ = ")
@@ -35,6 +37,8 @@ def read_relay_text(text: str, function: str | None = None) -> Graph:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     section = _METADATA.search(text)
     code, data = (text[: section.start()], text[section.end() :]) if section else (text, "")
+    # Counting statements is far quicker than reading them.
+    limits.limit_nodes(sum(1 for _ in _STATEMENT.finditer(code)), "the Relay text")
     start = _START.search(code)
     scanner = Scanner(code, start.start() if start else 0)
     module = _Module(Parser(scanner, Metadata(data, code.count("\n") + 1)))

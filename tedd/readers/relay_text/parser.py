@@ -19,7 +19,7 @@ GLOBAL = re.compile(r"@([^\s(),;\[\]{}]+)")
 _SHARED = re.compile(r"%([0-9]+)(?!\w)")
 _SHARING = re.compile(r"%([0-9]+)\s*=(?!=)")
 _COMMENT = re.compile(r"[ \t]*(?=/\*)")
-_NOTE = re.compile(r"/\* (?=ty=|span=)(?:ty=([^\n]*?))?(?: ?span=(.*?))? \*/", re.DOTALL)
+_NOTE = re.compile(r"/\* (?=ty=|span=)(?:ty=([^*\n]*?))?(?: ?span=(?s:(.{0,5000}?)))? \*/")
 _INDEX = re.compile(r"\.([0-9]{1,9})")
 _CALL = re.compile(r"[ \t]*\(")
 _FUNCTION = re.compile(r"fn\b")
@@ -53,7 +53,7 @@ class Parser:
         self._constants: dict[int, Term] = {}
         self._noted_types: dict[str, Type] = {}
         self._depth = 0
-        self._count = 0
+        self._calls = 0
 
     def sequence(self, *, enclosed: bool = True) -> Steps[Term]:
         """Statements, then their result. Unless `enclosed`, a ";" after that is not ours."""
@@ -94,7 +94,7 @@ class Parser:
 
     def _declaration(self) -> Steps[Term]:
         scanner = self.scanner
-        variable = Term("variable", name=self.variables.declared_name())
+        variable = self.variables.declaration()
         if scanner.text.startswith(" {", scanner.position):
             scanner.expect("{")
             key = scanner.require(KEY, "'virtual_device='")[1]
@@ -141,8 +141,6 @@ class Parser:
         scanner = self.scanner
         term = yield from self._atom()
         while True:
-            self._count += 1
-            limits.limit_nodes(self._count // 8, "the graph")
             self._noted(term)
             if found := _INDEX.match(scanner.text, scanner.position):
                 scanner.position = found.end()
@@ -228,6 +226,8 @@ class Parser:
     def _call(self, term: Term) -> Steps[Term]:
         scanner = self.scanner
         scanner.expect("(")
+        self._calls += 1
+        limits.limit_nodes(self._calls, "the graph")
         arguments: list[Term] = []
         attrs: dict[str, Any] = {}
         while scanner.more(")", not arguments and not attrs):

@@ -25,8 +25,17 @@ class Variables:
         self._visible: dict[str, Term] = {}
         self._shadowed: list[tuple[str, Term | None]] = []
         self._lengths: list[int] = []
+        self._declared: dict[str, Term] = {}
 
-    def declared_name(self) -> str:
+    def declaration(self) -> Term:
+        name = self._declared_name()
+        # TVM marks a variable that is bound for a second time, and goes on using its first name.
+        first = name.removesuffix("-malformed-ir")
+        if first == name or first not in self._declared:
+            self._declared[first] = Term("variable", name=first)
+        return self._declared[first]
+
+    def _declared_name(self) -> str:
         scanner = self._scanner
         scanner.expect("%")
         start = scanner.position
