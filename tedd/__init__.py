@@ -16,12 +16,16 @@ if TYPE_CHECKING:
         viz_itervar_relationship_graph,
         viz_schedule_tree,
     )
+    from tedd.diffing import diff
     from tedd.errors import TeddError
     from tedd.readers.weights import weights
+    from tedd.trace import Trace
 
 __all__ = [
     "TeddError",
+    "Trace",
     "check",
+    "diff",
     "draw",
     "dump_json",
     "load",
@@ -40,8 +44,10 @@ _HOMES = {
         "viz_itervar_relationship_graph",
         "viz_schedule_tree",
     ),
+    "tedd.diffing": ("diff",),
     "tedd.errors": ("TeddError",),
     "tedd.readers.weights": ("weights",),
+    "tedd.trace": ("Trace",),
 }
 
 if not TYPE_CHECKING:

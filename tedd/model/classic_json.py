@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from tedd.model.codec import Document, decode, refuse
-from tedd.model.schedule import Path, Size
+from tedd.model.schedule import Size
 
 _NOTE = (
     "Written by tvm.contrib.tedd: it holds no sizes, split factors or inlining, "
@@ -73,7 +73,7 @@ def _place(stage: Document, stages: list[Document], where: str) -> None:
         stage["placement"] = "root"
     else:
         stage["placement"] = "at"
-        owner, position = decode(Path, stage["attaching_to"], where)
+        owner, position = decode(tuple[int, int], stage["attaching_to"], where)
         if not (0 <= owner < len(stages) and 0 <= position < len(stages[owner]["all_itervars"])):
             refuse(where, f"the DOM path {[owner, position]} leads nowhere")
         loop = _loop_in_effect(stages[owner], [owner, position])

@@ -71,7 +71,7 @@ def parse(text: str) -> Document:
 
 def encode(value: Any) -> Any:
     """`value` as plain JSON data."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in (str, int, float, bool) or value is None:
         return value
     if kind in (tuple, list):
@@ -92,7 +92,7 @@ def encode(value: Any) -> Any:
 def decode(annotation: type[T], data: Any, where: str = "") -> T:
     """The value of type `annotation` that `data` holds; `where` is its place in the file."""
     try:
-        return typing.cast(T, _reader(annotation)(data))
+        return typing.cast(T, _reader(typing.cast(Any, annotation))(data))
     except _Mismatch as mismatch:
         refuse(where + "".join(reversed(mismatch.trail)), mismatch.problem)
     except RecursionError as error:

@@ -91,7 +91,8 @@ def _plain_relation(relation: Document, where: str) -> Document:
     if kind in _NAMED_ENDS:
         for side, keys in zip(("sources", "targets"), _NAMED_ENDS[kind], strict=True):
             relation[side] = [
-                list(codec.decode(Path, relation.get(key), f"{where}.{key}")) for key in keys
+                list(codec.decode(tuple[int, int], relation.get(key), f"{where}.{key}"))
+                for key in keys
             ]
     return {**relation, "kind": kind}
 
