@@ -14,10 +14,10 @@ class Names:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._counts = dict.fromkeys(taken, 0)
 
-    def take(self, wanted: str) -> str:
+    def take(self, wanted: str, separator: str = "_") -> str:
         name = wanted
         while name in self._counts:
             self._counts[wanted] += 1
-            name = f"{wanted}_{self._counts[wanted]}"
+            name = f"{wanted}{separator}{self._counts[wanted]}"
         self._counts[name] = 0
         return name

@@ -44,7 +44,7 @@ def build_graph(
         tuple(sorted(type_definitions)),
     )
     graph = Graph(
-        finish(builder.drafts),
+        finish(builder.drafts, dialect),
         result,
         dialect,
         name and str(name),

@@ -47,12 +47,14 @@ def implied_type(draft: Draft, drafts: Sequence[Draft]) -> Type | None:
     return None
 
 
-def finish(drafts: Sequence[Draft]) -> tuple[Node, ...]:
+def finish(drafts: Sequence[Draft], dialect: str) -> tuple[Node, ...]:
     """The nodes, named. The program's own names go first, and among them those at the top."""
     names = Names()
+    # A repeated Relay name gets its counter as in TVM's text: "x", then "x1".
+    separator = "" if dialect == "relay" else "_"
     given = [n for n, draft in enumerate(drafts) if draft.name]
     for n in sorted(given, key=lambda n: drafts[n].inside is not None):
-        drafts[n].name = names.take(drafts[n].name)
+        drafts[n].name = names.take(drafts[n].name, separator)
     for draft in drafts:
         if not draft.name and draft.kind == "item":
             draft.name = names.take(f"{drafts[draft.inputs[0]].name[:80]}.{draft.attrs['index']}")

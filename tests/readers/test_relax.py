@@ -215,10 +215,12 @@ def test_control_flow_and_packed_calls():
         graph.to_relay()
 
 
+ONNX_MODELS = ["bvlc_alexnet", "densenet121", "inception_v1", "inception_v2", "resnet50"]
+ONNX_MODELS += ["shufflenet", "squeezenet", "vgg19", "zfnet512"]
+
+
 @pytest.mark.current
-@pytest.mark.parametrize(
-    "name", ["squeezenet", "resnet50", "shufflenet", "bvlc_alexnet", "zfnet512"]
-)
+@pytest.mark.parametrize("name", ONNX_MODELS)
 def test_onnx_models_agree_with_tvm(name):
     import onnx
     from tvm.relax.frontend.onnx import from_onnx

@@ -111,7 +111,7 @@ def test_hand_written_text():
     )
     assert graph.function == "f"
     assert list(graph.inspect()["ops"]) == ["multiply", "add", "subtract", "less"]
-    assert parents(graph, "subtract")[0] == "x_1"
+    assert parents(graph, "subtract")[0] == "x1"
 
 
 def test_a_tir_function_is_passed_over():

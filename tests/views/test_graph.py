@@ -126,7 +126,7 @@ def test_a_repeat_opens_to_its_blocks():
 
 def test_focus_shows_two_steps_each_way():
     graph = chain("%{n} = exp(%{last});", 20)
-    names = ["Earlier", *[f"exp_{n}" for n in range(8, 13)], "Later"]
+    names = ["Rest", *[f"exp_{n}" for n in range(8, 13)], "Rest_entry"]
     assert set(edges(graph, focus="exp_10")) == set(pairwise(names))
     with pytest.raises(InputError, match="no node named"):
         edges(graph, focus="nothing")

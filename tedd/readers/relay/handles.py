@@ -58,10 +58,10 @@ class Handles:
         return packed.handle, self._arguments, kinds, count, *self._out
 
     def release(self) -> None:
-        pointer = ctypes.c_void_p()
-        while self._held:
-            pointer.value = self._held.pop()
-            _LIB.TVMObjectFree(pointer)
+        pointer, free = ctypes.c_void_p(), _LIB.TVMObjectFree
+        held, self._held = self._held, []
+        for pointer.value in held:
+            free(pointer)
 
     def of(self, obj: Any) -> Handle:
         """The handle of an object, which is kept alive from now on."""

@@ -27,6 +27,10 @@ class _Field(NamedTuple):
     default: Any
 
 
+_FIELDS: dict[str, list[_Field]] = {}
+"""Of each class of attributes; TVM cannot change them while it is loaded."""
+
+
 def _field(name: str, info: str) -> _Field:
     declared, has_default, text = info.partition(", default=")
     default: Any = text if has_default else _REQUIRED
@@ -51,7 +55,6 @@ class Values:
 
     def __init__(self, handles: Handles) -> None:
         self.handles = handles
-        self._fields: dict[str, list[_Field]] = {}
         self._types: dict[Handle, Type] = {}
         self._attributes = functools.cache(self._read_attributes)
         self._object = functools.cache(self._read_object)
@@ -116,12 +119,12 @@ class Values:
         kind = self.handles.kind(attrs)
         if kind == "DictAttrs":
             return self._entries(self.handles.of(self.handles.wrap(attrs)._dict()))
-        if kind not in self._fields:
+        if kind not in _FIELDS:
             # Not a method call: many attribute classes have no Python class of their own.
             listed = tvm.get_global_func("ir.AttrsListFieldInfo")(self.handles.wrap(attrs))
-            self._fields[kind] = [_field(str(f.name), str(f.type_info)) for f in listed]
+            _FIELDS[kind] = [_field(str(f.name), str(f.type_info)) for f in listed]
         found = {}
-        for name, key, declared, default in self._fields[kind]:
+        for name, key, declared, default in _FIELDS[kind]:
             value = self.handles.field(attrs, key)
             if type(value) is Handle or declared == "runtime.Object":
                 value = self._value(value)

@@ -56,7 +56,8 @@ def details_of(scene: Scene) -> dict[str, Detail]:
             f"{len(repeat.rounds)} equal blocks", facts, lineage=members
         )
     for stretch in scene.stretches:
-        found[stretch.id] = Detail(stretch.label, (), producers[stretch.id], consumers[stretch.id])
+        for key in (stretch.id, stretch.entry or stretch.id):
+            found[key] = Detail(stretch.label, (), producers[key], consumers[key])
     if producers[OUTPUT]:
         result = graph.nodes[graph.result]
         facts = [("Value", result.name), ("Type", str(result.type or "unknown"))]

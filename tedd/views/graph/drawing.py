@@ -1,5 +1,6 @@
 """A scene as a Diagram."""
 
+import functools
 from collections.abc import Sequence
 
 from tedd.analysis.graph import ops
@@ -34,6 +35,7 @@ class _Drawing:
         self.repeat_of = {index: r for r in scene.repeats for index in r.rounds[0]}
         self.repeat_boxes: dict[str, Group] = {}
         self.drawn_edges: set[tuple[str, str]] = set()
+        self.type_label = functools.cache(wording.type_label)
         self.aliases = dict(
             zip(
                 (n.index for n in self.graph.nodes if n.kind == "input"),
@@ -157,23 +159,23 @@ class _Drawing:
         if index in self.scene.stand_ins and (source, target) in self.drawn_edges:
             return
         self.drawn_edges.add((source, target))
-        label = wording.type_label(self.graph.nodes[index].type) if self.scene.shapes else ""
+        label = self.type_label(self.graph.nodes[index].type) if self.scene.shapes else ""
         # One label for both: a second one at the arrowhead would run into it.
         edge = Edge(source, target, label=f"{end} {label}".strip())
         self.diagram.edges.append(edge._replace(style="dashed") if branch else edge)
 
     def add_stretch(self, stretch: Stretch) -> None:
-        scene = self.scene
-        self.diagram.nodes.append(
-            Node(stretch.id, [Row((Cell(stretch.label, "quiet", "center"),), "muted")], "dashed")
-        )
-        for start in stretch.nodes:
-            for parent in self.graph.parents(self.graph.nodes[start]):
-                if parent.index not in scene.rows:
-                    self.link(scene.place(parent.index), stretch.id)
-
-    def link(self, source: str, target: str) -> None:
-        """An edge into a stretch, which stands for any number of values."""
-        if source != target and (source, target) not in self.drawn_edges:
-            self.drawn_edges.add((source, target))
-            self.diagram.edges.append(Edge(source, target, style="dotted"))
+        scene, graph = self.scene, self.graph
+        read = (parent.index for n in stretch.nodes for parent in graph.parents(graph.nodes[n]))
+        sources = dict.fromkeys(scene.place(index) for index in read if index not in scene.rows)
+        sources.pop(stretch.id, None)
+        entry = stretch.entry or stretch.id
+        self.diagram.edges += [Edge(source, entry, style="dotted") for source in sources]
+        labels = {stretch.id: stretch.label}
+        if stretch.entry and sources:
+            feeds = any(source == stretch.id for source, _ in self.drawn_edges)
+            labels = {stretch.id: f"from the {stretch.label}"} if feeds else {}
+            labels[entry] = f"to the {stretch.label}"
+        for key, label in labels.items():
+            row = Row((Cell(label, "quiet", "center"),), "muted")
+            self.diagram.nodes.append(Node(key, [row], "dashed"))

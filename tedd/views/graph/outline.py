@@ -39,7 +39,7 @@ class _Outline:
                     self.lines.append(Line(depth, text, repeat_id(repeat)))
                 self.add(node, depth + (node.index in repeated))
             elif stretch := stretches.get(node.index):
-                waiting.append(Line(0, f"... {stretch.label}", stretch.id))
+                waiting.append(Line(0, f"... {stretch.label}", "" if stretch.entry else stretch.id))
             if waiting and not self.is_within_shown(node.index + 1, shown):
                 self.enter(None)
                 self.lines += waiting

@@ -30,6 +30,9 @@ class Stretch(NamedTuple):
     id: str
     label: str
     nodes: Collection[int]
+    entry: str = ""
+    """The id of a second placeholder that takes the incoming edges. Scattered nodes need one,
+    or the picture would show cycles that the graph does not have."""
 
 
 def repeat_id(repeat: Repeat) -> str:
@@ -155,6 +158,9 @@ def _focused(graph: Graph, focus: Node, layers: set[int], shapes: bool) -> Scene
         while inside := graph.nodes[index].inside:
             index = inside[0]
             near.add(index)
+            # A box with only some of its nodes would misstate what was fused.
+            if graph.nodes[index].kind in GROUPS and graph.ends[index] - index <= _MOST_NEIGHBOURS:
+                near.update(range(index, graph.ends[index]))
     rows = Scene(graph).rows
     far = [
         node.index
@@ -162,15 +168,8 @@ def _focused(graph: Graph, focus: Node, layers: set[int], shapes: bool) -> Scene
         if node.index not in near and node.index not in rows
         if not (node.inside and node.inside[0] in layers)
     ]
-    sides = {
-        "Earlier": [index for index in far if index < focus.index],
-        "Later": [index for index in far if index > focus.index],
-    }
-    stretches = [
-        Stretch(side, f"{len(nodes):,} {side.lower()} node{'s' * (len(nodes) > 1)}", nodes)
-        for side, nodes in sides.items()
-        if nodes
-    ]
+    label = f"{len(far):,} other node{'s' * (len(far) > 1)}"
+    stretches = [Stretch("Rest", label, far, entry="Rest_entry")] if far else []
     return Scene(graph, (), stretches, layers, focus.index, shapes)
 
 

@@ -1,5 +1,6 @@
 """How the nodes of a Graph are put into words and colours, the same in every form."""
 
+import functools
 import zlib
 from typing import Any
 
@@ -101,20 +102,26 @@ def tone(node: Node) -> Tone:
         return {"if": hue(5), "match": hue(5), "call": hue(8), "unknown": "plain"}.get(
             node.kind, "muted"
         )
-    op = node.op
+    return _op_tone(node.callee.rstrip("0123456789") if node.callee else node.op)
+
+
+@functools.lru_cache(maxsize=1024)
+def _op_tone(op: str) -> Tone:
+    """A kernel is named after its op, less the namespace."""
+    names = {op, f"nn.{op}"}
     if "conv" in op:
         return hue(0)
-    if op in ops.DENSE or op in ops.MATMULS or "linear" in op or "attention" in op:
+    if names & ops.DENSE or "matmul" in op or "linear" in op or "attention" in op:
         return hue(8)
-    if op in ops.ACTIVATIONS:
+    if names & ops.ACTIVATIONS:
         return hue(1)
-    if op in ops.NORMS:
+    if names & ops.NORMS:
         return hue(2)
     if "pool" in op or op in ops.REDUCTIONS:
         return hue(4)
     if op in ops.BROADCASTS or op in ops.ELEMENTWISE or op == "nn.bias_add":
         return hue(5)
-    if op in _MOVES:
+    if names & _MOVES:
         return hue(11)
     spare = (3, 6, 7, 9, 10)
     return hue(spare[zlib.crc32(op.encode(errors="replace")) % len(spare)])
