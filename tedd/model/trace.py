@@ -1,0 +1,180 @@
+"""The steps of a trace, and the states of the program between them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from tedd.model.device import Device
+from tedd.model.finding import Finding
+from tedd.model.graph import Graph
+from tedd.model.schedule import Schedule
+
+if TYPE_CHECKING:
+    from tedd.model.change import Change
+
+Snapshot = Schedule | Graph
+StepKind = Literal["primitive", "pass", "added"]
+
+UNNAMED = "main"
+"""What a state calls a TE schedule, or a function that is in no module."""
+
+
+class State:
+    """A schedule or a module at one moment.
+
+    Recording must be cheap, so a subclass only holds what it needs, and reads it on request.
+    """
+
+    @property
+    def digests(self) -> Mapping[str, str]:
+        """For each function, a text that changes when it does, even where no snapshot shows it."""
+        return {}
+
+    @property
+    def attributes(self) -> str:
+        """The like for what a module holds beside its functions."""
+        return ""
+
+    @property
+    def default(self) -> str | None:
+        """The function to show when none is named."""
+        return None
+
+    def read(self, name: str) -> Snapshot | str:
+        """One function, without the kernels that it calls; or else why it cannot be read."""
+        raise KeyError(name)
+
+    def snapshot(self, name: str | None) -> Snapshot | None:
+        """One function, with its kernels; None if there is no such one, or it cannot be read."""
+        if name is None or name not in self.digests or isinstance(found := self.read(name), str):
+            return None
+        if isinstance(found, Schedule):
+            return found
+        called = dict.fromkeys(node.callee for node in found.nodes if node.callee in self.digests)
+        callees = {callee: self.read(callee) for callee in called}
+        kernels = {callee: each for callee, each in callees.items() if isinstance(each, Schedule)}
+        return replace(found, kernels={**kernels, **found.kernels}) if kernels else found
+
+    @cached_property
+    def functions(self) -> Mapping[str, Snapshot]:
+        found = {name: self.snapshot(name) for name in self.digests}
+        return {name: snapshot for name, snapshot in found.items() if snapshot is not None}
+
+
+class StoredState(State):
+    """A state whose functions have all been read."""
+
+    def __init__(
+        self,
+        contents: Mapping[str, Snapshot | str],
+        digests: Mapping[str, str],
+        default: str | None,
+        attributes: str = "",
+    ) -> None:
+        self._contents, self._digests = contents, digests
+        self._default, self._attributes = default, attributes
+
+    @property
+    def digests(self) -> Mapping[str, str]:
+        return self._digests
+
+    @property
+    def attributes(self) -> str:
+        return self._attributes
+
+    @property
+    def default(self) -> str | None:
+        return self._default
+
+    def read(self, name: str) -> Snapshot | str:
+        return self._contents[name]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The line of Python that caused a step."""
+
+    file: str
+    line: int
+    text: str = ""
+    """The line itself; empty where Python no longer has it."""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step:
+    """One primitive, one pass, or one object that was added by hand.
+
+    >>> step = trace.steps[0]  # doctest: +SKIP
+    >>> step.name, [change.message for change in step.changes]  # doctest: +SKIP
+    ('split', ['C: i (1024) split into i.outer (32) x i.inner (32)'])
+    """
+
+    name: str
+    kind: StepKind
+    subject: str
+    """The schedule or module that it belongs to, by a name that no other in the trace has."""
+    before: State | None
+    """None for the first object that was added by hand."""
+    after: State
+    arguments: str = ""
+    source: Source | None = None
+    depth: int = 0
+    """How many passes were running around it. A pass comes before the steps inside it."""
+    duration: float | None = None
+    """Seconds, without the time that tedd took; None for a step that was replayed or added."""
+    error: str | None = None
+    """What it raised, in one line."""
+    device: Device | None = None
+    """The target that `findings` are for."""
+
+    @cached_property
+    def snapshot(self) -> Snapshot | None:
+        """The schedule, or the module's default function, after the step; None if it has none."""
+        return self.after.snapshot(self.after.default)
+
+    @property
+    def functions(self) -> Mapping[str, Snapshot]:
+        """Each function after the step, by name. A TE schedule goes by "main"."""
+        return self.after.functions
+
+    @property
+    def functions_before(self) -> Mapping[str, Snapshot]:
+        """Each function as the step found it."""
+        return self.before.functions if self.before else {}
+
+    @cached_property
+    def changed_functions(self) -> tuple[str, ...]:
+        """The functions that it changed, added or removed, the default one first."""
+        old, new = self.before.digests if self.before else {}, self.after.digests
+        names = [name for name in sorted({*old, *new}) if old.get(name) != new.get(name)]
+        if len(names) > 1:
+            names.sort(key=lambda name: name != self.after.default)
+        return tuple(names)
+
+    @property
+    def changed(self) -> bool:
+        """Whether TVM's own object differs after the step, even if no snapshot shows how."""
+        if self.before is None or self.changed_functions:
+            return True
+        return self.before.attributes != self.after.attributes
+
+    @cached_property
+    def changes(self) -> "tuple[Change, ...]":
+        """What it did, in the words of `tedd.diff`. In a module, each names its function."""
+        from tedd.analysis.steps import changes_of
+
+        return changes_of(self)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """What `tedd.check` finds after the step and did not find before it."""
+        from tedd.analysis.steps import new_findings
+
+        return new_findings(self)
+
+    def __repr__(self) -> str:
+        return f"<tedd.Step: {self.name}({self.arguments})>"
