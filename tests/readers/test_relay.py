@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support import ROOT, only_te
+from tests.support import ROOT, only_te, public_data
 
 pytestmark = only_te()
 
@@ -191,6 +191,8 @@ def test_attributes_and_shapes_print_back():
         relay.nn.leaky_relu(x, alpha=0.123456789),
         relay.clip(x, -1e40, 1.0),
         relay.arange(relay.const(3.0)),
+        relay.cumsum(x, axis=2),
+        relay.annotation.on_device(x, tvm.cpu(1)),
         relay.split(x, 2, axis=2).astuple(),
     ]
     module = typed(relay.Tuple(fields))
@@ -225,8 +227,24 @@ def test_a_constant_without_data_prints_as_a_parameter():
 
 
 def test_a_missing_attribute_is_not_printed():
-    with pytest.raises(InputError, match="show_meta_data"):
-        tedd.load(ROOT / "tests" / "cases" / "relay_text" / "tuples.txt").to_relay()
+    with pytest.raises(InputError, match="metadata"):
+        read_relay_text(str(relay.split(relay.var("x"), 2).astuple())).to_relay()
+
+
+@pytest.mark.parametrize("cuts", [3, [1, 4]])
+def test_a_typed_split_needs_no_metadata(cuts):
+    module = typed(relay.split(relay.var("x", shape=(2, 6)), cuts, axis=-1).astuple())
+    assert read_relay_text(str(module)) == tedd.snapshot(module)
+
+
+def test_public_dumps_print_back():
+    for path in sorted(public_data("visutvm").glob("*.txt")):
+        graph = tedd.load(path)
+        # TVM's parser infers types, which it cannot do from a constant that has none.
+        inferable = all(node.type for node in graph.nodes if node.kind == "constant")
+        if inferable and "virtual_device" not in graph.attrs:
+            again = tedd.snapshot(relay.parse(graph.to_relay()))
+            assert again.inspect()["ops"] == graph.inspect()["ops"], path.name
 
 
 def test_functions_that_share_a_variable():

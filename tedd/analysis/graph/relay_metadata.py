@@ -33,6 +33,18 @@ class Metadata:
     def boxed(self, digits: str) -> str:
         return self._entry("runtime.BoxInt", repr_str=digits)
 
+    def boolean(self, value: bool) -> str:
+        return self._entry("IntImm", attrs={"dtype": "bool", "span": "0", "value": str(int(value))})
+
+    def device(self, kind: str | None, number: str | None, scope: str | None) -> str:
+        fields = {
+            "device_type_int": kind or "-1",
+            "virtual_device_id": number or "-1",
+            "memory_scope": str(self._add("runtime.String", repr_str=scope or "")),
+            "target": "0",
+        }
+        return self._entry("VirtualDevice", attrs=fields)
+
     def size(self, name: str) -> str:
         if name not in self._sizes:
             fields = {

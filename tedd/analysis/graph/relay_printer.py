@@ -21,6 +21,11 @@ _AWKWARD_START = re.compile(r"[^A-Za-z]|$")
 _KEYWORDS = {"let", "fn", "def", "if", "else", "type", "match", "extern", "free_var", "ref"}
 _KEYWORDS |= {"ref_read", "ref_write", "True", "False", "inff", "meta"}
 _BOX = re.compile(r"box\((-?[0-9]+)\)")
+_PLAIN_DEVICE = re.compile(
+    r"VirtualDevice\((?:device_type=([0-9]+))?(?:, )?(?:virtual_device_id=([0-9]+))?"
+    r"(?:, )?(?:memory_scope='([^']*)')?\)"
+)
+_SCANS = ("cumsum", "cumprod")
 _SYMBOL = re.compile(r"\w+|meta\[[\w.]+Var\]\[[0-9]+\]")
 
 
@@ -110,17 +115,18 @@ class _Printer:
         return "?" if size is None else str(size)
 
     def attributes(self, attrs: Mapping[str, Any], literals: Mapping[str, str]) -> list[str]:
-        listed = []
-        for key, value in attrs.items():
-            if literals.get(key) == "":
-                remedy = "read the live module, or text printed with show_meta_data=True"
-                what = f"the attribute {key}={str(value)[:60]}"
-                _refuse(what, remedy) if str(value).startswith(("meta[", "('meta[")) else _refuse(
-                    what
-                )
-            boxed = _BOX.sub(lambda found: self.metadata.boxed(found[1]), literals.get(key, ""))
-            listed.append(f"{key}={boxed or attribute_text(value)}")
-        return listed
+        return [f"{k}={self.attribute(k, value, literals.get(k))}" for k, value in attrs.items()]
+
+    def attribute(self, key: str, value: Any, literal: str | None) -> str:
+        if literal is None:
+            return attribute_text(value)
+        if literal:
+            return _BOX.sub(lambda found: self.metadata.boxed(found[1]), literal)
+        if device := _PLAIN_DEVICE.fullmatch(str(value)):
+            return self.metadata.device(*device.groups())
+        if "meta[" in str(value):
+            _refuse(f"{key}, which is in metadata that was not read", "read the live module")
+        _refuse(f"the attribute {key}={str(value)[:60]}")
 
     def function(
         self,
@@ -265,10 +271,19 @@ class _Printer:
             target = operands.pop(0)
         if node.kind == "constructor" and not operands:
             return str(target)
-        if node.op == "arange" and node.kind == "op":
-            operands += self.range_attributes(node, operands)
-        attributes = self.attributes(node.attrs, spelling.literals) if node.kind == "op" else []
-        return f"{target}({', '.join(operands + attributes)})"
+        if node.kind == "op":
+            operands += self.op_attributes(node, operands)
+        return f"{target}({', '.join(operands)})"
+
+    def op_attributes(self, node: Node, operands: list[str]) -> list[str]:
+        literals = self.spelling(node).literals
+        if node.op in _SCANS:
+            # They register no class of attributes, and the parser would read True as an int32.
+            exclusive = {"exclusive": self.metadata.boolean(bool(node.attrs.get("exclusive")))}
+            listed = self.attributes(node.attrs, {**literals, **exclusive})
+            return [*listed, 'attrs_type_key="relay.attrs.ScanopAttrs"']
+        ranges = self.range_attributes(node, operands) if node.op == "arange" else []
+        return ranges + self.attributes(node.attrs, literals)
 
     def range_attributes(self, node: Node, operands: list[str]) -> list[str]:
         """`arange` has its operands as attributes too, where a bare number is no constant."""

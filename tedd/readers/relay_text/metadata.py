@@ -55,10 +55,21 @@ class Metadata:
             node = self.nodes[self.entries[kind][number]]
             if kind == "runtime.BoxInt":
                 return Spelled(int(node["repr_str"]), f"box({int(node['repr_str'])})")
+            if kind == "VirtualDevice" and node["attrs"]["target"] == "0":
+                return Spelled(self._device(node["attrs"]), "")
             size = self._expression(node, 0)
         except _DAMAGE as error:
             raise self._damaged() from error
         return Spelled(size[0], "") if size else unknown
+
+    def _device(self, fields: Any) -> str:
+        """As TVM prints one in a dump that has no metadata."""
+        scope = self.nodes[int(fields["memory_scope"])].get("repr_str")
+        numbers = {"device_type": fields["device_type_int"]}
+        numbers["virtual_device_id"] = fields["virtual_device_id"]
+        parts = [f"{key}={int(number)}" for key, number in numbers.items() if int(number) >= 0]
+        parts += [f"memory_scope='{scope}'"] if scope else []
+        return f"VirtualDevice({', '.join(parts) or '?'})"
 
     def _expression(self, node: Any, depth: int) -> notation.Term | None:
         kind, fields = node["type_key"].removeprefix("tir."), node.get("attrs", {})

@@ -10,6 +10,7 @@ from tedd.readers import graph_terms as terms
 from tedd.readers.graph_terms import Block, Term
 from tedd.readers.relay_text.metadata import Metadata
 from tedd.readers.relay_text.scanner import Scanner
+from tedd.readers.relay_text.splits import restore_cuts
 from tedd.readers.relay_text.values import KEY, META, NAME, Values
 from tedd.readers.relay_text.variables import Variables
 from tedd.trampoline import Steps, run
@@ -142,6 +143,8 @@ class Parser:
         term = yield from self._atom()
         while True:
             self._noted(term)
+            if term.op == "split":
+                restore_cuts(term)
             if found := _INDEX.match(scanner.text, scanner.position):
                 scanner.position = found.end()
                 term = terms.item(term, int(found[1]))
