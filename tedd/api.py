@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tedd import readers
 from tedd.analysis.checks import findings_of
 from tedd.analysis.nest import Nest
-from tedd.errors import InputError
+from tedd.errors import InputError, InputTypeError
 from tedd.figure import Figure
 from tedd.files import StrPath, path_text, read_text
 from tedd.loading import from_text
@@ -20,6 +20,7 @@ from tedd.views.view import view_of
 
 if TYPE_CHECKING:
     from tedd.model.graph import Graph
+    from tedd.trace import Trace
 
 
 def snapshot(
@@ -50,6 +51,11 @@ def snapshot(
     """
     if isinstance(obj, os.PathLike):
         obj = from_text(read_text(obj), path_text(obj), function)
+    if type(obj).__module__ == "tedd.trace":
+        raise InputTypeError(
+            "a trace holds many snapshots; print it, save it as .html, "
+            "or pass one step's, such as trace.steps[-1].snapshot"
+        )
     if _is_snapshot(obj):
         snap: Schedule | Graph = obj
         if function is not None and function != snap.function:
@@ -74,8 +80,8 @@ def _is_snapshot(obj: Any) -> bool:
     )
 
 
-def load(path: StrPath, function: str | None = None) -> "Schedule | Graph":
-    """Open snapshot JSON (also the original TEDD's) or Relay text. No TVM is needed.
+def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trace":
+    """Open snapshot or trace JSON (also the original TEDD's) or Relay text. No TVM is needed.
 
     >>> print(tedd.draw(tedd.load("schedule.json")))  # doctest: +SKIP
     """

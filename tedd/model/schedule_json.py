@@ -1,7 +1,9 @@
 """A Schedule as the JSON document of `tvm.contrib.tedd`, with keys added."""
 
+import graphlib
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from tedd import limits
 from tedd.model import codec
@@ -17,6 +19,8 @@ from tedd.model.schedule import (
     stage_id,
     tensor_id,
 )
+
+_Key = TypeVar("_Key")
 
 # The original names each end of its three relations: (sources, targets).
 _NAMED_ENDS = {
@@ -83,6 +87,11 @@ def schedule_from(document: Document, where: str = "") -> Schedule:
         stage["relations"] = [_plain_relation(r, f"{place}[{n}]") for n, r in enumerate(relations)]
     schedule = codec.decode(Schedule, document, where)
     _validate(schedule, where)
+    for number, stage in enumerate(stages):
+        for n, tensor in enumerate(stage.get("output_tensors", ())):
+            if tensor.get("source", [number]) != [number]:
+                place = f"{where}.stages[{number}].output_tensors[{n}].source"
+                refuse(place, f"expected [{number}], the DOM path of the stage that lists it")
     return schedule
 
 
@@ -126,14 +135,11 @@ def _validate(schedule: Schedule, where: str) -> None:
         for n, relation in enumerate(stage.relations):
             for path in relation.sources + relation.targets:
                 check(path, "itervars", f"{place}.relations[{n}]")
-            if set(relation.sources) & set(relation.targets):
-                refuse(f"{place}.relations[{n}]", "an itervar is made from itself")
         _validate_accesses(stage, place)
     for n, kernel in enumerate(schedule.kernels):
         if not 0 <= kernel.stage[0] < len(stages):
             refuse(f"{where}.kernels[{n}].stage", f"there is no stage {kernel.stage[0]}")
-    if schedule.ranges == "exact":
-        _refuse_attach_cycle(stages, where)
+    _refuse_cycles(schedule, where)
 
 
 def _validate_accesses(stage: Stage, place: str) -> None:
@@ -147,14 +153,29 @@ def _validate_accesses(stage: Stage, place: str) -> None:
             refuse(f"{place}.{key}", "an axis is not one of the stage's itervars")
 
 
-def _refuse_attach_cycle(stages: tuple[Stage, ...], where: str) -> None:
-    """A broken TE schedule can hold a real cycle, but then TVM could not have bounded it."""
-    first_seen_from: dict[int, int] = {}
-    for start in range(len(stages)):
-        number: int | None = start
-        while number is not None and number not in first_seen_from:
-            first_seen_from[number] = start
-            attach: Path | None = stages[number].attach
-            number = attach[0] if attach else None
-        if number is not None and first_seen_from[number] == start and stages[number].attach:
-            refuse(f"{where}.stages[{number}].attaching_to", "the DOM paths form a cycle")
+def _refuse_cycles(schedule: Schedule, where: str) -> None:
+    stages = list(enumerate(schedule.stages))
+    # A broken TE schedule can hold a real cycle, but then TVM could not have bounded it.
+    if schedule.ranges == "exact":
+        attached = {n: [stage.attach[0]] for n, stage in stages if stage.attach}
+        _refuse_cycle(attached, lambda n: f"{where}.stages[{n}].attaching_to")
+    # The original keys tensors by name, which makes false cycles; TensorIR's loops make real ones.
+    if schedule.dialect == "te" and not schedule.classic:
+        read = {n: [path[0] for path in stage.inputs] for n, stage in stages}
+        _refuse_cycle(read, lambda n: f"{where}.stages[{n}].input_tensors")
+    for number, stage in stages:
+        made_from: dict[Path, list[Path]] = {}
+        places: dict[Path, str] = {}
+        for n, relation in enumerate(stage.relations):
+            for target in relation.targets:
+                made_from.setdefault(target, []).extend(relation.sources)
+                places[target] = f"{where}.stages[{number}].relations[{n}]"
+        if made_from and not schedule.classic:
+            _refuse_cycle(made_from, places.__getitem__)
+
+
+def _refuse_cycle(links: dict[_Key, list[_Key]], place: Callable[[_Key], str]) -> None:
+    try:
+        graphlib.TopologicalSorter(links).prepare()
+    except graphlib.CycleError as error:
+        refuse(place(error.args[1][0]), "the DOM paths form a cycle")

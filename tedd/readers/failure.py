@@ -12,6 +12,7 @@ _BOILERPLATE = re.compile(
 _PREFIX = re.compile(r"^(\[\d\d:\d\d:\d\d\] \S+ )?((TVM|Internal|Value|Type)Error: *)*")
 _CHECK = re.compile(r"^Check failed: .*?(is false|\(-?\w+ vs\. -?\w+\) ?): *(?=\S)")
 _ADDRESS = re.compile(r",? ?0x[0-9a-f]{6,}")
+_ITERVAR = re.compile(r'T\.iter_var\((\w+), .*?"\w+", "[\w.]*"\)')
 _OP = re.compile(r"\b(?:compute|placeholder|scan|extern|hybrid)\(")
 
 
@@ -22,8 +23,9 @@ def cause_of(error: BaseException) -> str:
         for line in str(error).splitlines()
         if line.strip() and not _FRAME.match(line) and not _BOILERPLATE.search(line)
     ]
-    text = _CHECK.sub("", _PREFIX.sub("", " ".join(lines)))
-    text = " ".join(_ADDRESS.sub("", _name_ops(text)).split()) or type(error).__name__
+    text = _ITERVAR.sub(r"\1", " ".join(lines))
+    text = _CHECK.sub("", _PREFIX.sub("", text))
+    text = " ".join(_ADDRESS.sub("", _name_ops(text)).split()).rstrip(" :") or type(error).__name__
     return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
 
 

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 
 from tedd.render import theme
 from tedd.render.quoting import label_text
-from tedd.views.diagram import Cell, Diagram, Edge, Group, Mark, Node, Row
+from tedd.views.diagram import NEW_LINE, Cell, Diagram, Edge, Group, Mark, Node, Row
 
-_WIDTH = 52
+_WIDTH = 60
 _CAPTION_WIDTH = 110
 _EXACT_LAYOUT_UP_TO = 300
 """Edges. Past it dot refines node positions less, which costs looks but no facts."""
 
 _RANKDIR = {"down": "TB", "up": "BT", "right": "LR"}
-_ARRANGEMENT = {"free": "", "ordered": " ordering=in", "grid": ' pack=14 packmode="array_it"'}
 _SHAPES = {
     "rounded": 'shape=box style="rounded,filled"',
     "dashed": 'shape=box style="rounded,filled,dashed"',
@@ -67,7 +66,7 @@ class _Writer:
             f'digraph "{diagram.name}" {{',
             f'\tgraph [rankdir={_RANKDIR[diagram.direction]} bgcolor="{theme.BACKGROUND}" {font}'
             f" fontsize=12 pad=0.15 nodesep=0.3 ranksep=0.35 labeljust=l"
-            f"{_ARRANGEMENT[diagram.arrangement]}{effort}]",
+            f"{_arrangement(diagram)}{effort}]",
             f'\tnode [shape=plain {font} fontsize=12 fontcolor="{theme.TEXT}"'
             f' color="{theme.BORDER}" margin="0.07,0.02" width=0 height=0]',
             f'\tedge [{font} fontsize=10 fontcolor="{theme.QUIET}" color="{theme.EDGE}"'
@@ -114,6 +113,13 @@ class _Writer:
                 f'<tr><td colspan="{columns}" align="left" balign="left"'
                 f' bgcolor="{theme.MARKS[mark.kind].fill}">{_mark_text(mark)}</td></tr>'
             )
+        if self.diagram.direction == "down" and 'PORT="' in rows:
+            # An edge may meet a cell on any side that touches the border. Hairline columns on
+            # the left and right leave only the top and bottom, where edges belong.
+            hairline = f'<td rowspan="{len(node.rows) + len(marks)}" cellpadding="0"></td>'
+            rows = rows.replace("<tr>", f"<tr>{hairline}", 1).replace(
+                "</tr>", f"{hairline}</tr>", 1
+            )
         if boxed:
             colour, width = _border(marks)
             return (
@@ -137,6 +143,7 @@ class _Writer:
             inks = _ON_DARK if tone in theme.DARK_TONES else _ON_LIGHT
             if row.run_on:
                 text = "  ".join([_text(piece, inks) for piece in row.cells if piece.text])
+                text = text.replace("  <br/>  ", "<br/>")
             else:
                 text = _text(cell, inks)
             attributes = link
@@ -151,17 +158,27 @@ class _Writer:
                     text += "".join(f" {_mark_text(mark, worded=False)}" for mark in marks)
                 if columns > len(cells):
                     attributes += f' colspan="{columns - last}"'
-            if "<br/>" in text:
+            if cell.align == "left" and "<br/>" in text:
                 attributes += ' balign="left"'
             parts.append(f"<td{attributes}>{text}</td>")
         return "".join(parts) + "</tr>"
 
 
+def _arrangement(diagram: Diagram) -> str:
+    if diagram.arrangement == "grid":
+        # The parts tend to be twice as wide as high.
+        columns = max(2, round((len(diagram.groups) / 2) ** 0.5))
+        return f' pack=14 packmode="array_itl{columns}"'
+    return " ordering=in" if diagram.arrangement == "ordered" else ""
+
+
 def _text(cell: Cell, inks: dict[str, tuple[str, str]]) -> str:
     if not cell.text:
         return ""
+    if cell is NEW_LINE:
+        return "<br/>"
     start, end = inks[cell.ink]
-    return start + label_text(cell.text, _WIDTH) + end
+    return start + label_text(cell.text, cell.width) + end
 
 
 def _mark_text(mark: Mark, *, worded: bool = True) -> str:

@@ -1,6 +1,5 @@
 """Making any text safe to show: in a Graphviz label, and on a terminal."""
 
-import functools
 import re
 
 LABEL_LINES = 40
@@ -21,7 +20,6 @@ def visible(text: str) -> str:
     return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-@functools.lru_cache(maxsize=4096)
 def label_text(text: str, width: int) -> str:
     """`text` as the content of an HTML-like label, in lines of about `width` characters."""
     if len(text) <= width and not _NEEDS_CARE.search(text):
@@ -44,6 +42,8 @@ def _wrap(line: str, width: int) -> list[str]:
     indent = " " * min(len(line) - len(line.lstrip(" ")) + 2, width // 3)
     while len(line) > width:
         cut = _best_break(line, width)
+        if cut == len(line):
+            break
         lines.append(line[:cut].rstrip(" "))
         line = (indent if line[cut - 1] == " " else "") + line[cut:]
     return [*lines, line]
@@ -51,15 +51,17 @@ def _wrap(line: str, width: int) -> list[str]:
 
 def _best_break(line: str, width: int) -> int:
     """Late in the line, outside brackets, and before an operator or after a comma if possible."""
-    best, best_score = width, None
+    # With no place to break, a word may run on to twice the width before it is cut.
+    word_end = (line + " ").find(" ", width, 2 * width)
+    best, best_score = width if word_end < 0 else min(word_end + 1, len(line)), None
     depth = 0
     for found in _BREAK.finditer(line, 0, width + 3):
         token, place = found[0], found.start()
         after_space = line[place - 1 : place] == " "
-        if after_space and width // 3 < place <= width:
+        if after_space and width // 5 < place <= width:
             natural = len(token) > 1 or line[place - 2] == ","
             score = place - 4 * depth - (0 if natural else 8)
             if best_score is None or score >= best_score:
                 best, best_score = place, score
-        depth += {"(": 1, ")": -1, "[": 6, "]": -6}.get(token, 0)
+        depth += {"(": 1, ")": -1, "[": 10, "]": -10}.get(token, 0)
     return best

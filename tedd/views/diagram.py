@@ -33,6 +33,11 @@ class Cell(NamedTuple):
     """A name by which edges can end at this cell."""
     tone: Tone = ""
     """Overrides the row's."""
+    width: int = 60
+    """Characters after which the text wraps."""
+
+
+NEW_LINE = Cell("\n")
 
 
 class Row(NamedTuple):
@@ -43,7 +48,7 @@ class Row(NamedTuple):
     id: str = ""
     """Set where the row stands for something of its own, such as a loop."""
     run_on: bool = False
-    """The cells are one run of text across the node, not columns."""
+    """The cells are one run of text across the node, not columns. `NEW_LINE` breaks it."""
 
 
 class Node(NamedTuple):

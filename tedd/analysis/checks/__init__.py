@@ -15,6 +15,7 @@ _RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     placement.inlining,
     placement.consumers_outside,
     placement.scopes,
+    placement.double_buffers,
     placement.recomputation,
     loops.shared_reduce_axes,
     loops.splits,

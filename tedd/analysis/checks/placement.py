@@ -136,6 +136,9 @@ def _inline_obstacle(stage: Stage) -> tuple[str, str, str] | None:
         return "inline-op", f"an op of the kind {stage.op}", attach
     if len(stage.outputs) > 1:
         return "inline-op", "an op with several outputs", attach
+    if any(r.sources for r in stage.relations) or any(loop.thread for loop in stage.itervars):
+        remedy = "Remove its splits, fuses and bindings, or do not inline it."
+        return "inline-scheduled", "a stage whose loops are scheduled", remedy
     return None
 
 
@@ -155,6 +158,25 @@ def scopes(subject: Subject) -> Iterator[Finding]:
                 f"unknown scope {stage.scope!r}",
                 f"{stage.name} has the scope {stage.scope!r}, which TVM does not know. "
                 + (f"Did you mean {meant[0]!r}?" if meant else f"Use one of {', '.join(_SCOPES)}."),
+            )
+
+
+def double_buffers(subject: Subject) -> Iterator[Finding]:
+    schedule, nest = subject.schedule, subject.nest
+    if schedule.dialect != "te" or schedule.ranges != "exact":
+        return
+    for number, stage in subject.running:
+        if "double buffer" not in stage.annotations or stage.is_output:
+            continue
+        around = map(schedule.itervar, nest.outward(nest.attach[number]))
+        if all(loop.thread or loop.extent == 1 for loop in around):
+            yield subject.finding(
+                "error",
+                "double-buffer",
+                [number],
+                "double buffered, but in no loop",
+                f"{stage.name} is double buffered, but no serial loop runs around it, so there is "
+                "no next tile to fetch. Compute it at a loop of its consumer.",
             )
 
 

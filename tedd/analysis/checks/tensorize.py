@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.wording import listed, shape_text
+from tedd.analysis.wording import shape_text
 from tedd.model.finding import Finding
 from tedd.model.schedule import Operand
 
@@ -15,9 +15,9 @@ def intrinsics(subject: Subject) -> Iterator[Finding]:
             continue
         start = f"{stage.name} tensorizes {loop.name} with {loop.intrin}, but "
         if misshapen := [operand for operand in stage.operands if not _shape_fits(operand)]:
-            sides = listed(
-                f"{o.name} is {shape_text(o.given or ())} there and {shape_text(o.wanted)} in the "
-                "intrinsic"
+            sides = "; ".join(
+                f"{o.name} is {shape_text(o.given or ())} where the intrinsic needs "
+                + shape_text(o.wanted)
                 for o in misshapen
             )
             yield subject.finding(
@@ -30,7 +30,7 @@ def intrinsics(subject: Subject) -> Iterator[Finding]:
                 "intrinsic's extents.",
             )
         elif shifted := [operand for operand in stage.operands if not _offset_fits(operand)]:
-            sides = listed(
+            sides = "; ".join(
                 f"{o.name} starts at offset {o.offset} where the intrinsic needs "
                 + (f"a multiple of {o.offset_factor}" if o.offset_factor else "offset 0")
                 for o in shifted

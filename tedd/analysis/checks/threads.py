@@ -140,7 +140,15 @@ def _conflict_seen_by_tvm(subject: Subject, groups: list[list[Path]]) -> Iterato
     if not found:
         return
     itervar = subject.schedule.itervar
-    suspects = [g for g in groups if len(g) > 1 and f"{itervar(g[0]).thread}" in failure]
+    # TVM names the axis's variable, in a spelling that varies with its printer.
+    spelled = re.sub(r"\W", "_", failure)
+    suspects = [
+        loops
+        for loops in groups
+        if len(loops) > 1
+        and (axis := itervar(loops[0]).axis)
+        and re.sub(r"\W", "_", axis.name) in spelled
+    ]
     extents = set(found.groups())
     suspects.sort(key=lambda g: -len(extents & {str(itervar(path).extent) for path in g}))
     for loops in suspects[:1]:

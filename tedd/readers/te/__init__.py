@@ -18,8 +18,6 @@ from tedd.readers.te.stages import StageReader
 _INFER_UP_TO = 200
 """Stages. TVM's bound inference is quadratic: it takes half a minute for a thousand."""
 
-_DECLARED = "Extents are the declared ones, which compute_at would shrink"
-
 
 def read_te_schedule(schedule: Any, *, ranges: bool | None = None, lower: bool = False) -> Schedule:
     """The options are those of `tedd.snapshot`."""
@@ -36,10 +34,10 @@ def read_te_schedule(schedule: Any, *, ranges: bool | None = None, lower: bool =
 
     notes = []
     if inference.failure:
-        notes.append(f"{_DECLARED}: TVM's bound inference failed. {inference.failure}")
+        notes.append(f"TVM's bound inference failed: {inference.failure}")
     elif ranges is None and not wait:
         notes.append(
-            f"{_DECLARED}: TVM's bound inference is slow past {_INFER_UP_TO} stages. "
+            f"TVM's bound inference was not run, since it is slow past {_INFER_UP_TO} stages. "
             "To wait for it, use tedd.snapshot(s, ranges=True)."
         )
     hidden = Hidden()
@@ -47,7 +45,7 @@ def read_te_schedule(schedule: Any, *, ranges: bool | None = None, lower: bool =
     if exact and (lower or any(loop.intrin for loops in reader.itervars for loop in loops)):
         statement = first_lowering(inference)
         if statement is None:
-            notes.append(f"TVM cannot lower this schedule. {inference.failure}")
+            notes.append(f"TVM cannot lower this schedule: {inference.failure}")
         elif lower:
             hidden = hidden_settings(inference, statement)
     return with_kernels(

@@ -50,18 +50,26 @@ class Dataflow:
     def inlined_into(self, inlined: set[int]) -> dict[int, tuple[int, ...]]:
         """The former readers of stages that `normalize` has already inlined.
 
-        A stage's first op tells what it once read. It has absorbed such a stage, rather than
-        been pointed at a cache of it, if it now reads all that the stage does.
+        A stage's first op tells what it once read, unless a cache has since taken that over.
         """
-        sources: dict[int, set[Path]] = {}
-        for stage in sorted(inlined):
-            expanded = (sources.get(path[0], {path}) for path in self.inputs[stage])
-            sources[stage] = set().union(*expanded)
         found: dict[int, tuple[int, ...]] = {}
         for reader, origin in enumerate(self._origins if inlined else ()):
-            if reader in inlined or origin == self.ops[reader].node:
-                continue
-            for stage, _ in self._paths(read_op(self.printer, origin).inputs):
-                if stage in inlined and sources[stage].issubset(self.inputs[reader]):
+            if reader not in inlined and origin != self.ops[reader].node:
+                once = self._first_read(reader)
+                for stage in sorted(once & inlined - self._read_by_caches(reader, once)):
                     found[stage] = (*found.get(stage, ()), reader)
+        return found
+
+    def _first_read(self, stage: int) -> set[int]:
+        return {path[0] for path in self._paths(read_op(self.printer, self._origins[stage]).inputs)}
+
+    def _read_by_caches(self, reader: int, once: set[int]) -> set[int]:
+        """What the stages that were put in front of `reader`, such as A.shared, first read."""
+        found: set[int] = set()
+        todo = [path[0] for path in self.inputs[reader] if path[0] not in once]
+        bases = tuple(f"{self.ops[n].name.removesuffix('.repl')}." for n in (reader, *once))
+        while todo:
+            if self.ops[stage := todo.pop()].name.startswith(bases):
+                todo += self._first_read(stage) - found - once
+                found |= self._first_read(stage)
         return found

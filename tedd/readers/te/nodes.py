@@ -65,7 +65,8 @@ class Nodes:
         """The text of a String, or the name of an Op."""
         entry = self._nodes[node]
         if "repr_b64" in entry:
-            return base64.b64decode(entry["repr_b64"]).decode(errors="replace")
+            # The first eight bytes are the length.
+            return base64.b64decode(entry["repr_b64"])[8:].decode(errors="replace")
         return str(entry.get("repr_str", ""))
 
     def text(self, node: Ref, field: str) -> str:

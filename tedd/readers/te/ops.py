@@ -126,7 +126,10 @@ def _extern(printer: Printer, op: Op) -> None:
 def _hybrid(printer: Printer, op: Op) -> None:
     nodes = printer.nodes
     _outputs_like(printer, op, nodes.refs(op.node, "outputs"))
-    op.compute = body_text(printer, nodes.ref(op.node, "body"))
+    # The body still holds the loops that the stage lists and schedules.
+    op.compute = "# as written, before scheduling\n" + body_text(
+        printer, nodes.ref(op.node, "body")
+    )
     loaded = {nodes.ref(nodes.ref(load, "producer"), "op") for load in printer.loads}
     op.inputs = [t for t in nodes.refs(op.node, "inputs") if nodes.ref(t, "op") in loaded]
 

@@ -8,6 +8,7 @@ from tedd.analysis.wording import launch_text, loop_name, size_text
 from tedd.model.schedule import Path, itervar_id, relation_id, stage_id, tensor_id
 from tedd.views.diagram import Detail
 from tedd.views.schedule import labels
+from tedd.views.schedule.itervars import node_name
 
 
 def details(nest: Nest) -> dict[str, Detail]:
@@ -20,7 +21,9 @@ def details(nest: Nest) -> dict[str, Detail]:
         for n in range(len(stage.outputs)):
             found[tensor_id((number, n))] = describer.tensor((number, n))
         for n, relation in enumerate(stage.relations):
-            ends = [itervar_id(path) for path in relation.sources + relation.targets]
+            paths = relation.sources + relation.targets
+            found.update({node_name(path, number): describer.itervar(path) for path in paths})
+            ends = [node_name(path, number) for path in paths]
             text = labels.relation_text(nest.schedule, relation)
             found[relation_id(relation, (number, n))] = Detail(
                 text, [("Stage", stage.name)], lineage=ends

@@ -16,8 +16,7 @@ def neighbourhood(nest: Nest, focus: str, view: str) -> list[int]:
         near = difflib.get_close_matches(str(focus), names, n=5, cutoff=0.4) or names[:10]
         raise InputError(f"no stage is called {focus!r}; choose one such as {', '.join(near)}")
     if view == "itervars":
-        relations = (relation for n in named for relation in stages[n].relations)
-        return sorted(named | {path[0] for r in relations for path in r.sources + r.targets})
+        return sorted(named)
     shown = named | {path[0] for n in named for path in stages[n].inputs}
     shown.update(reader for n in named for reader in nest.consumers[n])
     if view == "tree":

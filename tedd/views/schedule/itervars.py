@@ -2,9 +2,10 @@
 
 from tedd.analysis.nest import Nest
 from tedd.model.schedule import Path, Relation, Schedule, itervar_id, relation_id, stage_id
-from tedd.views.diagram import Cell, Diagram, Edge, Group, Line, Node, Row
+from tedd.views.diagram import NEW_LINE, Cell, Diagram, Edge, Group, Line, Node, Row
 from tedd.views.schedule import labels
 
+_REMARK_WIDTH = 28
 _NAMED_PORTS = {
     "Split": (["Input"], ["Outer", "Inner"]),
     "Fuse": (["Outer", "Inner"], ["Fused"]),
@@ -13,46 +14,58 @@ _NAMED_PORTS = {
 
 
 def diagram(nest: Nest, shown: list[int]) -> Diagram:
-    schedule, drawn = nest.schedule, set(shown)
+    schedule = nest.schedule
     picture = Diagram("IterVar Relationship Graph", legend=labels.LEGEND, arrangement="grid")
-    for number in shown:
+    # Inputs come last, so that their empty boxes do not leave holes in the grid.
+    for number in sorted(shown, key=lambda n: not schedule.stages[n].itervars):
         stage = schedule.stages[number]
-        title = stage.name + (" (inlined)" if stage.placement == "inline" else "")
-        nodes = [_itervar_node(schedule, (number, n)) for n in range(len(stage.itervars))]
+        paths = dict.fromkeys((number, n) for n in range(len(stage.itervars)))
+        paths.update((p, None) for r in stage.relations for p in r.sources + r.targets)
+        nodes = [_itervar_node(schedule, path, number) for path in paths]
         for n, relation in enumerate(stage.relations):
-            if drawn.issuperset(path[0] for path in relation.sources + relation.targets):
-                name = relation_id(relation, (number, n))
-                nodes.append(_relation_node(schedule, relation, name))
-                picture.edges += _relation_edges(relation, name)
+            name = relation_id(relation, (number, n))
+            nodes.append(_relation_node(schedule, relation, name))
+            picture.edges += _relation_edges(relation, name, number)
         if not nodes:
             text = "input" if stage.placement == "input" else "no loops"
             nodes = [Node(f"{stage_id(number)}_empty", [Row([Cell(text, "quiet")])], "dashed")]
+        title = stage.name + (" (inlined)" if stage.placement == "inline" else "")
         picture.groups.append(Group(stage_id(number), title, "muted", nodes))
     return picture
 
 
-def _itervar_node(schedule: Schedule, path: Path) -> Node:
+def node_name(path: Path, stage: int) -> str:
+    """Another stage's loop is drawn again where it is used, which keeps each box apart."""
+    return itervar_id(path) if path[0] == stage else f"{itervar_id(path)}_in_{stage}"
+
+
+def _itervar_node(schedule: Schedule, path: Path, stage: int) -> Node:
     itervar = schedule.itervar(path)
-    is_loop = itervar.index >= 0
+    is_loop, is_own = itervar.index >= 0, path[0] == stage
     cells = [
-        Cell(f"#{itervar.index}" if is_loop else "", "quiet", "center", "itervar"),
-        Cell(itervar.name),
+        Cell(f"#{itervar.index}" if is_loop and is_own else "", "quiet", "center", "itervar"),
+        Cell(f"{itervar.name}:"),
         Cell(labels.extent_text(schedule, itervar), "quiet" if itervar.extent == 1 else "strong"),
     ]
-    tone = labels.loop_tone(itervar)
-    rows = [Row(cells, tone, run_on=True)]
     if remarks := _remarks(schedule, path):
-        rows.append(Row([Cell(" · ".join(remarks), "accent", "center")], tone))
-    return Node(itervar_id(path), rows, "box" if is_loop else "rounded")
+        cells += [NEW_LINE, Cell(" · ".join(remarks), "accent", width=_REMARK_WIDTH)]
+    if not is_own:
+        cells += [NEW_LINE, Cell(f"shared with {schedule.stages[path[0]].name}", "quiet")]
+    row = Row(cells, labels.loop_tone(itervar), run_on=True)
+    return Node(
+        node_name(path, stage), [row], ("box" if is_loop else "rounded") if is_own else "dashed"
+    )
 
 
 def _remarks(schedule: Schedule, path: Path) -> list[str]:
     itervar = schedule.itervar(path)
-    binding = "" if itervar.binding is None else f"= {itervar.binding}"
+    binding = "" if itervar.binding is None else f"is {itervar.binding}"
     return list(filter(None, (*labels.loop_tags(itervar), labels.start_text(itervar), binding)))
 
 
 def _ports(relation: Relation) -> tuple[list[str], list[str]]:
+    if len(relation.sources) == len(relation.targets) == 1:
+        return ["relation"], ["relation"]
     return _NAMED_PORTS.get(relation.kind) or (
         [f"I_{n}" for n in range(len(relation.sources))],
         [f"O_{n}" for n in range(len(relation.targets))],
@@ -67,9 +80,9 @@ def _relation_node(schedule: Schedule, relation: Relation, name: str) -> Node:
         labels.relation_text(schedule, relation), "accent", "center", lone[0] if lone else ""
     )
     rows = [Row([title], "info")]
-    if above and above is not lone:
+    if above and above != lone:
         rows.insert(0, _port_row(above))
-    if below and below is not lone:
+    if below and below != lone:
         rows.append(_port_row(below))
     return Node(name, rows)
 
@@ -78,13 +91,13 @@ def _port_row(ports: list[str]) -> Row:
     return Row([Cell(port.rpartition("_")[2].lower(), "quiet", "center", port) for port in ports])
 
 
-def _relation_edges(relation: Relation, name: str) -> list[Edge]:
+def _relation_edges(relation: Relation, name: str, stage: int) -> list[Edge]:
     above, below = _ports(relation)
     return [
-        Edge(itervar_id(path), name, "itervar", port)
+        Edge(node_name(path, stage), name, "itervar", port)
         for path, port in zip(relation.sources, above, strict=True)
     ] + [
-        Edge(name, itervar_id(path), port, "itervar")
+        Edge(name, node_name(path, stage), port, "itervar")
         for path, port in zip(relation.targets, below, strict=True)
     ]
 

@@ -15,7 +15,7 @@ _KIND_WORDS = {
     Kind.PARALLELIZED: "parallel",
     Kind.TENSORIZED: "tensorized",
 }
-_SWATCHES = [Cell(name, "quiet", tone=name) for name in _KIND_NAMES.values()]
+_SWATCHES = [Cell(name, "accent", tone=name) for name in _KIND_NAMES.values()]
 
 LEGEND = [Row(_SWATCHES[n : n + 2]) for n in range(0, len(_SWATCHES), 2)]
 
@@ -55,7 +55,7 @@ def extent_text(schedule: Schedule, itervar: IterVar) -> str:
 def captions(schedule: Schedule) -> list[str]:
     lines = list(schedule.notes)
     if schedule.ranges == "declared":
-        lines.insert(0, "* declared extent, not inferred")
+        lines.insert(0, "* Declared extents: the real ones can be smaller, as under compute_at.")
     return [f"function {schedule.function}", *lines] if schedule.function else lines
 
 
@@ -140,7 +140,10 @@ def body_lines(stage: Stage) -> list[str]:
     if stage.predicate:
         lines.append(f"where {stage.predicate}")
     if stage.init:
-        lines.append(f"init: {stage.init}")
+        first, *others = stage.init.split("\n")
+        lines += (
+            ["init:", *(f"  {line}" for line in (first, *others))] if others else [f"init: {first}"]
+        )
     return [*lines, stage.compute] if stage.compute else lines
 
 

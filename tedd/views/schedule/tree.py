@@ -18,7 +18,7 @@ def diagram(nest: Nest, shown: list[int]) -> Diagram:
         "Schedule Tree",
         "up",
         nodes=[Node("ROOT", [Row([Cell("ROOT", align="center")])], "oval"), *map(tree.node, shown)],
-        edges=[edge for number in shown for edge in tree.edges(number) if edge.target in ids],
+        edges=[e for n in sorted(shown, key=tree.turn) for e in tree.edges(n) if e.target in ids],
         legend=labels.LEGEND,
         arrangement="ordered",
     )
@@ -38,13 +38,29 @@ class _Tree:
         self.launches: dict[int, list[str]] = defaultdict(list)
         for kernel in self.schedule.kernels:
             self.launches[kernel.stage[0]].append(launch_text(kernel))
-        self.hosts = {stage.attach for stage in self.schedule.stages}
+        self.guests: dict[Path | None, list[int]] = defaultdict(list)
+        for number, stage in enumerate(self.schedule.stages):
+            self.guests[stage.attach].append(number)
+
+    def turn(self, number: int) -> tuple[int, int, int]:
+        """Sorts the stages attached to one owner into the order in which they run."""
+        attach = self.schedule.stages[number].attach
+        if attach is None:
+            return 0, 0, number
+        depth = self.schedule.itervar(attach).index
+        return (0, depth, number) if number < attach[0] else (1, -depth, number)
+
+    def _right_side(self, number: int) -> set[Path]:
+        """The loops whose edges arrive on the right, so that they cross as little as they can."""
+        hosts = [loop for loop in self.nest.loops[number] if loop in self.guests]
+        later = {loop for loop in hosts if self.guests[loop][0] > number}
+        return later or set(hosts[1:][-1:])
 
     def node(self, number: int) -> Node:
         stage = self.schedule.stages[number]
         if stage.placement == "input":
             return Node(stage_id(number), self._input_rows(stage), "rounded")
-        if stage.placement == "inline" and self.hosts.isdisjoint(self.nest.loops[number]):
+        if stage.placement == "inline" and self.guests.keys().isdisjoint(self.nest.loops[number]):
             title = Row([Cell(stage.name, "strong"), Cell("inlined", "quiet")], run_on=True)
             return Node(
                 stage_id(number), [title, Row([Cell(stage.compute or "", "code")])], "dashed"
@@ -53,7 +69,7 @@ class _Tree:
         facts += self.launches.get(number, []) + labels.stage_facts(stage)
         rows = [labels.header(stage)]
         if facts:
-            rows.append(Row([Cell("\n".join(facts), "quiet")], "info"))
+            rows.append(Row([Cell("\n".join(facts), "quiet", width=72)], "info"))
         rows += self._loop_rows(number)
         if body := labels.body_lines(stage):
             rows.append(Row([Cell("\n".join(body), "code")], "muted"))
@@ -70,15 +86,14 @@ class _Tree:
 
     def _loop_rows(self, number: int) -> list[Row]:
         rows = []
-        on_right = in_intrinsic = False
+        on_right = self._right_side(number)
+        in_intrinsic = False
         for path in self.nest.loops[number]:
             loop, name = self.schedule.itervar(path), itervar_id(path)
             tags = self._tags(path) + (["in the intrinsic"] if in_intrinsic else [])
             in_intrinsic |= loop.intrin is not None
             quiet = loop.extent == 1
-            # An edge can only leave a cell by the node's border, so attachments take turns.
-            left, right = ("", name) if on_right else (name, "")
-            on_right ^= path in self.hosts
+            left, right = ("", name) if path in on_right else (name, "")
             cells = [
                 Cell(str(loop.index), "quiet", "center", left),
                 Cell(loop.name, "quiet" if quiet else "plain"),
@@ -92,9 +107,9 @@ class _Tree:
 
     def _tags(self, path: Path) -> list[str]:
         loop = self.schedule.itervar(path)
-        start = "" if loop.extent == 1 else labels.start_text(loop)
-        if len(start) > _SHORT_START:
-            start = start[: _SHORT_START - 1] + "…"  # The itervar view has room for all of it.
+        start = labels.start_text(loop)
+        if loop.extent == 1 or len(start) > _SHORT_START:
+            start = ""  # The itervar view has room for these.
         return list(filter(None, (*labels.loop_tags(loop), self.tails.get(path), start)))
 
     def edges(self, number: int) -> list[Edge]:
