@@ -1,0 +1,252 @@
+"""Checks on TE schedules. TVM's own verdict is the oracle."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support import only_te
+
+pytestmark = only_te()
+
+import tvm
+from tvm import te
+
+import tedd
+from tests.cases import te_mistakes as mistakes
+from tests.cases import te_schedules as cases
+from tests.cases import workloads
+from tests.pictures import shown_text
+from tests.readers.te import oracle
+from tests.readers.te.random_schedules import schedules
+
+
+def found(sch, target=None, severity="error"):
+    """The code and the main stage of each finding of one severity."""
+    snap = tedd.snapshot(sch, lower=True)
+    names = {f"Stage_{n}": stage.name for n, stage in enumerate(snap.stages)}
+    findings = [f for f in tedd.check(snap, target) if f.severity == severity]
+    assert all(names[f.ids[0]] in f.message for f in findings if f.ids)
+    return [(f.code, names[f.ids[0]] if f.ids else None) for f in findings]
+
+
+def lowers(sch):
+    try:
+        tvm.lower(sch, oracle.arguments(sch))
+    except (tvm.TVMError, ValueError, IndexError):
+        return False
+    return True
+
+
+MISTAKES = {
+    "unbound_stage": ("unbound-stage", "mid", []),
+    "attach_hides_producer": ("consumer-outside", "base", ["side", "out.oi"]),
+    "thread_extent_mismatch": ("thread-extents", "src.shared", ["32", "64"]),
+    "shared_memory_overflow": ("shared-memory", "src.shared", ["262,144", "49,152", "at k.outer"]),
+    "too_many_threads": ("too-many-threads", "out", ["4,096", "1,024"]),
+    "vectorize_symbolic_extent": ("vectorize-symbolic", "out", ["row"]),
+    "tensorize_extent_mismatch": ("tensorize-shape", "out", ["[32]", "[16]"]),
+    "tensorize_offset": ("tensorize-offset", "out", ["o.outer * 16", "offset 0"]),
+}
+BAD = {
+    "bad_shared_reduce_axis": [("shared-reduce-axis", "C")],
+    "bad_attach_not_consumer": [("consumer-outside", "B")],
+    "bad_attach_cycle": [("attach-cycle", "B"), ("attach-output", "C")],
+    "bad_attach_fused_outer": [("attach-lost", "B")],
+    "bad_attach_before_cache_write": [("attach-lost", "B")],
+    "bad_inline_output": [("inline-output", "C")],
+    "bad_inline_reduction": [("inline-reduction", "B")],
+    "bad_thread_extents": [("thread-extents", "B")],
+    "bad_split_zero": [("bad-split", "C")],
+    "bad_scope": [("bad-scope", "B")],
+    "bad_tensorize_shape": [("tensorize-shape", "B")],
+    "bad_nested_parallel": [("nested-parallel", "B")],
+    "bad_unbound_root": [("unbound-stage", "B")],
+    "bad_vectorize_symbolic": [("vectorize-symbolic", "C")],
+}
+WARNED = {
+    "split_unguarded": [("unguarded-split", "C")],
+    "inline_refused_by_extern": [("inline-ignored", "B")],
+    "q_vectorize_tail": [("vectorize-guard", "C")],
+    "q_thread_tags_differ": [("thread-tag-extents", "B")],
+}
+
+
+@pytest.mark.parametrize(("make", "target", "complaint"), mistakes.MISTAKES)
+def test_mistakes_and_their_twins(make, target, complaint, tmp_path):
+    code, stage, words = MISTAKES[make.__name__]
+    sch, _ = make()
+    assert complaint in mistakes.outcome(make, target)
+    assert found(sch, target) == found(sch) == [(code, stage)]
+    assert all(word in tedd.check(sch, target)[0].message for word in words)
+    assert not tedd.check(getattr(mistakes, f"{make.__name__}_fixed")()[0], target)
+    tedd.snapshot(sch).save(tmp_path / "s.json")
+    assert tedd.check(tmp_path / "s.json", target) == tedd.check(sch, target)
+
+
+@pytest.mark.parametrize("case", cases.CASES)
+def test_cases(case):
+    sch = cases.CASES[case]()
+    assert found(sch) == (BAD[case] if case.startswith("bad_") else [])
+    assert found(sch, severity="warning") == WARNED.get(case, [])
+
+
+@pytest.mark.parametrize("make", [workloads.conv2d_hwcn, workloads.winograd])
+def test_topi_within_limits(make):
+    assert found(make(), tvm.target.Target("cuda -arch=sm_80")) == []
+
+
+@given(schedules(anywhere=True))
+@settings(max_examples=150)
+def test_a_rule_explains_exactly_what_does_not_lower(sch):
+    codes = {code for code, _ in found(sch)}
+    assert bool(codes) == (not lowers(sch))
+    assert "tvm-error" not in codes
+
+
+@given(
+    st.integers(9, 64), st.sampled_from([8, 12, 16, 32]), st.sampled_from([2, 4, 8]), st.booleans()
+)
+@settings(max_examples=60)
+def test_a_vectorize_warning_means_scalar_code(width, tile, lanes, in_producer):
+    s, _, B, C = cases._chain(2, width)
+    outer, inner = s[C].split(C.op.axis[1], tile)
+    s[B].compute_at(s[C], outer)
+    stage, axis = (s[B], B.op.axis[1]) if in_producer else (s[C], inner)
+    stage.vectorize(stage.split(axis, lanes)[1])
+    is_scalar = "Broadcast" not in oracle.lowered(s).script()
+    assert bool(found(s, severity="warning")) == is_scalar
+
+
+def attached_to_inlined():
+    _, _, B, C = cases._chain()
+    D = te.compute(C.shape, lambda i, j: C[i, j] + 1, name="D")
+    s = te.create_schedule(D.op)
+    s[B].compute_at(s[C], C.op.axis[0])
+    s[C].compute_inline()
+    return s
+
+
+def inlined_group():
+    s, A, B, _ = cases._chain()
+    s.create_group(outputs=B, inputs=A).compute_inline()
+    return s
+
+
+def inlined_extern():
+    A = te.placeholder((8,), name="A")
+    B = te.extern((8,), [A], cases._call, name="B")
+    s = te.create_schedule(te.compute((8,), lambda i: B[i], name="C").op)
+    s[B].compute_inline()
+    return s
+
+
+def conflict_in_an_inferred_extent():
+    s, _, B, C = cases._stencil()
+    tx = te.thread_axis("threadIdx.x")
+    outer, inner = s[C].split(C.op.axis[0], 16)
+    s[C].bind(outer, te.thread_axis("blockIdx.x"))
+    s[C].bind(inner, tx)
+    s[B].compute_at(s[C], outer)
+    s[B].bind(B.op.axis[0], tx)
+    return s
+
+
+def tensorized_reduction(factor):
+    a = te.placeholder((8,), name="a")
+    r = te.reduce_axis((0, 8), "r")
+    c = te.compute((1,), lambda _: te.sum(a[r], axis=r), name="c")
+    intrin = te.decl_tensor_intrin(
+        c.op,
+        lambda ins, outs: [cases._call(ins, outs), cases._call(outs, outs), cases._call(ins, outs)],
+        name="sum8",
+        default_buffer_params={"offset_factor": 1},
+    )
+    s, _, B, k = cases._rowsum()
+    s[B].tensorize(s[B].split(k, factor)[1], intrin)
+    return s
+
+
+def tensorized_other_body():
+    A = te.placeholder((64,), name="A")
+    B = te.compute((64,), lambda i: A[i] * 3, name="B")
+    s = te.create_schedule(B.op)
+    s[B].tensorize(s[B].split(B.op.axis[0], 8)[1], cases._intrin(cases._call))
+    return s
+
+
+def double_buffered_at_root():
+    s, _, B, _ = cases._chain()
+    s[B].double_buffer()
+    return s
+
+
+@pytest.mark.parametrize(
+    ("make", "code"),
+    [
+        (attached_to_inlined, "attach-inlined"),
+        (inlined_group, "inline-group"),
+        (inlined_extern, "inline-op"),
+        (conflict_in_an_inferred_extent, "thread-extents"),
+        (lambda: tensorized_reduction(4), "tensorize-shape"),
+        (tensorized_other_body, "tvm-error"),
+        (double_buffered_at_root, "double-buffer"),
+    ],
+)
+def test_further_mistakes(make, code):
+    assert not lowers(make())
+    assert [code for code, _ in found(make())] == [code]
+
+
+def test_a_fitting_reduction_intrinsic():
+    assert lowers(tensorized_reduction(8))
+    assert found(tensorized_reduction(8)) == []
+
+
+def test_a_negative_factor_which_tvm_accepts():
+    s, _, _, C = cases._chain()
+    s[C].split(C.op.axis[0], -4)
+    assert found(s) == [("bad-split", "C")]
+
+
+def test_limits_come_from_the_target():
+    sch, _ = mistakes.shared_memory_overflow()
+    assert "assumed" in tedd.check(sch)[0].message
+    roomy = "cuda -arch=sm_90 -max_shared_memory_per_block=300000"
+    assert found(sch, roomy) == found(sch, tvm.target.Target(roomy)) == []
+    (finding,) = tedd.check(sch, "nvidia/geforce-rtx-3090")
+    assert "49,152" in finding.message
+    assert "assumed" not in finding.message
+    assert found(mistakes.too_many_threads_fixed()[0], "metal") == [("too-many-threads", "out")]
+    assert found(sch, "llvm") == [("threads-on-cpu", "out")]
+    assert found(cases.inline(), "cuda") == [("unbound-stage", "C")]
+
+
+def test_cuda_limits_each_axis():
+    s, _, B, C = cases._chain(70_000)
+    s[B].compute_inline()
+    s[C].bind(C.op.axis[0], te.thread_axis("blockIdx.y"))
+    assert found(s, "cuda") == [("launch-extent", "C")]
+
+
+def test_recomputation_gives_its_factor():
+    _, _, B, _ = cases._rowsum()
+    C = te.compute((64, 50), lambda i, j: B[i] + 1, name="C")
+    s = te.create_schedule(C.op)
+    s[B].compute_at(s[C], C.op.axis[1])
+    (note,) = tedd.check(s)
+    assert (note.severity, note.code) == ("note", "recomputed")
+    assert "about 50 times" in note.message
+    s[B].compute_at(s[C], C.op.axis[0])
+    assert not tedd.check(s)
+
+
+def test_findings_are_printed_and_marked():
+    sch, _ = mistakes.too_many_threads()
+    assert str(tedd.check(sch)).startswith("error [too-many-threads]\n  out has 4,096 threads")
+    assert str(tedd.check(sch)).endswith("1 error.")
+    assert str(tedd.check(cases.inline())) == "No findings."
+    for view in ("tree", "itervars", "dataflow"):
+        figure = tedd.draw(sch, view)
+        assert "^ error: 4,096 threads" in figure.text
+        assert any("✖ 4,096 threads" in text for text in shown_text(figure.svg))
+    assert "error" not in tedd.draw(sch, target="cuda -max_num_threads=4096").text
