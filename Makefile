@@ -7,8 +7,12 @@ TVM := .venv/tvm/bin
 # Without this, TOPI and relay.build try to download tuning logs.
 export TOPHUB_LOCATION := NONE
 
-.PHONY: test lint test-te test-tvm clean
-.PRECIOUS: .venv/%/base .venv/%/with-test .venv/%/with-docs
+.PHONY: demo test lint test-te test-tvm test-versions docs bench fuzz clean
+.PRECIOUS: .venv/%/base .venv/%/with-test .venv/%/with-docs .venv/%/with-fuzz
+
+demo: .venv/te/base .venv/tvm/base
+	$(TVM)/python examples/demo.py build/demo
+	$(TE)/python examples/demo.py build/demo
 
 test: .venv/te/with-test .venv/tvm/with-test lint
 	$(MAKE) -j2 test-te test-tvm
@@ -24,6 +28,20 @@ test-te: .venv/te/with-test
 test-tvm: .venv/tvm/with-test
 	$(TVM)/python -m pytest -q -m "not te"
 
+# TVM 0.25, 0.26, and whatever a plain install brings today.
+test-versions:
+	PYTHON=$(PYTHON) .ci/versions
+
+docs: .venv/te/with-docs .venv/tvm/with-docs
+	$(TVM)/python docs/build.py
+
+bench: .venv/te/with-test
+	$(TE)/python -m benchmarks
+
+fuzz: .venv/tvm/with-fuzz
+	$(TVM)/python -m tests.fuzz relay -max_total_time=180
+	$(TVM)/python -m tests.fuzz json -max_total_time=180
+
 clean:
 	rm -rf .venv build docs/tutorials
 
@@ -38,4 +56,8 @@ clean:
 
 .venv/%/with-docs: .venv/%/base
 	.venv/$*/bin/pip install -q -e ".[$*,docs]"
+	touch $@
+
+.venv/%/with-fuzz: .venv/%/with-test
+	.venv/$*/bin/pip install -q atheris
 	touch $@
