@@ -1,39 +1,121 @@
 """The trace: what each primitive and each pass did to a program."""
 
+import contextlib
 import hashlib
+import importlib.util
 import os
-from typing import Any
+import sys
+from typing import TYPE_CHECKING, Any
 
-from tedd.errors import InputError
+from tedd import api
+from tedd.errors import InputError, InputTypeError
 from tedd.files import StrPath, path_text, write_whole
 from tedd.model.codec import Document
+from tedd.model.graph import Graph
 from tedd.model.schedule import Schedule
-from tedd.model.trace import UNNAMED, Step, StoredState
+from tedd.model.trace import UNNAMED, State, Step, StoredState
 from tedd.model.trace_json import trace_from, trace_text
+from tedd.readers.frames import user_line
+from tedd.readers.kinds import kind_of
+from tedd.readers.target import read_device
 from tedd.render.quoting import visible
 from tedd.views.steps import listing
+
+if TYPE_CHECKING:
+    from tedd.readers.recording import Log
 
 _SUFFIXES = (".json", ".html", ".txt")
 
 
 class Trace:
-    """Records the schedule primitives and the passes that run inside its `with` block."""
+    """Records the schedule primitives and the passes that run inside its `with` block.
 
-    def __init__(self) -> None:
+    Only the thread that entered the block is recorded. The block may be entered again, to go on.
+
+    :param target: as in `tedd.check`, for the findings of the steps.
+
+    >>> with tedd.Trace() as trace:  # doctest: +SKIP
+    ...     outer, inner = s[C].split(C.op.axis[0], factor=32)
+    ...     tvm.lower(s, [A, B, C])
+    >>> print(trace)  # doctest: +SKIP
+    """
+
+    def __init__(self, target: Any = None) -> None:
         self.steps: list[Step] = []
+        """In the order in which they began."""
         self.notes: list[str] = []
+        """What a reader must know, such as why steps may be missing."""
+        self._device = read_device(target)
+        self._log: Log | None = None
+        self._recording: contextlib.AbstractContextManager[None] | None = None
+
+    def __enter__(self) -> "Trace":
+        if self._recording is not None:
+            raise InputError("this trace is recording already; nest a new tedd.Trace() instead")
+        recording = self._new_recording()
+        recording.__enter__()
+        self._recording = recording
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        recording, self._recording = self._recording, None
+        if recording is not None:
+            recording.__exit__(*exception)
+
+    def _new_recording(self) -> contextlib.AbstractContextManager[None]:
+        if not _has_tvm():
+            return contextlib.nullcontext()
+        from tedd.readers.recording import Log, recording
+
+        self._log = self._log or Log(self.steps, self.notes, self._device)
+        return recording(self._log)
 
     def add(self, obj: Any, name: str) -> None:
-        """Add a step by hand."""
-        from tedd.api import snapshot
+        """Add a step that shows `obj`, which is anything that `tedd.snapshot` takes.
 
-        snap = snapshot(obj)
-        function = snap.function or UNNAMED
-        digest = hashlib.sha256(snap.to_json().encode()).hexdigest()
-        state = StoredState({function: snap}, {function: digest}, function)
-        subject = "added schedules" if isinstance(snap, Schedule) else "added graphs"
+        Its changes are those since the schedule, or the model, that was last added.
+
+        >>> trace.add(mod, "imported")  # doctest: +SKIP
+        >>> trace.add(my_rewrite(mod), "rewritten")  # doctest: +SKIP
+        """
+        if not isinstance(name, str):
+            raise InputTypeError(f"a step's name is a string, not {type(name).__name__}")
+        state = _state_of(obj)
+        is_model = any(isinstance(state.read(each), Graph) for each in state.digests)
+        subject = "added models" if is_model else "added schedules"
         before = next((s.after for s in reversed(self.steps) if s.subject == subject), None)
-        self.steps.append(Step(name, "added", subject, before, state))
+        step = Step(name, "added", subject, before, state, source=user_line(), device=self._device)
+        if self._log is None:
+            self.steps.append(step)
+        else:
+            self._log.append(step)
+
+    @classmethod
+    def replay(cls, sch: Any, initial: Any = None, *, target: Any = None) -> "Trace":
+        """The steps of schedules that were made with nothing recording.
+
+        :param sch: a TensorIR schedule; a TE schedule created under `te.keep_schedule_record`; or
+            the folder of a meta_schedule database, for the best record of each workload.
+        :param initial: the module or PrimFunc that a TensorIR schedule was made from.
+        :param target: as in `tedd.check`. A database's records name their own.
+
+        >>> print(tedd.Trace.replay(sch, initial=mod))  # doctest: +SKIP
+        """
+        trace = cls(target)
+        if not isinstance(sch, str | os.PathLike):
+            kind_of(sch)
+            from tedd.readers.replays import replay_schedule
+
+            trace.steps += replay_schedule(sch, initial, trace._device)
+            return trace
+        if initial is not None:
+            raise InputError("a database holds its own initial modules; leave out initial=")
+        if not _has_tvm():
+            raise InputError("replaying a database needs the TVM that wrote it; install that TVM")
+        from tedd.readers.database import replay_database
+
+        trace.steps, trace.notes = replay_database(sch, trace._device)
+        return trace
 
     def text(self, *, unchanged: bool = False) -> str:
         """The list of steps. With `unchanged`, also the passes that changed nothing."""
@@ -83,6 +165,22 @@ class Trace:
 
     def __repr__(self) -> str:
         return f"<tedd.Trace: {len(self.steps)} steps>"
+
+
+def _has_tvm() -> bool:
+    return "tvm" in sys.modules or importlib.util.find_spec("tvm") is not None
+
+
+def _state_of(obj: Any) -> State:
+    is_live = not isinstance(obj, os.PathLike | Schedule | Graph | Trace)
+    if is_live and kind_of(obj) == "module":
+        from tedd.readers.states import Library, ModuleState
+
+        return ModuleState(obj, Library())
+    snap = api.snapshot(obj)
+    name = snap.function or UNNAMED
+    digest = hashlib.sha256(snap.to_json().encode()).hexdigest()
+    return StoredState({name: snap}, {name: digest}, name)
 
 
 def trace_of(document: Document) -> Trace:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 Snapshot = Schedule | Graph
 StepKind = Literal["primitive", "pass", "added"]
 
+UNRECORDED = "unrecorded"
+"""The name of the step for what was done to a schedule by C++, or while nothing recorded."""
+
 UNNAMED = "main"
 """What a state calls a TE schedule, or a function that is in no module."""
 
@@ -167,14 +170,14 @@ class Step:
         """What it did, in the words of `tedd.diff`. In a module, each names its function."""
         from tedd.analysis.steps import changes_of
 
-        return changes_of(self)
+        return changes_of(self, self.changed_functions)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """What `tedd.check` finds after the step and did not find before it."""
         from tedd.analysis.steps import new_findings
 
-        return new_findings(self)
+        return tuple(new_findings(self))
 
     def __repr__(self) -> str:
         return f"<tedd.Step: {self.name}({self.arguments})>"

@@ -1,10 +1,101 @@
-"""A trace as a list of its steps."""
+"""A trace as a list of its steps, each with what it changed and what it broke."""
 
-from collections.abc import Sequence
+import os
+import textwrap
+from collections.abc import Iterator, Sequence
 
+from tedd.analysis.steps import Outline, changes_of
+from tedd.model.finding import Finding
 from tedd.model.trace import Step
+
+_WIDTH = 100
+_CHANGES_SHOWN = 6
+_FUNCTIONS_SHOWN = 2
 
 
 def listing(steps: Sequence[Step], notes: Sequence[str], unchanged: bool) -> list[str]:
-    shown = [(n, s) for n, s in enumerate(steps) if unchanged or s.kind != "pass" or s.changed]
-    return [*(f"{n} {'  ' * s.depth}{s.name}({s.arguments})" for n, s in shown), *notes]
+    """The lines of the list. Without `unchanged`, it leaves out passes that did nothing."""
+    outline = Outline(steps)
+    shown = [n for n in range(len(steps)) if unchanged or not outline.is_idle(n)]
+    digits = len(str(len(steps) - 1))
+    lines, subject = [], None
+    for number in shown:
+        step = steps[number]
+        margin = " " * (digits + 2 + 2 * step.depth)
+        if step.subject != subject:
+            subject = step.subject
+            lines.append(f"{margin if step.depth else ''}-- {subject}")
+        lines.append(f"{number:>{digits}}{margin[digits:]}{_headline(step)}")
+        for detail in _details(outline, number):
+            first = margin + "    "
+            lines += textwrap.wrap(
+                detail,
+                max(_WIDTH, len(first) + 40),
+                initial_indent=first,
+                subsequent_indent=first + "  ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+    return [*lines, *notes, _total(len(steps), len(steps) - len(shown))]
+
+
+def _headline(step: Step) -> str:
+    parts = [f"{step.name}({step.arguments})" if step.arguments else step.name]
+    if step.error:
+        parts.append("FAILED")
+    elif not step.changed:
+        parts.append("no change")
+    if step.kind == "pass" and step.duration is not None:
+        parts.append(f"{step.duration * 1e3:,.1f} ms")
+    if step.source and (step.kind != "pass" or not step.depth):
+        parts.append(f"{os.path.basename(step.source.file)}:{step.source.line}")
+    return " · ".join(parts)
+
+
+def _details(outline: Outline, number: int) -> Iterator[str]:
+    step = outline.steps[number]
+    if not outline.only_runs_others(number):
+        yield from _changes(step)
+        for finding in outline.own_findings(number):
+            yield _finding(finding, outline.gone_at(number, finding), len(step.after.digests) > 1)
+    if step.error and not any(inner.error for inner in outline.inside(number)):
+        yield step.error
+
+
+def _changes(step: Step) -> Iterator[str]:
+    """A pass may change hundreds of functions, so only the first few are compared."""
+    names, others = step.changed_functions[:_FUNCTIONS_SHOWN], len(step.changed_functions)
+    changes = changes_of(step, names)
+    yield from (change.message for change in changes[:_CHANGES_SHOWN])
+    more = [
+        _count(count, noun)
+        for count, noun in (
+            (len(changes) - _CHANGES_SHOWN, "more change"),
+            (others - len(names) if step.before else 0, "more function"),
+        )
+        if count > 0
+    ]
+    if more:
+        yield f"… and {', and '.join(more)}"
+
+
+def _finding(finding: Finding, gone_at: int | None, name_function: bool) -> str:
+    where = f" in {finding.function}" if finding.function and name_function else ""
+    head = f"{finding.severity} [{finding.code}]{where}"
+    if gone_at is None:
+        return f"{head}: {finding.message}"
+    return f"{head}, gone at step {gone_at}"
+
+
+def _total(steps: int, hidden: int) -> str:
+    if not hidden:
+        return _count(steps, "step") + "."
+    passes = "1 pass" if hidden == 1 else f"{hidden:,} passes"
+    return (
+        f"{_count(steps, 'step')}, of which {passes} changed nothing: "
+        "trace.text(unchanged=True) lists them all."
+    )
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
