@@ -1,0 +1,198 @@
+"""What the command takes, and its help."""
+
+import argparse
+import sys
+
+from tedd.cli.status import BAD_INPUT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+FIGURE_FORMATS = ("html", "svg", "png", "pdf", "dot", "txt", "json")
+REPORT_FORMATS = ("txt", "json")
+TRACE_FORMATS = ("html", "txt", "json")
+
+_INPUTS = """\
+inputs:
+  snapshot or trace JSON, the original TEDD's JSON, Relay text   (no TVM needed)
+  TVMScript (with --exec), model.onnx, a meta_schedule folder    (need TVM)
+  a folder of such files, or - for standard input
+"""
+_EXAMPLES = """\
+examples:
+  tedd draw model.txt                       the graph, as text
+  tedd draw schedule.json -o tree.svg       a picture
+  tedd draw dumps/ -o site/                 every file and before/after pair, with an index
+  tedd diff before.txt after.txt            what a pass changed
+  tedd check --exec kernel.py --target cuda
+  tedd run build.py -o trace.html           every primitive and pass of a script
+
+exit code: 0; 1 when check finds an error; 2 for bad input; for run, the script's own
+"""
+_RUN = """\
+Whatever follows SCRIPT goes to the script, except the last `-o PATH`. If the
+script has a -o of its own, put tedd's first, or the script's arguments after --:
+  tedd run -o trace.html build.py -o model.so
+  tedd run build.py -o trace.html -- -o model.so
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: "Any") -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(formatter_class=formatter, allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> "NoReturn":
+        self.exit(BAD_INPUT, f"tedd: {' '.join(message.split())}; see `{self.prog} --help`\n")
+
+
+def parse(argv: list[str] | None) -> argparse.Namespace:
+    """The options. Ends the process after `--help`, and on arguments that make no sense."""
+    parser = _parser()
+    options, others = parser.parse_known_args(argv)
+    if options.command == "diff":
+        # argparse gives up on an optional second input if an option stands between the two.
+        if options.after is None and others and (others[0] == "-" or others[0][:1] != "-"):
+            options.after = others.pop(0)
+        options.inputs += [] if options.after is None else [options.after]
+    if others:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    if options.command is None and not options.version:
+        parser.print_help(sys.stderr)
+        parser.exit(BAD_INPUT)
+    if options.command == "run":
+        _part_script_arguments(options, parser)
+    return options
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="tedd",
+        description="See what Apache TVM did to your program.",
+        epilog=f"{_INPUTS}\n{_EXAMPLES}",
+    )
+    parser.add_argument(
+        "--version", action="store_true", help="name tedd's version, the TVM and the layout engine"
+    )
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+
+    def command(name: str, summary: str, epilog: str = _INPUTS) -> argparse.ArgumentParser:
+        description = f"{summary[0].upper()}{summary[1:]}."
+        return commands.add_parser(name, help=summary, description=description, epilog=epilog)
+
+    _add_draw(command("draw", "show a schedule, a model graph or a trace"))
+    _add_diff(command("diff", "show what changed between two schedules or two graphs"))
+    _add_check(command("check", "find why a schedule will not build, or will not do as asked"))
+    _add_inspect(command("inspect", "list inputs, outputs, counts and sizes"))
+    _add_run(command("run", "run a Python script, and record its primitives and passes", _RUN))
+    return parser
+
+
+def _add_draw(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs=1, metavar="INPUT", help="a file, a folder or -")
+    _add_reading(parser)
+    _add_picture(parser)
+    _add_output(parser, FIGURE_FORMATS, "the snapshot")
+
+
+def _add_diff(parser: argparse.ArgumentParser) -> None:
+    alone = "a file, a folder or -; alone, a folder of before/after pairs, or a trace"
+    parser.add_argument("inputs", nargs=1, metavar="BEFORE", help=alone)
+    parser.add_argument("after", nargs="?", metavar="AFTER", help="what to compare it with")
+    _add_reading(parser)
+    _add_picture(parser)
+    _add_output(parser, FIGURE_FORMATS, "the changes")
+
+
+def _add_check(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs=1, metavar="INPUT", help="a file, a folder or -")
+    _add_target(_add_reading(parser))
+    _add_output(parser, REPORT_FORMATS, "the findings")
+
+
+def _add_inspect(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs=1, metavar="INPUT", help="a file, a folder or -")
+    _add_reading(parser)
+    _add_output(parser, REPORT_FORMATS, "the summary")
+
+
+def _add_run(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "tedd run [-h] SCRIPT [ARGS ...] [-o PATH]"
+    parser.add_argument(
+        "words", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS ...]", help="as given to python"
+    )
+    parser.add_argument(
+        "-o",
+        dest="output",
+        metavar="PATH",
+        help=f"save the trace as {suffixes(TRACE_FORMATS)}, even if the script fails; "
+        "without it, the steps are printed",
+    )
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    add = (group := parser.add_argument_group("reading")).add_argument
+    add("--function", metavar="NAME", help="the function of a module (default: main)")
+    add("--step", type=int, metavar="N", help="the step of a trace, by its number in the list")
+    add(
+        "--params",
+        action="extend",
+        type=lambda names: names.split(","),
+        metavar="NAMES",
+        help="the model's inputs that are weights, such as 'w,*_bias'",
+    )
+    add("--exec", action="store_true", help="allow TVMScript, which is run as Python code")
+    return group
+
+
+def _add_target(group: "argparse._ArgumentGroup") -> None:
+    group.add_argument("--target", help="the device whose limits apply, such as cuda or llvm")
+
+
+def _add_picture(parser: argparse.ArgumentParser) -> None:
+    add = (group := parser.add_argument_group("picture")).add_argument
+    add("--view", help="tree (default), itervars or dataflow; for a model, graph or layers")
+    add("--focus", metavar="NAME", help="show only the neighbourhood of this stage or node")
+    _add_target(group)
+    add(
+        "--fold",
+        action=argparse.BooleanOptionalAction,
+        help="draw a model's repeated blocks once (by default, in large graphs)",
+    )
+    add("--no-shapes", dest="shapes", action="store_false", help="leave shapes off a model's edges")
+    add("--timeout", type=float, metavar="SECONDS", help="time allowed for layout (default: 60)")
+
+
+def _add_output(parser: argparse.ArgumentParser, formats: tuple[str, ...], data: str) -> None:
+    group = parser.add_argument_group("output (by default, text on the terminal)")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("-o", "--output", metavar="PATH", help=f"save as {suffixes(formats)}")
+    add("--json", action="store_true", help=f"print {data} as JSON")
+    parser.set_defaults(formats=formats, format=None)
+    if formats == FIGURE_FORMATS:
+        about = "for a folder, the format of the files in the folder that -o names (default: html)"
+        group.add_argument("--format", choices=formats, metavar="FORMAT", help=about)
+
+
+def _part_script_arguments(options: argparse.Namespace, parser: _Parser) -> None:
+    """Tell the script's arguments from a `-o PATH` of ours that stands among them."""
+    words = options.words[options.words[:1] == ["--"] :]
+    if not words:
+        parser.error("run needs a script, as in `tedd run build.py -o trace.html`")
+    options.script, *words = words
+    if options.output is None:
+        end = words.index("--") if "--" in words else len(words)
+        places = [n for n in range(end) if words[n] == "-o"]
+        if places and places[-1] + 1 == end:
+            parser.error("-o needs a path")
+        del words[end : end + 1]
+        if places:
+            options.output = words.pop(places[-1] + 1)
+            del words[places[-1]]
+    options.arguments = words
+
+
+def suffixes(formats: tuple[str, ...]) -> str:
+    """Such as ".txt or .json"."""
+    return f".{', .'.join(formats[:-1])} or .{formats[-1]}"

@@ -1,0 +1,108 @@
+"""draw, diff, check and inspect, each on inputs that are not folders of files."""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import tedd
+from tedd.cli import summary, traces
+from tedd.cli.arguments import TRACE_FORMATS
+from tedd.cli.inputs import Source, open_source
+from tedd.cli.output import Answer, as_json, format_of
+from tedd.cli.status import FOUND_ERROR, OK
+from tedd.errors import InputError
+from tedd.model.graph import Graph
+from tedd.model.schedule import Schedule
+from tedd.report import Report
+from tedd.trace import Trace
+
+Command = Callable[[Sequence[str], Namespace], Answer]
+
+
+def draw(paths: Sequence[str], options: Namespace) -> Answer:
+    (source,) = _open(paths, options)
+    if isinstance(source.content, Trace) and not _wants_one_picture(options):
+        return Answer(
+            source.content, source.content.to_json, about=_count(source.content.steps, "step")
+        )
+    snapshot = _snapshot(source, options)
+    return Answer(
+        tedd.draw(snapshot, **_picture(options)), snapshot.to_json, about=_about(snapshot)
+    )
+
+
+def diff(paths: Sequence[str], options: Namespace) -> Answer:
+    sources = _open(paths, options)
+    if len(sources) == 2:
+        before, after = (_snapshot(source, options) for source in sources)
+    elif isinstance(trace := sources[0].content, Trace):
+        around = traces.snapshots_around(trace, options.step, options.function)
+        before, after = (Source(each).snapshot(options.params) for each in around)
+    else:
+        raise InputError(f"there is nothing to compare {paths[0]} with; name a second input")
+    figure = tedd.diff(before, after, **_picture(options))
+    changes = as_json({"changes": [asdict(change) for change in figure.changes]})
+    return Answer(figure, changes, about=_count(figure.changes, "change"))
+
+
+def check(paths: Sequence[str], options: Namespace) -> Answer:
+    (source,) = _open(paths, options)
+    if isinstance(source.content, Trace):
+        report = Report(
+            traces.findings(source.content, options.step, options.function, options.target)
+        )
+    else:
+        report = tedd.check(source.content, options.target, function=source.function)
+    text = str(report)
+    if not report and not source.has_schedule():
+        text = "Nothing to check: the checks are for schedules and kernels, and it holds none."
+    status = FOUND_ERROR if any(finding.severity == "error" for finding in report) else OK
+    return Answer(text, as_json({"findings": [asdict(each) for each in report]}), status)
+
+
+def inspect(paths: Sequence[str], options: Namespace) -> Answer:
+    (source,) = _open(paths, options)
+    if isinstance(source.content, Trace) and options.step is None and options.function is None:
+        return traces.summarise(source.content)
+    return summary.summarise(_snapshot(source, options))
+
+
+COMMANDS: dict[str, Command] = {"draw": draw, "diff": diff, "check": check, "inspect": inspect}
+
+
+def _open(paths: Sequence[str], options: Namespace) -> list[Source]:
+    if paths.count("-") > 1:
+        raise InputError("standard input can be read only once; name a file for one side")
+    sources = [open_source(path, options) for path in paths]
+    if options.step is not None and not any(isinstance(s.content, Trace) for s in sources):
+        raise InputError("--step is for a trace; leave it out")
+    return sources
+
+
+def _snapshot(source: Source, options: Namespace) -> Schedule | Graph:
+    if isinstance(source.content, Trace):
+        source = Source(traces.snapshot_at(source.content, options.step, options.function))
+    return source.snapshot(options.params)
+
+
+def _wants_one_picture(options: Namespace) -> bool:
+    """Whether the options make sense only for a single step of a trace."""
+    asked = (options.step, options.function, options.view, options.focus)
+    form = options.format or format_of(options.output or "")
+    return any(each is not None for each in asked) or form not in ("", *TRACE_FORMATS)
+
+
+def _picture(options: Namespace) -> dict[str, Any]:
+    names = ("view", "focus", "target", "fold", "shapes", "timeout")
+    return {name: getattr(options, name) for name in names}
+
+
+def _about(snapshot: Schedule | Graph) -> str:
+    if isinstance(snapshot, Schedule):
+        return f"schedule of {_count(snapshot.stages, 'stage')}"
+    return f"{snapshot.dialect.capitalize()} graph of {_count(snapshot.nodes, 'node')}"
+
+
+def _count(items: Sequence[object], noun: str) -> str:
+    return f"{len(items):,} {noun}{'s' * (len(items) != 1)}"

@@ -1,0 +1,101 @@
+"""Standard output and standard error: encoding, colour, error lines and the progress bar."""
+
+import contextlib
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import TextIO
+
+from tedd.errors import FileError, TeddError
+from tedd.render.quoting import visible
+
+_KEYWORD = re.compile(r"(?<=[ (])(function|focus|params|timeout)=(?=[ ,;)]|$|('))")
+_BAR = 24
+
+
+def show(text: str, *, styled: bool = True) -> None:
+    """Write the result to standard output. Raises BrokenPipeError once nobody reads it."""
+    if sys.stdout is None:
+        raise FileError("standard output is closed; save to a file with -o")
+    if styled and _is_terminal(sys.stdout) and not os.environ.get("NO_COLOR"):
+        from tedd.cli.colour import coloured
+
+        text = coloured(text)
+    try:
+        _write(sys.stdout, text.removesuffix("\n") + "\n")
+    except OSError as error:
+        # Python would flush what is left as it exits, and complain again.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise FileError(
+            f"cannot write to standard output: {error.strerror}; make room, or send it elsewhere"
+        ) from error
+
+
+def say(message: str) -> None:
+    """Write one line to standard error, in place of the progress bar if there is one."""
+    start = "\r\x1b[K" if _is_terminal(sys.stderr) else ""
+    _write_aside(f"{start}tedd: {one_line(message)}\n")
+
+
+def one_line(text: str) -> str:
+    """A name or message with nothing in it that a terminal would act on."""
+    return visible(text).replace("\n", "\\n")
+
+
+def error_line(error: Exception) -> str:
+    """The cause of an error, with the library's keywords spelled as the command's options."""
+    if isinstance(error, TeddError):
+        return _KEYWORD.sub(lambda found: f"--{found[1]}{' ' if found[2] else ''}", str(error))
+    if isinstance(error, MemoryError):
+        return "out of memory; narrow the request with --function or --focus"
+    import traceback
+
+    from tedd.readers.failure import cause_of
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"unexpected {type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}: "
+        f"{cause_of(error)}; this is a bug in tedd, so please report it with the input"
+    )
+
+
+@contextlib.contextmanager
+def progress(done: int, total: int, name: str) -> Iterator[None]:
+    """Show a bar on a terminal while `name` is worked on."""
+    if not _is_terminal(sys.stderr):
+        yield
+        return
+    bar = f"[{'#' * (_BAR * done // total):<{_BAR}}] {done + 1}/{total} {one_line(name)}"
+    # With wrapping off, wide characters cannot push the bar onto a second line.
+    _write_aside(f"\r\x1b[?7l{bar[: shutil.get_terminal_size().columns - 1]}\x1b[?7h")
+    try:
+        yield
+    finally:
+        _write_aside("\r\x1b[K")
+
+
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _write_aside(text: str) -> None:
+    """With standard error gone there is nowhere to complain, and the exit code still tells."""
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError):
+            _write(sys.stderr, text)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """Files and pipes get UTF-8 in every locale, as with -o. A terminal gets what it can show."""
+    unsent = memoryview(
+        text.encode(stream.encoding if stream.isatty() else "utf-8", "backslashreplace")
+    )
+    stream.flush()
+    while unsent:  # Under `python -u`, one write may take only a part.
+        unsent = unsent[stream.buffer.write(unsent) :]
+    stream.buffer.flush()

@@ -1,0 +1,73 @@
+"""An ONNX file as the Relax module that TVM's own importer makes of it."""
+
+import contextlib
+import importlib.util
+import io
+import os
+import sys
+import types
+import warnings
+from typing import Any
+
+from tedd import limits
+from tedd.errors import FileError, InputError, LimitError
+from tedd.readers.failure import cause_of
+from tedd.readers.installed import require
+from tedd.readers.quiet import without_tvm_log
+
+
+def import_onnx(path: str) -> Any:
+    """The module, with the model's weights as constants."""
+    _limit_size(path)
+    require("tvm", "reading ONNX")
+    onnx = require("onnx", "reading ONNX")
+    importer = require("tvm.relax.frontend.onnx", "reading ONNX")
+    _restore_mapping(onnx)
+    # The importer warns of each name that it changes, and prints the operands of a failed node.
+    with without_tvm_log(), warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
+        warnings.simplefilter("ignore")
+        model = _load(onnx, path)
+        try:
+            # `keep_params_in_input` would keep the weights' names, but where a model also lists
+            # them as inputs, it marks a weight as the input and the input as a weight.
+            return importer.from_onnx(model)
+        except Exception as error:  # Each converter raises what it likes.
+            cause = cause_of(error)
+    # Raised out here, so that the half-built function is dropped while TVM's log is held back.
+    raise InputError(
+        f"TVM's importer refuses it: {cause.rstrip('.')}; "
+        "export it with other operators or another opset, or try a newer TVM"
+    )
+
+
+def _limit_size(path: str) -> None:
+    try:
+        size = os.path.getsize(path)
+    except OSError as error:
+        raise FileError(f"cannot read it: {error.strerror}; check the path") from error
+    if size > limits.FILE_BYTES:
+        raise LimitError(
+            f"it is over the limit of {limits.FILE_BYTES // 2**20} MB; "
+            "save it with onnx.save(model, path, save_as_external_data=True)"
+        )
+
+
+def _load(onnx: Any, path: str) -> Any:
+    try:
+        model = onnx.load(path)
+    except Exception as error:  # From protobuf, the file system or ONNX's own checks.
+        raise InputError(
+            f"ONNX cannot load it: {cause_of(error)}; pass a whole model, with any external data"
+        ) from error
+    if not model.graph.output:
+        raise InputError("it holds no ONNX graph; pass a whole model")
+    return model
+
+
+def _restore_mapping(onnx: Any) -> None:
+    """TVM 0.19's importer reads one table from `onnx.mapping`, which ONNX has since removed."""
+    if "onnx.mapping" not in sys.modules and importlib.util.find_spec("onnx.mapping") is None:
+        codes = onnx.helper.get_all_tensor_dtypes()
+        table = {code: onnx.helper.tensor_dtype_to_np_dtype(code) for code in codes}
+        module = sys.modules["onnx.mapping"] = types.ModuleType("onnx.mapping")
+        vars(module)["TENSOR_TYPE_TO_NP_TYPE"] = table
