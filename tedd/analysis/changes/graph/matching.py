@@ -1,0 +1,232 @@
+"""Finding the pairs.
+
+The surest evidence goes first: the same op on the same operands, then the neighbours of pairs, then
+ops that occur equally often in what is left. Each step is one sweep, and there is a fixed number of
+them. Every pair is compared in full afterwards, so a poor pair costs brevity but hides nothing.
+"""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+from tedd.analysis.changes.graph.flow import Flow, is_scalar, types_differ
+from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region
+from tedd.analysis.changes.sequences import grouped, in_step
+from tedd.analysis.graph.ops import COMMUTATIVE, is_op
+from tedd.model.graph import GROUPS, LEAVES, Graph, Node
+
+Likeness = Callable[[Flow, int], Hashable]
+
+_LONG = 16
+"""Ops on each side of a region, from which it is aligned like a text."""
+
+
+def _typed(flow: Flow, index: int) -> Hashable:
+    return flow.labels[index], flow.nodes[index].type
+
+
+def _label(flow: Flow, index: int) -> Hashable:
+    return flow.labels[index]
+
+
+def _op(flow: Flow, index: int) -> Hashable:
+    return flow.ops[index]
+
+
+def _anything(flow: Flow, index: int) -> Hashable:
+    return flow.nodes[index].kind
+
+
+def match(before: Graph, after: Graph) -> Pairs:
+    pairs = _Matcher(Flow(before, _kernels(after)), Flow(after, _kernels(before)))
+    pairs.pair_inputs()
+    pairs.pair_if_wired_alike((pairs.free_ops(OLD), pairs.free_ops(NEW)), _op)
+    pairs.sweep_forward()
+    pairs.spread()
+    for likeness in (_typed, _label, _op):
+        for ops in pairs.rivals():
+            pairs.pair_equally_many(ops, likeness)
+        pairs.spread()
+    for ops in pairs.rivals():
+        pairs.pair_in_step(ops)
+    pairs.spread()
+    for region in pairs.regions():
+        if region.wires:
+            pairs.pair_if_wired_alike(region.ops, _anything)
+    pairs.pair_constants()
+    for side in SIDES:
+        pairs.find_copies(side)
+    return pairs
+
+
+def _kernels(graph: Graph) -> set[str]:
+    """The functions that a graph calls without holding their bodies."""
+    return {node.callee for node in graph.nodes if node.kind == "op" and node.callee}
+
+
+def inputs_of(flow: Flow) -> list[Node]:
+    return [node for node in flow.nodes if node.kind in ("input", "weight")]
+
+
+class _Matcher(Pairs):
+    def pair_inputs(self) -> None:
+        """By position where they were only renamed, and otherwise by name."""
+        old, new = map(inputs_of, self.flows)
+        named = {node.name: node for node in new}
+        renamed = len(old) == len(new) and any(node.name not in named for node in old)
+        if not renamed or any(types_differ(a.type, b.type) for a, b in zip(old, new, strict=True)):
+            for node in old:
+                if node.name in named:
+                    self.add(node.index, named[node.name].index)
+            old = [node for node in old if self.is_free(OLD, node.index)]
+            new = [node for node in new if self.is_free(NEW, node.index)]
+        if len(old) == len(new):
+            for was, now in zip(old, new, strict=True):
+                self.add(was.index, now.index)
+
+    def known_operands(self, side: int, index: int) -> tuple[Hashable, ...]:
+        """The operands, with None for a constant: only its users tell which one it is."""
+        flow = self.flows[side]
+        return tuple(
+            None if flow.is_leaf(n) and self.is_free(side, n) else self.value(side, n)
+            for n in flow.operands[index]
+        )
+
+    def sweep_forward(self) -> None:
+        """Pair what does the same to the same operands, or is the kernel that it was lowered to."""
+        old, new = self.flows
+        old_ops = set(old.ops.values())
+
+        def keys(flow: Flow, index: int, operands: list[int | None]) -> tuple[Hashable, Hashable]:
+            node, variable = flow.nodes[index], tuple(n for n in operands if n is not None)
+            read = frozenset(operands) if is_op(node, COMMUTATIVE) else tuple(operands)
+            return (flow.labels[index], read), (node.type, variable)
+
+        waiting: dict[Hashable, deque[int]] = {}
+        for index in self.free_ops(NEW):
+            node = new.nodes[index]
+            operands = [
+                None if new.is_leaf(n) and self.is_free(NEW, n) else n for n in new.operands[index]
+            ]
+            same, lowered = keys(new, index, operands)
+            is_kernel = node.kind == "op" and node.callee and not node.callee.startswith("fused")
+            key = lowered if is_kernel and new.ops[index] not in old_ops else same
+            waiting.setdefault(key, deque()).append(index)
+        for index in self.free_ops(OLD):
+            if not any(self.is_free_op(OLD, n) for n in old.operands[index]):
+                operands = [self.partner[OLD].get(n) for n in old.operands[index]]
+                found = next(filter(None, map(waiting.get, keys(old, index, operands))), None)
+                if found and old.nodes[index].kind != "parameter":
+                    self.add(index, found.popleft())
+
+    def spread(self) -> None:
+        """Pair the operands and readers of pairs, and theirs in turn."""
+        for likeness in (_label, _op):
+            self.offer(self.flows[OLD].result, self.flows[NEW].result, likeness)
+            for old, new in self.pairs:  # The list grows meanwhile.
+                operands = self.flows[OLD].operands[old], self.flows[NEW].operands[new]
+                if len(operands[OLD]) == len(operands[NEW]):
+                    for was, now in zip(*operands, strict=True):
+                        self.offer(was, now, likeness)
+                if readers := self.free_readers(OLD, old, likeness):
+                    for key, others in self.free_readers(NEW, new, likeness).items():
+                        if len(others) == len(readers.get(key, ())) == 1:
+                            self.offer(readers[key][0][0], others[0][0], likeness)
+
+    def free_readers(
+        self, side: int, index: int, likeness: Likeness
+    ) -> dict[Hashable, list[tuple[int, int]]]:
+        flow = self.flows[side]
+        uses = [use for use in flow.uses[index] if use[0] not in self.partner[side]]
+        return grouped(uses, lambda use: (likeness(flow, use[0]), use[1])) if uses else {}
+
+    def offer(self, old: int, new: int, likeness: Likeness) -> None:
+        free = self.is_free_op(OLD, old) and self.is_free_op(NEW, new)
+        if free and likeness(self.flows[OLD], old) == likeness(self.flows[NEW], new):
+            self.add(old, new)
+
+    def rivals(self) -> Iterator[tuple[list[int], list[int]]]:
+        """The ops of each region. Those whose values nothing uses count as one region."""
+        unused = Region()
+        for region in self.regions():
+            if region.wires:
+                yield region.ops
+            else:
+                for side in SIDES:
+                    unused.ops[side].extend(region.ops[side])
+        yield unused.ops
+
+    def pair_equally_many(self, ops: Sequence[list[int]], likeness: Likeness) -> None:
+        def by_likeness(side: int) -> dict[Hashable, list[int]]:
+            flow = self.flows[side]
+            telling = (n for n in ops[side] if flow.nodes[n].kind not in ("item", "parameter"))
+            return grouped(telling, lambda index: likeness(flow, index))
+
+        new = by_likeness(NEW)
+        for key, members in by_likeness(OLD).items():
+            if len(members) == len(new.get(key, ())):
+                for pair in zip(members, new[key], strict=True):
+                    self.add(*pair)
+
+    def pair_in_step(self, ops: Sequence[list[int]]) -> None:
+        if min(map(len, ops)) >= _LONG:
+            old, new = ([self.flows[side].labels[n] for n in ops[side]] for side in SIDES)
+            for i, j in in_step(old, new):
+                self.add(ops[OLD][i], ops[NEW][j])
+
+    def pair_if_wired_alike(self, ops: Sequence[list[int]], likeness: Likeness) -> None:
+        def wiring(side: int) -> list[Hashable]:
+            flow = self.flows[side]
+            places: dict[Hashable, int] = {(side, n): ~place for place, n in enumerate(ops[side])}
+            return [
+                (likeness(flow, n), *[places.get(v, v) for v in self.known_operands(side, n)])
+                for n in ops[side]
+            ]
+
+        if len(ops[OLD]) == len(ops[NEW]) and wiring(OLD) == wiring(NEW):
+            for pair in zip(*ops, strict=True):
+                self.add(*pair)
+
+    def pair_constants(self) -> None:
+        """Tensor constants, and leftover inputs, that are used in the same place."""
+        for wire in list(self.wires()):
+            old, new = wire.ends
+            if old is not None and new is not None and self.are_data(old, new):
+                self.add(old, new)
+        unused = [
+            [n for n in flow.order if not flow.uses[n] and flow.nodes[n].kind == "constant"]
+            for flow in self.flows
+        ]
+        for old, new in zip(*unused, strict=False):
+            if self.are_data(old, new):
+                self.add(old, new)
+
+    def are_data(self, old: int, new: int) -> bool:
+        nodes = self.flows[OLD].nodes[old], self.flows[NEW].nodes[new]
+        return (
+            self.is_free(OLD, old)
+            and self.is_free(NEW, new)
+            and all(node.kind in LEAVES and not is_scalar(node) for node in nodes)
+        )
+
+    def find_copies(self, side: int) -> None:
+        """Free ops that do just what a paired one does, as before common subexpressions go."""
+        flow = self.flows[side]
+
+        def work(index: int) -> Hashable:
+            operands = tuple(self.value(side, n) for n in flow.operands[index])
+            return flow.labels[index], flow.nodes[index].callee, flow.scope[index], operands
+
+        if not self.free_ops(side):
+            return
+        pure = [
+            index
+            for index in flow.order
+            if flow.operands[index] and flow.nodes[index].kind not in GROUPS
+            if not flow.has_effect(index)
+        ]
+        originals = {work(index): index for index in pure if not self.is_free(side, index)}
+        for index in pure:
+            if not self.is_free(side, index):
+                originals[work(index)] = index  # Anew, as an operand may have become a copy.
+            elif flow.uses[index] and work(index) in originals:
+                self.add_copy(side, index, originals[work(index)])

@@ -1,0 +1,120 @@
+"""How paired nodes differ: in op, attributes, type, kernel, place or number."""
+
+from collections.abc import Iterator
+
+from tedd.analysis.changes.graph.flow import types_differ
+from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs
+from tedd.analysis.changes.graph.wording import attribute_changes, ids, tally, word
+from tedd.analysis.changes.phrases import arrow
+from tedd.analysis.changes.schedule import schedule_changes
+from tedd.analysis.changes.sequences import grouped, out_of_order
+from tedd.model.change import Change
+from tedd.model.graph import GROUPS, LEAVES, Node
+
+_FIXED = LEAVES | {"parameter"}
+"""Kinds whose place says nothing: they compute nothing there."""
+
+
+def node_changes(pairs: Pairs) -> Iterator[Change]:
+    old, new = pairs.flows
+    # Relay leaves out the attributes that have their default value.
+    absent = "default" if new.graph.dialect == "relay" else "unset"
+    for before, after in pairs.pairs:
+        was, now = old.nodes[before], new.nodes[after]
+        if found := _difference(pairs, was, now, absent):
+            yield Change(*found, (was.id,), (now.id,))
+        if _place(pairs, OLD, before) != _place(pairs, NEW, after) and now.kind not in _FIXED:
+            yield Change(
+                "moved", f"{word(now)} moved to {_scope(pairs, now)}", (was.id,), (now.id,)
+            )
+    yield from _kernel_changes(pairs)
+    yield from _copy_changes(pairs)
+    yield from _effect_changes(pairs)
+
+
+def _difference(pairs: Pairs, was: Node, now: Node, absent: str) -> tuple[str, str] | None:
+    old, new = pairs.flows
+    types = arrow(str(was.type), str(now.type)) if types_differ(was.type, now.type) else ""
+    if now.kind in LEAVES:
+        subject = "constant" if now.kind == "constant" else f"input {now.name}"
+        return ("type", f"{subject}: {types}") if types else None
+    result = f"; result {types}" if types else ""
+    if was.kind in GROUPS and now.kind not in GROUPS:
+        held = [node for node in old.graph.parts(was) if node.kind not in (*LEAVES, "item")]
+        return "lowered", f"{tally(held)} merged into the kernel {now.callee}{result}"
+    if now.kind == "op" and now.callee and not was.callee:
+        return "lowered", f"{word(was)} lowered to {now.op} {now.callee}{result}"
+    if (was.kind, was.op) != (now.kind, now.op) and was.callee == now.callee != "":
+        return "replaced", f"{now.callee}: {arrow(was.op, now.op)}{result}"
+    both_read = was.callee in old.graph.kernels and now.callee in new.graph.kernels
+    if old.ops[was.index] != new.ops[now.index] or (was.callee != now.callee and not both_read):
+        return "replaced", f"{_full(was, now)} replaced by {_full(now, was)}{result}"
+    if texts := attribute_changes(was.attrs, now.attrs, absent, ("hash",)):
+        implied = any("layout" in text.partition(" ")[0] for text in texts)
+        return "attribute", f"{word(was)}: {', '.join(texts)}{'' if implied else result}"
+    if types and not _has_other_operands(pairs, was, now):
+        return "type", f"{word(now)}: {types}"
+    return None
+
+
+def _full(node: Node, other: Node) -> str:
+    """A name that tells two nodes apart."""
+    if word(node) != word(other):
+        return word(node)
+    return " ".join([node.op, *[body.label for body in node.bodies]])
+
+
+def _has_other_operands(pairs: Pairs, was: Node, now: Node) -> bool:
+    """Whether a new type may simply follow from what the node reads."""
+    old, new = pairs.flows
+    before, after = old.operands[was.index], new.operands[now.index]
+    return len(before) != len(after) or any(
+        pairs.value(OLD, a) != pairs.value(NEW, b)
+        or types_differ(old.nodes[a].type, new.nodes[b].type)
+        for a, b in zip(before, after, strict=True)
+    )
+
+
+def _place(pairs: Pairs, side: int, index: int) -> object:
+    scope = pairs.flows[side].scope[index]
+    return scope and (pairs.value(side, scope[0]), scope[1])
+
+
+def _scope(pairs: Pairs, node: Node) -> str:
+    scope = pairs.flows[NEW].scope[node.index]
+    if scope is None:
+        return "the top level"
+    owner = pairs.flows[NEW].nodes[scope[0]]
+    label = owner.bodies[scope[1]].label
+    return f"the {label} branch" if label else f"the body of {word(owner)}"
+
+
+def _kernel_changes(pairs: Pairs) -> Iterator[Change]:
+    """Many calls share a kernel, which is compared once."""
+    old, new = (flow.graph for flow in pairs.flows)
+    calls = grouped(pairs.pairs, lambda p: (old.nodes[p[OLD]].callee, new.nodes[p[NEW]].callee))
+    for (was, now), sites in calls.items():
+        alike = pairs.flows[OLD].ops[sites[0][OLD]] == pairs.flows[NEW].ops[sites[0][NEW]]
+        if alike and was in old.kernels and now in new.kernels:
+            before, after = (ids(site[side] for site in sites) for side in SIDES)
+            for change in schedule_changes(old.kernels[was], new.kernels[now]):
+                yield Change("kernel", f"in {now}, {change.message}", before, after)
+
+
+def _copy_changes(pairs: Pairs) -> Iterator[Change]:
+    for side in SIDES:
+        for original, copies in grouped(pairs.copies[side], pairs.copies[side].__getitem__).items():
+            many, one = ids([*copies, original]), ids([pairs.partner[side][original]])
+            name = word(pairs.flows[side].nodes[original])
+            if side == OLD:
+                yield Change("merged", f"{len(many)} equal {name} merged into one", many, one)
+            else:
+                yield Change("duplicated", f"{name} now computed {len(many)} times", one, many)
+
+
+def _effect_changes(pairs: Pairs) -> Iterator[Change]:
+    effects = sorted(pair for pair in pairs.pairs if pairs.flows[NEW].has_effect(pair[NEW]))
+    for position in out_of_order([after for _, after in effects]):
+        before, after = effects[position]
+        message = f"{word(pairs.flows[NEW].nodes[after])} changed places with another side effect"
+        yield Change("reordered", message, ids([before]), ids([after]))

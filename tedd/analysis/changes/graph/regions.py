@@ -1,0 +1,113 @@
+"""What happened in each region: ops added, removed, folded or replaced, or wires moved."""
+
+from collections.abc import Hashable
+
+from tedd.analysis.changes.graph.flow import is_scalar
+from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region, Wire
+from tedd.analysis.changes.graph.wording import ids, summary, tally, word, working
+from tedd.analysis.changes.phrases import arrow, counted, some
+from tedd.analysis.graph import ops
+from tedd.model.change import Change
+from tedd.model.graph import Node
+
+
+def region_change(pairs: Pairs, region: Region) -> Change | None:
+    if not any(region.ops):
+        return _rewiring(pairs, region.wires)
+    old, new = (working(pairs.flows[side], region.ops[side]) for side in SIDES)
+    sources = [_sources(pairs, region, side) for side in SIDES]
+    ends = [wire.ends[NEW] for wire in region.wires]
+    made = [n for n in ends if n is not None and pairs.flows[NEW].nodes[n].kind == "constant"]
+    if old and not new and made and len(made) == len(ends):
+        result = "a constant" if len(set(made)) == 1 else counted(len(set(made)), "constant")
+        message = f"{counted(len(old), 'op')} folded to {result}: {tally(old)}"
+        return Change("folded", message, ids(region.ops[OLD]), ids(made))
+    kind, message = _what_happened(pairs, region, old, new)
+    for side, verb in ((OLD, "no longer reads"), (NEW, "now reads")):
+        only = [node for value, node in sources[side].items() if value not in sources[1 - side]]
+        if only and region.wires:
+            message += f"; {verb} {some([word(node) for node in only])}"
+    before, after = (
+        ids([*[node.index for node in main[-1:]], *region.ops[side]])
+        for side, main in enumerate(list(filter(_is_heavy, nodes)) or nodes for nodes in (old, new))
+    )
+    return Change(kind, message, before, after)
+
+
+def _what_happened(
+    pairs: Pairs, region: Region, old: list[Node], new: list[Node]
+) -> tuple[str, str]:
+    if not old or not new:
+        kind = "added" if new else "removed"
+        if not region.wires:
+            nodes, flow = (new, pairs.flows[NEW]) if new else (old, pairs.flows[OLD])
+            needed = any(flow.has_effect(n.index) or n.kind == "function" for n in nodes)
+            return kind, f"{'' if needed else 'unused '}{summary(nodes)} {kind}"
+        readers = list(dict.fromkeys(_reader(pairs, wire) for wire in region.wires))
+        return kind, f"{summary(old or new)} {kind} before {some(readers)}"
+    heavy = [node for node in new if _is_heavy(node)]
+    if len(heavy) == 1 and len(old) > 1 and sum(map(_is_heavy, old)) > 1:
+        message = f"{summary(old)} combined into one {word(heavy[0])}"
+        others = [node for node in new if node is not heavy[0]]
+        return "combined", f"{message}, with {tally(others)}" if others else message
+    return "replaced", f"{summary(old)} replaced by {summary(new)}"
+
+
+def _is_heavy(node: Node) -> bool:
+    return ops.is_convolution(node) or ops.is_op(node, ops.DENSE | ops.MATMULS)
+
+
+def _sources(pairs: Pairs, region: Region, side: int) -> dict[Hashable, Node]:
+    """The paired values from which one side of a region gets what it hands on."""
+    flow = pairs.flows[side]
+    read = [n for index in region.ops[side] for n in flow.operands[index]]
+    read += [end for wire in region.wires if (end := wire.ends[side]) is not None]
+    return {
+        pairs.value(side, n): flow.nodes[n]
+        for n in read
+        if not pairs.is_free(side, n) and flow.nodes[n].kind != "constant"
+    }
+
+
+def _reader(pairs: Pairs, wire: Wire) -> str:
+    return word(pairs.flows[NEW].nodes[wire.reader[NEW]]) if wire.reader else "the output"
+
+
+def _rewiring(pairs: Pairs, wires: list[Wire]) -> Change | None:
+    """The changed operands of one reader, all of them leaves or paired nodes."""
+    pair = wires[0].reader
+    old, new = (
+        [None if (n := wire.ends[side]) is None else pairs.flows[side].nodes[n] for wire in wires]
+        for side in SIDES
+    )
+    if pair and pairs.flows[NEW].nodes[pair[NEW]].callee:
+        inlined = not any(new) and all(node and is_scalar(node) for node in old)
+        if inlined and not pairs.flows[OLD].nodes[pair[OLD]].callee:
+            return None  # Lowering writes scalars into the kernel.
+    values = [
+        [node and pairs.value(side, node.index) for node in nodes]
+        for side, nodes in enumerate((old, new))
+    ]
+    if len(wires) == 2 and values[OLD] == values[NEW][::-1]:
+        text = f"operands {wires[0].position} and {wires[1].position} swapped"
+    else:
+        text = some(
+            [
+                (f"operand {wire.position} " if pair else "") + _operand_change(was, now)
+                for wire, was, now in zip(wires, old, new, strict=True)
+            ]
+        )
+    numbers = all(node and is_scalar(node) for node in (*old, *new))
+    before, after = pair or (pairs.flows[OLD].result, pairs.flows[NEW].result)
+    message = f"{_reader(pairs, wires[0])}: {text}"
+    return Change("constant" if numbers else "rewired", message, ids([before]), ids([after]))
+
+
+def _operand_change(old: Node | None, new: Node | None) -> str:
+    if old is None or new is None:
+        return f"({word(new)}) added" if new else f"({word(old)}) removed" if old else ""
+    if word(old) != word(new):
+        return arrow(word(old), word(new))
+    if is_scalar(old):
+        return arrow(f"{word(old)} {old.type}", f"{word(new)} {new.type}")
+    return arrow(old.name, new.name if new.name != old.name else f"another {word(new)}")

@@ -1,0 +1,63 @@
+"""How nodes and their attributes are named in a change."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from tedd.analysis.changes.graph.flow import Flow, frozen, is_scalar
+from tedd.analysis.changes.phrases import arrow, counted, some
+from tedd.model.graph import Node, node_id
+from tedd.model.graph_names import stem_of
+
+_MOST_NAMED = 3
+
+
+def ids(indices: Iterable[int]) -> tuple[str, ...]:
+    return tuple(map(node_id, dict.fromkeys(indices)))
+
+
+def word(node: Node) -> str:
+    """What a node is, with no counter in it: "conv2d", the name of an input, or a number."""
+    if node.kind in ("input", "weight", "parameter"):
+        return node.name
+    if is_scalar(node):
+        return value_text(node.attrs["value"])
+    if node.kind == "item":
+        return f"item {node.attrs['index']}"
+    return "a constant" if node.kind == "constant" else node.callee or stem_of(node.op)
+
+
+def working(flow: Flow, indices: Iterable[int]) -> list[Node]:
+    """The nodes without the tuples and items between them, unless that leaves none."""
+    nodes = [flow.nodes[index] for index in indices]
+    return [node for node in nodes if node.kind not in ("tuple", "item", "parameter")] or nodes
+
+
+def tally(nodes: Iterable[Node]) -> str:
+    """Such as "concatenate, 3 strided_slice"."""
+    counts = Counter(map(word, nodes))
+    return some([name if count == 1 else f"{count} {name}" for name, count in counts.items()])
+
+
+def summary(nodes: Collection[Node]) -> str:
+    """The tally, or the count first where there are many kinds: "12 ops (3 add, sqrt, ...)"."""
+    if len(set(map(word, nodes))) <= _MOST_NAMED:
+        return tally(nodes)
+    return f"{counted(len(nodes), 'op')} ({tally(nodes)})"
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(value_text, value))}]"
+    return '""' if value == "" else str(value)
+
+
+def attribute_changes(
+    old: Mapping[str, Any], new: Mapping[str, Any], absent: str, ignored: Collection[str] = ()
+) -> list[str]:
+    """Each like "strides [1, 1] -> [2, 2]", with `absent` for a value that is not there."""
+    return [
+        f"{key} {arrow(*[value_text(attrs.get(key, absent)) for attrs in (old, new)])}"
+        for key in {**old, **new}
+        if key not in ignored and frozen(old.get(key, absent)) != frozen(new.get(key, absent))
+    ]

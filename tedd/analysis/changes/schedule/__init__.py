@@ -1,0 +1,55 @@
+"""The changes between two Schedules.
+
+Causes are looked for first: stages that came or went, moves, what was done to loops. What merely
+follows from them, such as extents, bindings and sizes, is told in their messages or not at all.
+"""
+
+from tedd.analysis.changes.schedule.log import Log
+from tedd.analysis.changes.schedule.loop_changes import tell_loops
+from tedd.analysis.changes.schedule.loops import LoopPairs
+from tedd.analysis.changes.schedule.membership import tell_added, tell_removed
+from tedd.analysis.changes.schedule.stage_changes import StageComparison
+from tedd.analysis.changes.schedule.stages import StagePairs
+from tedd.analysis.changes.sequences import out_of_order
+from tedd.model.change import Change
+from tedd.model.schedule import Schedule
+
+_DIALECTS = {"te": "TE", "tensorir": "TensorIR"}
+
+
+def schedule_changes(before: Schedule, after: Schedule) -> list[Change]:
+    """In the order of the stages."""
+    if before == after:
+        return []
+    stages = StagePairs(before, after)
+    log, loops = Log(stages), LoopPairs(stages)
+    if before.dialect != after.dialect:
+        message = f"{_DIALECTS[before.dialect]} became {_DIALECTS[after.dialect]}"
+        log.add(Change("dialect", message), place=-1)
+    comparisons = [StageComparison(log, loops, number) for number in sorted(stages.was)]
+    tell_added(log)
+    tell_removed(log)
+    for comparison in comparisons:
+        comparison.tell_move()
+    tell_loops(log, loops)
+    for comparison in comparisons:
+        comparison.tell_content()
+    if loops.share_loops or not log.changes:
+        _tell_order(log, loops)
+    log.inherit_causes()
+    for comparison in comparisons:
+        comparison.tell_consequences()
+    if not log.changes:
+        for comparison in comparisons:
+            comparison.tell_remainder()
+    return log.finish()
+
+
+def _tell_order(log: Log, loops: LoopPairs) -> None:
+    """Stages that run in another order, though in the same loops."""
+    stages = log.stages
+    kept = [number for number in sorted(stages.was) if number not in loops.moved]
+    for position in out_of_order([stages.was[number] for number in kept]):
+        number = kept[position]
+        place = f"after {stages.new.stages[number - 1].name}" if number else "first"
+        log.of_stage(number, "reordered", f" now comes {place}")

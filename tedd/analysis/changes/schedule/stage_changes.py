@@ -1,0 +1,202 @@
+"""What happened to the stages that both schedules have: place, buffer, body and the rest."""
+
+from collections.abc import Iterator
+
+from tedd.analysis.changes.phrases import arrow, some
+from tedd.analysis.changes.schedule.log import Log
+from tedd.analysis.changes.schedule.loop_changes import annotation_change
+from tedd.analysis.changes.schedule.loops import LoopPairs
+from tedd.analysis.changes.schedule.membership import buffer_size, names
+from tedd.analysis.changes.schedule.stages import renamed
+from tedd.analysis.wording import loop_name, shape_text, size_text
+from tedd.model.schedule import IterVar, Stage
+
+
+class StageComparison:
+    def __init__(self, log: Log, loops: LoopPairs, number: int) -> None:
+        self.log, self.loops, self.number = log, loops, number
+        self.stages, self.old, self.new = log.stages, loops.old, loops.new
+        self.was = self.old.stages[self.stages.was[number]]
+        self.now = self.new.stages[number]
+        self.sizes = buffer_size(self.old, self.was), buffer_size(self.new, self.now)
+        comparable = self.old.ranges == self.new.ranges and all(self.sizes)
+        self.resized = comparable and self.sizes[0] != self.sizes[1]
+        """The buffer's size differs, and that is yet to be told."""
+
+    def tell(self, kind: str, text: str) -> None:
+        self.log.of_stage(self.number, kind, text)
+
+    def tell_move(self) -> None:
+        was, now, nest = self.was, self.now, self.stages.new_nest
+        if now.placement == "inline":
+            if was.placement != "inline":
+                readers = names(self.new, nest.running_consumers(self.number))
+                self.tell("inlined", f" inlined into {readers}" if readers else " inlined")
+                self.log.rewritten.update(set(now.inlined_into) - set(was.inlined_into))
+        elif self.number in self.loops.moved or self.changed_holder():
+            size = self.sizes[1] if was.placement == "inline" else ""
+            size = arrow(*self.sizes) if self.resized else size
+            self.resized = False
+            verb = "no longer inlined, but computed at" if was.placement == "inline" else "moved to"
+            self.tell("moved", f" {verb} {self.place()}" + f": {size}" * bool(size))
+
+    def changed_holder(self) -> bool:
+        """Whether it went into or out of a block or statement that both schedules have."""
+        was, now = self.was.inside, self.now.inside
+        kept = (was is None or was in self.stages.became) and (
+            now is None or now in self.stages.was
+        )
+        return kept and was != (None if now is None else self.stages.was[now])
+
+    def place(self) -> str:
+        now = self.now
+        if now.lost:
+            return f"{now.lost.name}, which is no loop"
+        if self.changed_holder() and now.inside is not None:
+            return f"the body of {self.new.stages[now.inside].name}"
+        # Which block lists a shared loop can change; it is named after the one that had it.
+        for loop in reversed(self.loops.nests[self.number][1] if self.loops.share_loops else []):
+            first = self.loops.descent[loop].first if loop in self.loops.descent else None
+            host = self.stages.became.get(first[0]) if first else None
+            if host is not None and host != self.number and loop[0] == self.number:
+                return f"{self.new.stages[host].name}.{self.new.itervar(loop).name}"
+        return loop_name(self.new, now.attach) if now.attach else "the root"
+
+    def tell_content(self) -> None:
+        was, now = self.was, self.now
+        rewritten = self.number in self.log.rewritten
+        if not rewritten:
+            if was.name != now.name:
+                self.tell("renamed", f" was called {was.name}")
+            self.tell_buffers()
+            self.tell_body()
+        if text := annotation_change(was.annotations, now.annotations):
+            self.tell("annotation", f": {text}")
+
+    def tell_buffers(self) -> None:
+        old, new = (
+            ", ".join(tensor.dtype + shape_text(tensor.shape) for tensor in stage.outputs)
+            for stage in (self.was, self.now)
+        )
+        if old != new:
+            self.resized = False
+            self.tell("type", f": {arrow(old or 'no output', new or 'no output')}")
+        if self.was.scope != self.now.scope and self.was.scope and self.now.scope:
+            self.tell("scope", f": scope {arrow(self.was.scope, self.now.scope)}")
+
+    def old_names(self) -> dict[str, str]:
+        """What the tensors, axes and loops in the new body used to be called."""
+        found = {}
+        own = [(self.number, n) for n in range(len(self.now.outputs))]
+        for path in (*self.now.inputs, *own):
+            if former := self.stages.former_tensor(path):
+                found[self.new.tensor(path).name] = self.old.tensor(former).name
+        for loop in self.loops.nests[self.number][1]:
+            if loop in self.loops.was:
+                found[self.new.itervar(loop).name] = self.old.itervar(self.loops.was[loop]).name
+        old, new = ([axis.name for axis in _axes(s, self.loops)] for s in (self.was, self.now))
+        if len(old) == len(new) and set(old) != set(new):
+            found.update(zip(new, old, strict=True))
+        return {name: former for name, former in found.items() if name != former}
+
+    def tell_body(self) -> None:
+        was, now, old_names = self.was, self.now, self.old_names()
+        texts = [("body", was.compute, now.compute), ("init", was.init, now.init)]
+        if self.loops.share_loops:
+            texts.append(("iterators", _domains(was, self.loops), _domains(now, self.loops)))
+        if not self.loops.share_loops or self.has_same_loops():
+            texts.append(("bindings", _bindings(was), _bindings(now)))
+            texts.append(("condition", was.predicate, now.predicate))
+        differing = [
+            f"{what} {arrow(old or 'none', new or 'none')}"
+            for what, old, new in texts
+            if (old or "") != renamed(new or "", old_names)
+        ]
+        if differing:
+            self.tell("body", f": {'; '.join(differing)}")
+        elif self.reads_others():
+            old = names(self.old, [path[0] for path in was.inputs]) or "nothing"
+            new = names(self.new, [path[0] for path in now.inputs]) or "nothing"
+            self.tell(
+                "rewired",
+                f": reads {new}" + (f" instead of {old}" if old != new else " from another stage"),
+            )
+
+    def has_same_loops(self) -> bool:
+        old, new = self.loops.nests[self.number]
+        return (
+            len(old) == len(new)
+            and all(
+                loop in self.loops.was
+                and self.old.itervar(self.loops.was[loop]).extent == self.new.itervar(loop).extent
+                for loop in new
+            )
+            and self.number not in self.loops.moved
+        )
+
+    def reads_others(self) -> bool:
+        """A TE body names tensors, and names can repeat. A block's writers follow from order."""
+        read = list(dict.fromkeys(map(self.stages.former_tensor, self.now.inputs)))
+        return not self.loops.share_loops and read != list(self.was.inputs)
+
+    def tell_consequences(self) -> None:
+        if self.number in self.log.causes:
+            if self.resized and self.number not in self.log.rewritten:
+                self.log.follows(self.number, f"{self.now.name} {arrow(*self.sizes)}")
+        elif self.resized:
+            self.tell("size", f": {arrow(*self.sizes)}")
+
+    def tell_remainder(self) -> None:
+        """All that mostly follows from other changes, for when there are none."""
+        old_names = self.old_names()
+        old, new = self.loops.nests[self.number]
+        both = self.old.ranges == self.new.ranges
+        facts = zip(
+            _facts(self.was, list(map(self.old.itervar, old)), both),
+            _facts(self.now, list(map(self.new.itervar, new)), both),
+            strict=True,
+        )
+        differing = [
+            f"{what} {arrow(was or 'none', now or 'none')}"
+            for (what, was), (_, now) in facts
+            if was != renamed(now, old_names)
+        ]
+        if differing:
+            self.tell("changed", f": {some(differing)}")
+
+
+def _axes(stage: Stage, loops: LoopPairs) -> list[IterVar]:
+    """What the body is written in: block iterators, or a TE stage's original axes."""
+    if loops.share_loops:
+        return [itervar for itervar in stage.itervars if itervar.binding is not None]
+    made = {path[1] for relation in stage.relations for path in relation.targets}
+    return [itervar for n, itervar in enumerate(stage.itervars) if n not in made]
+
+
+def _range(itervar: IterVar) -> str:
+    return size_text(itervar.extent) + f" from {itervar.min}" * bool(itervar.min)
+
+
+def _domains(stage: Stage, loops: LoopPairs) -> str:
+    return ", ".join(f"{axis.name} ({_range(axis)}{_role(axis)})" for axis in _axes(stage, loops))
+
+
+def _role(axis: IterVar) -> str:
+    return ", reduce" if axis.reduces else f", {axis.kind.name.lower()}" * bool(axis.kind)
+
+
+def _bindings(stage: Stage) -> str:
+    return ", ".join(f"{i.name} = {i.binding}" for i in stage.itervars if i.binding is not None)
+
+
+def _facts(stage: Stage, loops: list[IterVar], with_ranges: bool) -> Iterator[tuple[str, str]]:
+    yield "role", "output" if stage.is_output else ""
+    yield "group", stage.group or ""
+    yield "lost loop", stage.lost.name if stage.lost else ""
+    yield "inlining", "refused" if stage.inline_refused else ""
+    yield "reads", ", ".join(access.region for access in stage.reads if access.region)
+    yield "writes", ", ".join(access.region for access in stage.writes if access.region)
+    yield "loop kinds", ", ".join(loop.kind.name.lower() for loop in loops)
+    yield "extents", ", ".join(map(_range, loops)) if with_ranges else ""
+    yield "thread axes", ", ".join(f"{i.axis.name} #{i.axis.number}" for i in loops if i.axis)
+    yield "buffer", ", ".join(n for t in stage.outputs for n in t.size_notes if with_ranges)

@@ -1,0 +1,91 @@
+"""Which stages of two schedules are the same stage."""
+
+import re
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
+
+from tedd.analysis.changes.sequences import grouped
+from tedd.analysis.nest import Nest
+from tedd.model.schedule import Path, Schedule, Stage
+
+_SUFFIXES = re.compile(r"(?:_update|\.repl|_o)+$")
+"""What decompose_reduction, rfactor and tensorize put after the name of a stage."""
+_COPY = re.compile(r"[^\[\n]*(?:\[(?P<to>[^\[\n]*)\])? = (?P<source>[^\[\n]*)(?:\[([^\[\n]*)\])?")
+_NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    return _NAME.sub(lambda found: names.get(found[0], found[0]), text) if names else text
+
+
+def copy_indices(schedule: Schedule, stage: Stage) -> tuple[str, str] | None:
+    """For a stage that only copies a tensor, the indices that it writes and reads."""
+    if len(stage.inputs) != 1 or len(stage.outputs) != 1 or stage.op not in ("compute", "block"):
+        return None
+    found = _COPY.fullmatch(stage.compute or "")
+    if found and found["source"] == schedule.tensor(stage.inputs[0]).name:
+        return found["to"], found[3]
+    return None
+
+
+class StagePairs:
+    def __init__(self, old: Schedule, new: Schedule) -> None:
+        self.old, self.new = old, new
+        self.old_nest, self.new_nest = Nest(old), Nest(new)
+        self.became: dict[int, int] = {}
+        self.was: dict[int, int] = {}
+        self._pair_by(lambda s: (s.op, s.name, s.compute, tuple(t.shape for t in s.outputs)))
+        self._pair_by(lambda s: (s.op, s.name))
+        self._pair_by(lambda s: (s.op, _SUFFIXES.sub("", s.name), bool(s.outputs)))
+        self._pair_renamed()
+
+    @cached_property
+    def added(self) -> list[int]:
+        return [n for n in range(len(self.new.stages)) if n not in self.was]
+
+    @cached_property
+    def removed(self) -> list[int]:
+        return [n for n in range(len(self.old.stages)) if n not in self.became]
+
+    def _add(self, old: int, new: int) -> None:
+        self.became[old], self.was[new] = new, old
+
+    def _pair_by(self, key: Callable[[Stage], Hashable]) -> None:
+        old = (n for n in range(len(self.old.stages)) if n not in self.became)
+        new = (n for n in range(len(self.new.stages)) if n not in self.was)
+        waiting = grouped(new, lambda n: key(self.new.stages[n]))
+        for found, numbers in grouped(old, lambda n: key(self.old.stages[n])).items():
+            for pair in zip(numbers, waiting.get(found, ()), strict=False):
+                self._add(*pair)
+
+    def _pair_renamed(self) -> None:
+        """Stages that compute the same from the same stages."""
+
+        def key(stage: Stage, inputs: list[int | None]) -> Hashable:
+            types = tuple((tensor.shape, tensor.dtype) for tensor in stage.outputs)
+            return stage.op, stage.scope, types, _NAME.sub("", stage.compute or ""), *inputs
+
+        stages = self.new.stages
+        free = (n for n in reversed(range(len(stages))) if n not in self.was)
+        waiting = grouped(free, lambda n: key(stages[n], [path[0] for path in stages[n].inputs]))
+        for number, stage in enumerate(self.old.stages):
+            if number not in self.became:
+                inputs = [self.became.get(path[0]) for path in stage.inputs]
+                if others := waiting.get(key(stage, inputs)):
+                    self._add(number, others.pop())
+
+    @cached_property
+    def _copied(self) -> dict[Path, Path]:
+        found: dict[Path, Path] = {}
+        for number in self.added:
+            stage = self.new.stages[number]
+            if copy_indices(self.new, stage):
+                found[number, 0] = found.get(stage.inputs[0], stage.inputs[0])
+        return found
+
+    def former_tensor(self, path: Path) -> Path | None:
+        """The old tensor that holds the same values as a new one, even through new caches."""
+        number, position = self._copied.get(path, path)
+        if number in self.was and position < len(self.old.stages[self.was[number]].outputs):
+            return self.was[number], position
+        return None

@@ -1,0 +1,87 @@
+"""One schedule's half of a diff: the stages that changed, and those next to them."""
+
+from collections.abc import Sequence
+
+from tedd.analysis.changes.phrases import counted, some
+from tedd.analysis.nest import Nest
+from tedd.model.schedule import Schedule, itervar_id, stage_id
+from tedd.views.diagram import Cell, Detail, Diagram, Mark, Node, Options, Row
+from tedd.views.schedule import ScheduleView, dataflow, itervars, labels, tree
+from tedd.views.view import View
+
+_DIAGRAMS = {"tree": tree.diagram, "itervars": itervars.diagram, "dataflow": dataflow.diagram}
+_FOLDED = "Unchanged"
+_FEWEST_FOLDED = 5
+_MOST_NEIGHBOURS = 8
+_MOST_NAMED = 3
+
+
+class ScheduleSide:
+    def __init__(
+        self, schedule: Schedule, view: str, options: Options, marks: Sequence[Mark]
+    ) -> None:
+        self.schedule, self.nest = schedule, Nest(schedule)
+        self.view, self.marks = ScheduleView(schedule, view, options), marks
+        self.stage_of = {stage_id(number): number for number in range(len(schedule.stages))}
+        for number, stage in enumerate(schedule.stages):
+            self.stage_of |= {itervar_id((number, n)): number for n in range(len(stage.itervars))}
+        self.folded = self._far_from({self.stage_of[mark.id] for mark in marks})
+        by_default = options.fold is None and len(self.folded) >= _FEWEST_FOLDED
+        if not (options.fold or by_default):
+            self.folded = []
+
+    def _far_from(self, changed: set[int]) -> list[int]:
+        stages, near = self.schedule.stages, set(changed)
+        for number in changed if self.view.name != "itervars" else ():
+            near.update(path[0] for path in stages[number].inputs[:_MOST_NEIGHBOURS])
+            near.update(self.nest.consumers[number][:_MOST_NEIGHBOURS])
+        climbing = list(near) if self.view.name == "tree" else []
+        for number in climbing:  # The list grows meanwhile, up to the root.
+            stage = stages[number]
+            for host in (stage.attach and stage.attach[0], stage.inside):
+                if host is not None and host not in near:
+                    near.add(host)
+                    climbing.append(host)
+        return [number for number in range(len(stages)) if number not in near]
+
+    def place(self, key: str) -> str:
+        return stage_id(self.stage_of[key]) if self.view.name == "dataflow" else key
+
+    def diagram(self) -> Diagram:
+        hidden = set(self.folded)
+        shown = [number for number in range(len(self.schedule.stages)) if number not in hidden]
+        picture = _DIAGRAMS[self.view.name](self.nest, shown)
+        picture.captions = labels.captions(self.schedule)
+        picture.marks = [mark for mark in self.view.marks() if mark.kind != "note"]
+        picture.marks += self._placed_marks()
+        if self.folded:
+            texts = (counted(len(self.folded), "unchanged stage"), self._folded_names(_MOST_NAMED))
+            rows = [Row([Cell(text, "quiet", "center")], "muted") for text in texts]
+            picture.nodes.append(Node(_FOLDED, rows, "dashed"))
+        return picture
+
+    def _placed_marks(self) -> list[Mark]:
+        """A loop has room for a sign only, so its words go on its stage."""
+        marks = []
+        for mark in self.marks:
+            stage = stage_id(self.stage_of[mark.id])
+            is_loop, is_worded = mark.id != stage, " " in mark.text
+            if is_loop:
+                marks.append(mark._replace(text=""))
+            if is_worded or not is_loop or self.view.name == "dataflow":
+                marks.append(Mark(stage, "changed" if is_loop else mark.kind, mark.text))
+        worded = {mark.id for mark in marks if " " in mark.text}
+        return [mark for mark in marks if " " in mark.text or mark.id not in worded]
+
+    def _folded_names(self, most: int) -> str:
+        return some([self.schedule.stages[number].name for number in self.folded], most)
+
+    def details(self) -> dict[str, Detail]:
+        found = self.view.details()
+        if self.folded:
+            names = self._folded_names(len(self.folded))
+            found[_FOLDED] = Detail("unchanged stages", [("Stages", names)])
+        return found
+
+    def openings(self) -> dict[str, tuple[str, View]]:
+        return {_FOLDED: ("all stages", self.view)} if self.folded else {}
