@@ -1,16 +1,17 @@
 """The figure: one view of a snapshot, in every output format."""
 
 import os
+import sys
 from functools import cached_property
 from typing import Any
 
-from tedd.errors import InputError
+from tedd.errors import InputError, LayoutError
 from tedd.files import StrPath, path_text, write_whole
 from tedd.render.dot import to_dot
 from tedd.render.text import to_text
 from tedd.views.view import View
 
-_SUFFIXES = (".dot", ".svg", ".png", ".pdf", ".txt")
+_SUFFIXES = (".dot", ".svg", ".png", ".pdf", ".html", ".txt")
 
 
 class Figure:
@@ -39,6 +40,13 @@ class Figure:
         """The picture as plain text."""
         return to_text(self._view.outline(), self._view.marks())
 
+    @cached_property
+    def html(self) -> str:
+        """A self-contained page in which to explore this view and the others."""
+        from tedd.render.page import figure_page
+
+        return figure_page(self._view, self._timeout)
+
     @property
     def source(self) -> Any:
         """The picture as a `graphviz.Source`, for use with that package."""
@@ -56,11 +64,22 @@ class Figure:
             )
         write_whole(path, self._content(suffix))
 
+    def explore(self) -> None:
+        """Show the page: in a notebook's output, or else in the browser.
+
+        >>> tedd.draw(model).explore()  # doctest: +SKIP
+        """
+        from tedd.display import explore
+
+        explore(self.html)
+
     def _content(self, suffix: str) -> str | bytes:
         if suffix == ".dot":
             return self.dot
         if suffix == ".txt":
             return self.text + "\n"
+        if suffix == ".html":
+            return self.html
         return self.svg if suffix == ".svg" else self._image(suffix[1:])
 
     def _image(self, image_format: str) -> bytes:
@@ -68,8 +87,13 @@ class Figure:
 
         return layout(self.dot, image_format, self._timeout)
 
-    def _repr_svg_(self) -> str:
-        element = self.svg[self.svg.index("<svg") :]
+    def _repr_svg_(self) -> str | None:
+        """With None a notebook shows the text, where raising would fail the cell."""
+        try:
+            element = self.svg[self.svg.index("<svg") :]
+        except LayoutError as error:
+            print(f"tedd cannot draw the picture: {error}", file=sys.stderr)
+            return None
         return element.replace("<svg", '<svg style="max-width: 100%; height: auto"', 1)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:

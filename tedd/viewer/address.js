@@ -1,0 +1,41 @@
+// Where the reader is, and its form in the URL fragment.
+//
+// A place has a `step` and a `function` (in a trace), the `path` of things opened from there (each
+// a view and an id), a `view`, and the id that is `selected`. Any of them may be missing or stale.
+
+/** A notebook's frame has no URL of its own, and must leave the notebook's history alone. */
+const inFrame = location.protocol === "about:";
+
+function readAddress() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  const step = fields.get("step");
+  return {
+    step: step ? Number(step) : null,
+    function: fields.get("function"),
+    path: fields.getAll("open").map((part) => {
+      const [view, id] = part.split(".");
+      return { view, id };
+    }),
+    view: fields.get("view"),
+    selected: fields.get("select"),
+  };
+}
+
+function fragmentOf(place) {
+  const fields = [
+    ["step", place.step],
+    ["function", place.function],
+    ...place.path.map(({ view, id }) => ["open", `${view}.${id}`]),
+    ["view", place.view],
+    ["select", place.selected],
+  ];
+  return `#${new URLSearchParams(fields.filter(([, value]) => value !== null))}`;
+}
+
+/** With `remember`, the browser's Back button returns to the place before. */
+function writeAddress(place, remember) {
+  const fragment = fragmentOf(place);
+  if (inFrame || fragment === location.hash) return;
+  if (remember) location.assign(fragment);
+  else location.replace(fragment);
+}

@@ -1,0 +1,127 @@
+// What the mouse and the keyboard do, and the start of the page.
+
+const ZOOM_STEP = 1.25;
+const PAN_STEP = 80;
+
+function connectButtons(explorer) {
+  const { viewport } = explorer;
+  const actions = {
+    "zoom-in": () => viewport.zoom(ZOOM_STEP),
+    "zoom-out": () => viewport.zoom(1 / ZOOM_STEP),
+    scale: () => viewport.zoom(1 / viewport.scale),
+    fit: () => viewport.fit(),
+    next: () => explorer.cycle(explorer.matches, 1),
+    previous: () => explorer.cycle(explorer.matches, -1),
+    download: () => {
+      download(`${explorer.place.view}.svg`, explorer.scene.picture.file(), "image/svg+xml");
+    },
+    sidebar: () => {
+      byId("panel").hidden = !byId("panel").hidden;
+      byId("sidebar").ariaPressed = !byId("panel").hidden;
+    },
+  };
+  for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
+  byId("functions").addEventListener("change", ({ target }) => explorer.goToFunction(target.value));
+}
+
+function connectPicture(explorer) {
+  const idAt = (event) => event.target.closest("[data-id]")?.dataset.id ?? null;
+  for (const area of [byId("canvas"), byId("listing")]) {
+    area.addEventListener("click", (event) => {
+      if (area.id === "canvas" && explorer.viewport.dragged) return;
+      if (event.target.closest(".opener")) explorer.open(idAt(event));
+      else explorer.select(idAt(event), { reveal: false });
+    });
+    area.addEventListener("dblclick", (event) => explorer.open(idAt(event)));
+  }
+}
+
+function connectSearch(explorer) {
+  const box = byId("search");
+  box.addEventListener("input", () => {
+    explorer.search();
+    if (explorer.matches.length) explorer.select(explorer.matches[0]);
+  });
+  box.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") explorer.cycle(explorer.matches, event.shiftKey ? -1 : 1);
+    if (event.key !== "Escape") return;
+    box.value = "";
+    explorer.search();
+    box.blur();
+  });
+}
+
+function keyActions(explorer) {
+  const press = (id) => () => byId(id).click();
+  const arrow = (right, down) => (event) => {
+    const { timeline, viewport, wanted } = explorer;
+    if (timeline && !event.shiftKey) explorer.goToStep(timeline.neighbour(wanted.step, right + down));
+    else if (byId("canvas").hidden) byId("listing").scrollBy(right * PAN_STEP, down * PAN_STEP);
+    else viewport.pan(-right * PAN_STEP, -down * PAN_STEP);
+  };
+  const tab = (number) => () => byId("tabs").children[number]?.click();
+  const back = () => {
+    const { selected, path } = explorer.place;
+    if (selected !== null) explorer.select(null);
+    else if (path.length) explorer.close(path.length - 1);
+  };
+  return new Map([
+    ["arrowleft", arrow(-1, 0)],
+    ["arrowright", arrow(1, 0)],
+    ["arrowup", arrow(0, -1)],
+    ["arrowdown", arrow(0, 1)],
+    ["+", press("zoom-in")],
+    ["=", press("zoom-in")],
+    ["-", press("zoom-out")],
+    ["0", press("scale")],
+    ["f", press("fit")],
+    ["t", press("theme")],
+    ["p", press("sidebar")],
+    ["1", tab(0)],
+    ["2", tab(1)],
+    ["3", tab(2)],
+    ["/", () => byId("search").select()],
+    ["j", () => walk(explorer, 1)],
+    ["k", () => walk(explorer, -1)],
+    ["enter", () => explorer.open(explorer.place.selected)],
+    ["escape", back],
+  ]);
+}
+
+/** Focus leaves whichever button had it, so that Enter opens the selection. */
+function walk(explorer, direction) {
+  document.activeElement.blur();
+  explorer.cycle(explorer.drawnIds(), direction);
+}
+
+function connectKeys(explorer) {
+  const actions = keyActions(explorer);
+  addEventListener("keydown", (event) => {
+    const key = event.key.toLowerCase();
+    const taken = key === "enter" ? "#search, select, button" : "#search, select";
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest(taken)) return;
+    if (!actions.has(key)) return;
+    event.preventDefault();
+    actions.get(key)(event);
+  });
+}
+
+async function start() {
+  byId("app").hidden = false;
+  const explorer = new Explorer(await unpack(-1));
+  await explorer.go(readAddress());
+  for (const connect of [connectButtons, connectPicture, connectSearch, connectKeys]) {
+    connect(explorer);
+  }
+  addEventListener("hashchange", () => {
+    const ours = location.hash === fragmentOf(explorer.place);
+    if (!ours) explorer.go(readAddress());
+  });
+}
+
+start().catch((error) => {
+  byId("notice").hidden = false;
+  byId("notice").textContent =
+    `This page cannot start (${error.message}). It needs a browser from 2023 or later.`;
+  throw error;
+});

@@ -1,0 +1,169 @@
+// The explorer: goes to a place, and keeps the picture, the panel and the address in step with it.
+
+class Explorer {
+  /** Where the reader is (see address.js), and where they will be once its packs are opened. */
+  place = null;
+  wanted = null;
+  /** What is on the screen: the subject, its view's facts, and a Drawing or a Listing. */
+  scene = null;
+  matches = [];
+  /** How each picture was panned and zoomed when the reader left it. */
+  #positions = new Map();
+
+  constructor(contents) {
+    this.contents = contents;
+    this.viewport = new Viewport(byId("canvas"), byId("sheet"), (scale) => {
+      byId("scale").textContent = `${Math.max(1, Math.round(scale * 100))}%`;
+    });
+    if (contents.steps.length) {
+      this.timeline = new Timeline(contents.steps, (number) => this.goToStep(number));
+    }
+  }
+
+  /** `carried` holds the details that `wanted.selected` is an id of, if not the new view's own. */
+  async go(wanted, { remember = false, carried = null } = {}) {
+    this.wanted = wanted;
+    byId("app").ariaBusy = true;
+    const { place, subject, view, crumbs, functions } = await this.#resolve(wanted);
+    const [content, facts] = await Promise.all([unpack(view.content), unpack(view.facts)]);
+    if (this.wanted !== wanted) return;
+    const id = carried ? counterpart(wanted.selected, carried, facts.details) : wanted.selected;
+    place.selected = Object.hasOwn(facts.details, id) ? id : null;
+    this.place = this.wanted = place;
+    writeAddress(place, remember);
+    this.timeline?.show(place.step);
+    showFunctions(functions, place.function);
+    this.#showNavigation(subject, crumbs);
+    this.#showPicture(subject, view, content, facts);
+    showEntries(byId("findings"), "Findings", subject.findings, (entry) => this.jump(entry));
+    showEntries(byId("changes"), "Changes", subject.changes, (entry) => this.jump(entry));
+    this.search();
+    this.select(place.selected);
+    byId("app").ariaBusy = false;
+  }
+
+  goToStep(step) {
+    const { view, path } = this.wanted;
+    const start = { step, function: this.chosenFunction ?? null, path: [], selected: null };
+    this.go({ ...start, view: path[0]?.view ?? view });
+  }
+
+  goToFunction(name) {
+    this.chosenFunction = name;
+    this.go({ ...this.place, function: name, path: [], selected: null });
+  }
+
+  goToView(view) {
+    this.go({ ...this.place, view }, { carried: this.scene.facts.details });
+  }
+
+  open(id) {
+    if (!Object.hasOwn(this.scene.facts.openings, id)) return;
+    this.select(id, { reveal: false });
+    const path = [...this.place.path, { view: this.place.view, id }];
+    this.go({ ...this.place, path, view: null, selected: null }, { remember: true });
+  }
+
+  /** Go back up to where the opening at `depth` was made, with the opened thing selected. */
+  close(depth) {
+    const { view, id } = this.place.path[depth];
+    const path = this.place.path.slice(0, depth);
+    this.go({ ...this.place, path, view, selected: id }, { remember: true });
+  }
+
+  select(id, { reveal = true, others = [] } = {}) {
+    const { picture, facts } = this.scene;
+    this.place.selected = id;
+    writeAddress(this.place, false);
+    picture.light(rolesAround(id, facts.details, picture, others));
+    showDetails(id, this.scene, { select: (to) => this.select(to), open: (to) => this.open(to) });
+    if (reveal && id !== null) picture.reveal(drawnFor(id, facts.details, picture));
+    byId("count").value = countText(byId("search").value, this.matches, id);
+  }
+
+  /** Select what a finding or a change is about. */
+  jump({ ids }) {
+    const { picture, facts } = this.scene;
+    const known = ids.filter((id) => Object.hasOwn(facts.details, id));
+    this.select(known.find((id) => picture.has(id)) ?? known[0] ?? null, { others: known });
+  }
+
+  search() {
+    const { picture, facts } = this.scene;
+    this.matches = findMatches(byId("search").value, facts.details, this.drawnIds());
+    picture.showMatches(this.matches);
+    byId("previous").disabled = byId("next").disabled = !this.matches.length;
+    byId("count").value = countText(byId("search").value, this.matches, this.place.selected);
+  }
+
+  /** Select the next (1) or previous (-1) of `ids`, going round at the ends. */
+  cycle(ids, direction) {
+    if (!ids.length) return;
+    const now = ids.indexOf(this.place.selected);
+    this.select(ids.at(now < 0 ? Math.min(direction, 0) : (now + direction) % ids.length));
+  }
+
+  drawnIds() {
+    return Object.keys(this.scene.facts.details).filter((id) => this.scene.picture.has(id));
+  }
+
+  /** The nearest place that exists, since an address may be stale or typed by hand. */
+  async #resolve(wanted) {
+    const { steps, subjects, start } = this.contents;
+    const step = this.timeline ? (steps[wanted.step] ? wanted.step : start) : null;
+    const functions = this.timeline ? steps[step].functions : this.contents.functions;
+    const root = functions.find(({ name }) => name === wanted.function) ?? functions[0];
+    const [path, crumbs] = [[], [root.name]];
+    let subject = subjects[root.subject];
+    for (const { view: name, id } of wanted.path) {
+      const view = viewOf(subject, name);
+      const { openings } = await unpack(view.facts);
+      if (!Object.hasOwn(openings, id)) break;
+      path.push({ view: view.name, id });
+      crumbs.push(openings[id].title);
+      subject = subjects[openings[id].subject];
+    }
+    const view = viewOf(subject, wanted.view);
+    const selectable = path.length === wanted.path.length;
+    if (!selectable) wanted.selected = null;
+    const place = { step, function: functions.length > 1 ? root.name : null, path, view: view.name };
+    return { place, subject, view, crumbs, functions };
+  }
+
+  #showNavigation(subject, crumbs) {
+    const hadFocus = byId("tabs").contains(document.activeElement);
+    const tabs = subject.views.map(({ name }) => {
+      const state = { role: "tab", "aria-selected": name === this.place.view };
+      return html("button", { ...state, onclick: () => this.goToView(name) }, name);
+    });
+    fill(byId("tabs"), tabs.length > 1 ? tabs : []);
+    if (hadFocus) byId("tabs").querySelector("[aria-selected=true]")?.focus();
+    const links = crumbs.map((title, depth) => [
+      depth > 0 && "›",
+      html("button", { disabled: depth === crumbs.length - 1, onclick: () => this.close(depth) }, title),
+    ]);
+    fill(byId("breadcrumbs"), links);
+  }
+
+  #showPicture(subject, view, { svg, lines }, facts) {
+    if (this.scene?.picture instanceof Drawing) {
+      this.#positions.set(this.scene.view.content, this.viewport.position);
+    }
+    byId("notice").textContent = view.notice;
+    byId("notice").hidden = !view.notice;
+    byId("canvas").hidden = byId("zoom").hidden = byId("download").disabled = !svg;
+    byId("listing").hidden = Boolean(svg);
+    fill(byId(svg ? "listing" : "sheet"), []);
+    const picture = svg
+      ? new Drawing(svg, facts, this.viewport)
+      : new Listing(lines, facts, byId("listing"));
+    this.scene = { subject, view, facts, picture };
+    const faults = subject.findings.filter(({ kind }) => kind !== "note");
+    picture.start([...(subject.changes ?? []), ...faults].flatMap(({ ids }) => ids));
+    if (this.#positions.has(view.content)) this.viewport.moveTo(this.#positions.get(view.content));
+  }
+}
+
+function viewOf({ views, first }, wanted) {
+  return views.find(({ name }) => name === wanted) ?? views.find(({ name }) => name === first);
+}

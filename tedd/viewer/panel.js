@@ -1,0 +1,64 @@
+// The side panel: findings, changes, and the details of the selection.
+
+const SHORT_FACT = 26;
+const FIRST_ENTRIES = 200;
+
+/** A list of findings or changes. A long one starts with its first entries and a way to the rest. */
+function showEntries(section, heading, entries, jump, shown = FIRST_ENTRIES) {
+  section.hidden = !entries?.length;
+  if (section.hidden) return;
+  const showAll = () => showEntries(section, heading, entries, jump, entries.length);
+  fill(section, [
+    html("h2", {}, `${heading} · ${entries.length}`),
+    html("ul", {}, entries.slice(0, shown).map((entry) => html("li", {}, entryButton(entry, jump)))),
+    entries.length > shown &&
+      html("button", { class: "primary", onclick: showAll }, `Show all ${entries.length}`),
+  ]);
+}
+
+function entryButton(entry, jump) {
+  const { kind, heading, message, ids } = entry;
+  return html(
+    "button",
+    { class: `entry ${kind}`, disabled: !ids.length, onclick: () => jump(entry) },
+    sign(kind),
+    html("span", {}, heading && html("b", {}, heading), message),
+  );
+}
+
+function factList(facts) {
+  const rows = facts.flatMap(([heading, text]) => {
+    const size = { class: text.length > SHORT_FACT || text.includes("\n") ? "wide" : "" };
+    return [html("dt", size, heading), html("dd", size, html("pre", {}, text))];
+  });
+  return html("dl", { class: "facts" }, rows);
+}
+
+function showDetails(id, { subject, facts, picture }, { select, open }) {
+  byId("help").hidden = id !== null;
+  byId("details").hidden = id === null;
+  if (id === null) return;
+  const { details, openings } = facts;
+  const detail = details[id];
+  const remarks = [...subject.findings, ...(subject.changes ?? [])]
+    .filter((entry) => entry.ids.includes(id))
+    .map(({ kind, heading, message }) => [heading ? "Finding" : "Change", heading || message]);
+  fill(byId("details"), [
+    html("h2", {}, "Details"),
+    html("h3", {}, detail.title),
+    !picture.has(id) && html("p", { class: "quiet" }, "Not drawn in this view."),
+    Object.hasOwn(openings, id) &&
+      html("button", { class: "primary", onclick: () => open(id) }, `Open ${openings[id].title}`),
+    factList([...remarks, ...detail.facts]),
+    html("dl", {}, RELATIONS.flatMap((relation) => relatives(relation, detail, details, select))),
+  ]);
+  byId("details").scrollTop = 0;
+}
+
+function relatives([field, role, heading], detail, details, select) {
+  const chips = detail[field]
+    .filter((id) => Object.hasOwn(details, id))
+    .map((id) => html("button", { onclick: () => select(id) }, details[id].title));
+  if (!chips.length) return [];
+  return [html("dt", {}, heading), html("dd", { class: `chips ${role}` }, chips)];
+}

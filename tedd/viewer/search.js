@@ -1,0 +1,35 @@
+// Searching the picture by name, op or shape.
+
+/** These facts speak of other things, so a match in them would point at the wrong one. */
+const FACTS_ABOUT_OTHERS = new Set(["Operands", "Stage", "Placement", "Loops", "Computed here"]);
+
+/** One spelling for "[1, 3, 224]", "(1,3,224)", "1x3x224" and "1×3×224". */
+function searchForm(text) {
+  return text
+    .toLowerCase()
+    .replace(/(?<=\d)x(?=\d)|\s*[×,]\s*/g, ",")
+    .replace(/[[(]/g, "(")
+    .replace(/[\])]/g, ")");
+}
+
+/** The ids that match: whole names first, then parts of names, then ops, shapes and other facts. */
+function findMatches(query, details, ids) {
+  const wanted = searchForm(query.trim());
+  if (!wanted) return [];
+  const ranked = [[], [], []];
+  for (const id of ids) {
+    const { title, facts } = details[id];
+    const own = facts.filter(([heading]) => !FACTS_ABOUT_OTHERS.has(heading));
+    if (searchForm(title) === wanted) ranked[0].push(id);
+    else if (searchForm(title).includes(wanted)) ranked[1].push(id);
+    else if (own.some(([, text]) => searchForm(text).includes(wanted))) ranked[2].push(id);
+  }
+  return ranked.flat();
+}
+
+function countText(query, matches, selected) {
+  if (!query.trim()) return "";
+  if (!matches.length) return "None here";
+  const place = matches.indexOf(selected) + 1;
+  return place ? `${place} of ${matches.length}` : `${matches.length} found`;
+}

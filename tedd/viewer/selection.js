@@ -1,0 +1,46 @@
+// What a selection is related to, and what it becomes in another view.
+
+const RELATIONS = [
+  ["producers", "producer", "Producers"],
+  ["consumers", "consumer", "Consumers"],
+  ["lineage", "lineage", "Lineage"],
+];
+
+/** The role of each id that selecting `id` lights up. `others` are lit as its lineage is. */
+function rolesAround(id, details, picture, others) {
+  const roles = new Map();
+  if (id === null) return roles;
+  for (const other of others) roles.set(other, "lineage");
+  for (const [field, role] of RELATIONS) {
+    for (const other of details[id][field]) roles.set(other, role);
+  }
+  roles.set(drawnFor(id, details, picture), "selected");
+  return roles;
+}
+
+/** `id`, or its stage where this view leaves out loops, relations or tensors. */
+function drawnFor(id, details, picture) {
+  if (picture.has(id)) return id;
+  const stage = id.replace(/(?:IterVar|Tensor|[A-Za-z]+_Relation)_(\d+)_\d+$/, "Stage_$1");
+  return Object.hasOwn(details, stage) ? stage : id;
+}
+
+/**
+ * The id in another view's details of the thing that is `id` in `from`, or null. A schedule keeps
+ * its ids. A graph is renumbered when its layers are merged, but its names are unique and stay.
+ */
+function counterpart(id, from, to) {
+  if (id === null) return null;
+  const { title } = from[id];
+  if (to[id]?.title === title) return id;
+  const side = (each) => each.match(/^(before|after)_/)?.[0];
+  const candidates = Object.keys(to).filter((each) => side(each) === side(id));
+  const named = (name) => candidates.find((each) => to[each].title === name);
+  const holder = () => candidates.find((each) => partNames(to[each]).includes(title));
+  return named(title) ?? holder() ?? named(partNames(from[id])[0]) ?? null;
+}
+
+function partNames({ facts }) {
+  const [, parts = ""] = facts.find(([heading]) => heading === "Parts") ?? [];
+  return parts.split("\n").map((line) => line.slice(0, line.lastIndexOf(": ")));
+}
