@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 _NO_HTML = "This console cannot show the page; write it to a file with .save('page.html')."
 
+collected: "list[Figure] | None" = None
+"""While sphinx-gallery runs, `tedd.sphinx` keeps a list here, and shows what is put in it."""
+
 
 def in_notebook() -> bool:
     """Whether a Jupyter kernel runs this code. One would have imported IPython already."""
@@ -24,6 +27,9 @@ def in_notebook() -> bool:
 
 def show(figure: "Figure") -> None:
     """Display the picture inline in a notebook; elsewhere print its text and save its SVG."""
+    if collected is not None:
+        collected.append(figure)
+        return
     if in_notebook():
         from IPython.display import display
 

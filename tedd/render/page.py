@@ -7,16 +7,20 @@ import json
 from collections.abc import Sequence
 from importlib import resources
 from string import Template
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 from tedd.render.page_catalogue import Catalogue
 from tedd.render.page_style import theme_rules
+from tedd.render.page_trace import trace_contents
 from tedd.render.quoting import visible
 from tedd.render.text import to_text
 from tedd.views.graph_view import GraphView
 from tedd.views.schedule import ScheduleView
 from tedd.views.view import View
+
+if TYPE_CHECKING:
+    from tedd.trace import Trace
 
 _EXPLORER_SCRIPTS = (
     *("theme", "dom", "packs", "address", "viewport", "drawing", "listing"),
@@ -41,8 +45,15 @@ def figure_page(view: View, timeout: float | None = None) -> str:
     catalogue = Catalogue(timeout)
     title = _title(view)
     root = {"name": visible(title), "subject": catalogue.add(view)}
-    packs = catalogue.finish({"functions": [root], "steps": []})
+    packs = catalogue.finish({"functions": [root], "steps": [], "notes": []})
     return _explorer(title, to_text(view.outline(), view.marks()), packs)
+
+
+def trace_page(trace: "Trace", timeout: float | None = None) -> str:
+    """The page that steps through a trace. `timeout` is for each layout."""
+    catalogue = Catalogue(timeout)
+    packs = catalogue.finish(trace_contents(trace.steps, trace.notes, catalogue))
+    return _explorer("Trace", trace.text(), packs)
 
 
 def index_page(title: str, entries: Sequence[Entry]) -> str:

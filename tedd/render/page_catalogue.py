@@ -23,6 +23,7 @@ from tedd.render.engine import layout, layout_seconds
 from tedd.render.quoting import visible
 from tedd.render.text import to_text
 from tedd.views.diagram import Detail, Mark
+from tedd.views.diff import DiffView
 from tedd.views.graph_view import GraphView
 from tedd.views.schedule import ScheduleView
 from tedd.views.view import View
@@ -39,7 +40,7 @@ _OVER_BUDGET = (
     "the page has used up its budget for pictures; draw this one by itself with tedd.draw or "
     "tedd.diff"
 )
-_NO_FACTS: Json = {"details": {}, "openings": {}}
+_NO_FACTS: Json = {"details": {}, "openings": {}, "changes": []}
 _UNUSED_IN_SVG = re.compile(r'<!--.*?-->\n?| id="[^"<>]*"(?=[^<]*>)', re.DOTALL)
 
 
@@ -62,7 +63,9 @@ class Catalogue:
         """The number of the view's subject. Subjects of a lower rank get their pictures first."""
         key = _identity(view)
         if key not in self._known:
-            entries = [self._queued(view, name, rank) for name in view.names if tabs or name == view.name]
+            entries = [
+                self._queued(view, name, rank) for name in view.names if tabs or name == view.name
+            ]
             # The view is kept, so that no other object can come to have its address.
             self._known[key] = len(self._subjects), view
             self._subjects.append(_subject(view, entries))
@@ -72,7 +75,7 @@ class Catalogue:
         """The number of a subject that has no picture, only a reason for that."""
         entry = {"name": "text", "notice": visible(notice), "content": self._pack({"lines": []})}
         views = [{**entry, "facts": self._pack(_NO_FACTS)}]
-        self._subjects.append({"views": views, "first": "text", "findings": [], "changes": []})
+        self._subjects.append({"views": views, "first": "text", "findings": []})
         return len(self._subjects) - 1
 
     def finish(self, contents: Json) -> list[str]:
@@ -126,7 +129,7 @@ class Catalogue:
             subject = self.add(opened, rank + 2, tabs=opened.names != view.names)
             openings[key] = {"title": visible(title), "subject": subject}
         details = {key: _detail(detail) for key, detail in view.details().items()}
-        return {"details": details, "openings": openings}
+        return {"details": details, "openings": openings, "changes": _changes(view)}
 
     def _pack(self, value: Json) -> int:
         data = _json(value)
@@ -137,11 +140,13 @@ class Catalogue:
 
 
 def _identity(view: View) -> Hashable:
-    """A model calls one kernel from many ops, each of which opens a new view of it."""
+    """Many ops call one kernel, and many steps hold one function, each through a new view."""
     if isinstance(view, ScheduleView):
         return id(view.schedule), view.name, view.options
     if isinstance(view, GraphView):
-        return id(view.graph), view.name, view.options
+        # A trace makes a new Graph whenever it puts a function together with its kernels.
+        parts = view.graph.nodes, *view.graph.kernels.values()
+        return *map(id, parts), view.name, view.options
     return id(view)
 
 
@@ -150,7 +155,6 @@ def _subject(view: View, entries: list[Json]) -> Json:
         "views": entries,
         "first": view.name,
         "findings": [_finding(finding) for finding in view.findings],
-        "changes": [],
     }
 
 
@@ -161,6 +165,15 @@ def _finding(finding: Finding) -> Json:
         "message": visible(finding.message),
         "ids": finding.ids,
     }
+
+
+def _changes(view: View) -> list[Json]:
+    """A diff's text form is its list of changes, each with the id that it has in this view."""
+    lines = view.outline() if isinstance(view, DiffView) and view.changes else []
+    return [
+        {"kind": "changed", "message": visible(line.text), "ids": [line.id] if line.id else []}
+        for line in lines
+    ]
 
 
 def _detail(detail: Detail) -> Json:

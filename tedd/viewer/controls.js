@@ -120,8 +120,6 @@ async function start() {
 }
 
 start().catch((error) => {
-  byId("notice").hidden = false;
-  byId("notice").textContent =
-    `This page cannot start (${error.message}). It needs a browser from 2023 or later.`;
+  showNotices([`This page cannot start (${error.message}). It needs a browser from 2023 or later.`]);
   throw error;
 });

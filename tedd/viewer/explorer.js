@@ -9,6 +9,8 @@ class Explorer {
   matches = [];
   /** How each picture was panned and zoomed when the reader left it. */
   #positions = new Map();
+  /** The function that the reader picked, which then stays through the steps that have it. */
+  #chosenFunction = null;
 
   constructor(contents) {
     this.contents = contents;
@@ -24,19 +26,21 @@ class Explorer {
   async go(wanted, { remember = false, carried = null } = {}) {
     this.wanted = wanted;
     byId("app").ariaBusy = true;
-    const { place, subject, view, crumbs, functions } = await this.#resolve(wanted);
+    const { place, subject, view, crumbs, functions, remark } = await this.#resolve(wanted);
     const [content, facts] = await Promise.all([unpack(view.content), unpack(view.facts)]);
     if (this.wanted !== wanted) return;
     const id = carried ? counterpart(wanted.selected, carried, facts.details) : wanted.selected;
-    place.selected = Object.hasOwn(facts.details, id) ? id : null;
+    const arrived = place.path.length === wanted.path.length;
+    place.selected = arrived && Object.hasOwn(facts.details, id) ? id : null;
     this.place = this.wanted = place;
     writeAddress(place, remember);
     this.timeline?.show(place.step);
     showFunctions(functions, place.function);
     this.#showNavigation(subject, crumbs);
+    showNotices([...this.contents.notes, remark, view.notice]);
     this.#showPicture(subject, view, content, facts);
     showEntries(byId("findings"), "Findings", subject.findings, (entry) => this.jump(entry));
-    showEntries(byId("changes"), "Changes", subject.changes, (entry) => this.jump(entry));
+    showEntries(byId("changes"), "Changes", facts.changes, (entry) => this.jump(entry));
     this.search();
     this.select(place.selected);
     byId("app").ariaBusy = false;
@@ -44,12 +48,12 @@ class Explorer {
 
   goToStep(step) {
     const { view, path } = this.wanted;
-    const start = { step, function: this.chosenFunction ?? null, path: [], selected: null };
+    const start = { step, function: this.#chosenFunction, path: [], selected: null };
     this.go({ ...start, view: path[0]?.view ?? view });
   }
 
   goToFunction(name) {
-    this.chosenFunction = name;
+    this.#chosenFunction = name;
     this.go({ ...this.place, function: name, path: [], selected: null });
   }
 
@@ -124,10 +128,8 @@ class Explorer {
       subject = subjects[openings[id].subject];
     }
     const view = viewOf(subject, wanted.view);
-    const selectable = path.length === wanted.path.length;
-    if (!selectable) wanted.selected = null;
     const place = { step, function: functions.length > 1 ? root.name : null, path, view: view.name };
-    return { place, subject, view, crumbs, functions };
+    return { place, subject, view, crumbs, functions, remark: root.remark };
   }
 
   #showNavigation(subject, crumbs) {
@@ -143,14 +145,13 @@ class Explorer {
       html("button", { disabled: depth === crumbs.length - 1, onclick: () => this.close(depth) }, title),
     ]);
     fill(byId("breadcrumbs"), links);
+    byId("trail").hidden = !this.timeline && crumbs.length < 2;
   }
 
   #showPicture(subject, view, { svg, lines }, facts) {
     if (this.scene?.picture instanceof Drawing) {
       this.#positions.set(this.scene.view.content, this.viewport.position);
     }
-    byId("notice").textContent = view.notice;
-    byId("notice").hidden = !view.notice;
     byId("canvas").hidden = byId("zoom").hidden = byId("download").disabled = !svg;
     byId("listing").hidden = Boolean(svg);
     fill(byId(svg ? "listing" : "sheet"), []);
@@ -159,7 +160,7 @@ class Explorer {
       : new Listing(lines, facts, byId("listing"));
     this.scene = { subject, view, facts, picture };
     const faults = subject.findings.filter(({ kind }) => kind !== "note");
-    picture.start([...(subject.changes ?? []), ...faults].flatMap(({ ids }) => ids));
+    picture.start([...facts.changes, ...faults].flatMap(({ ids }) => ids));
     if (this.#positions.has(view.content)) this.viewport.moveTo(this.#positions.get(view.content));
   }
 }

@@ -1,11 +1,18 @@
-// The side panel: findings, changes, and the details of the selection.
+// The words beside the picture: notices, findings, changes, and the details of the selection.
 
 const SHORT_FACT = 26;
 const FIRST_ENTRIES = 200;
+const SIDE_HEADINGS = { before: "Details · before", after: "Details · after" };
+
+/** What must be known to read the picture rightly. It stands above the picture. */
+function showNotices(texts) {
+  const notices = texts.filter(Boolean).map((text) => html("p", {}, text));
+  fill(byId("notice"), notices).hidden = !notices.length;
+}
 
 /** A list of findings or changes. A long one starts with its first entries and a way to the rest. */
 function showEntries(section, heading, entries, jump, shown = FIRST_ENTRIES) {
-  section.hidden = !entries?.length;
+  section.hidden = !entries.length;
   if (section.hidden) return;
   const showAll = () => showEntries(section, heading, entries, jump, entries.length);
   fill(section, [
@@ -40,16 +47,16 @@ function showDetails(id, { subject, facts, picture }, { select, open }) {
   if (id === null) return;
   const { details, openings } = facts;
   const detail = details[id];
-  const remarks = [...subject.findings, ...(subject.changes ?? [])]
-    .filter((entry) => entry.ids.includes(id))
-    .map(({ kind, heading, message }) => [heading ? "Finding" : "Change", heading || message]);
+  const findings = subject.findings
+    .filter(({ ids }) => ids.includes(id))
+    .map(({ kind, heading }) => ["Finding", `${heading} (${kind})`]);
   fill(byId("details"), [
-    html("h2", {}, "Details"),
+    html("h2", {}, SIDE_HEADINGS[sideOf(id)] ?? "Details"),
     html("h3", {}, detail.title),
     !picture.has(id) && html("p", { class: "quiet" }, "Not drawn in this view."),
     Object.hasOwn(openings, id) &&
       html("button", { class: "primary", onclick: () => open(id) }, `Open ${openings[id].title}`),
-    factList([...remarks, ...detail.facts]),
+    factList([...findings, ...detail.facts]),
     html("dl", {}, RELATIONS.flatMap((relation) => relatives(relation, detail, details, select))),
   ]);
   byId("details").scrollTop = 0;

@@ -33,11 +33,15 @@ function counterpart(id, from, to) {
   if (id === null) return null;
   const { title } = from[id];
   if (to[id]?.title === title) return id;
-  const side = (each) => each.match(/^(before|after)_/)?.[0];
-  const candidates = Object.keys(to).filter((each) => side(each) === side(id));
+  const candidates = Object.keys(to).filter((each) => sideOf(each) === sideOf(id));
   const named = (name) => candidates.find((each) => to[each].title === name);
   const holder = () => candidates.find((each) => partNames(to[each]).includes(title));
   return named(title) ?? holder() ?? named(partNames(from[id])[0]) ?? null;
+}
+
+/** In a diff, "before" or "after". */
+function sideOf(id) {
+  return id.match(/^(before|after)_/)?.[1];
 }
 
 function partNames({ facts }) {

@@ -7,7 +7,7 @@ class Timeline {
     this.steps = steps;
     this.rows = steps.map((step, number) => stepRow(step, number, go));
     fill(byId("steps"), this.rows.map((row) => html("li", {}, row)));
-    const unchanged = steps.filter(isIdle).length;
+    const unchanged = steps.filter((step) => step.idle).length;
     byId("timeline").hidden = false;
     byId("arrows").textContent = "Previous, next step";
     byId("unchanged-label").textContent = `Hide ${unchanged} unchanged`;
@@ -36,7 +36,7 @@ class Timeline {
   }
 
   #lists(number) {
-    return !(byId("unchanged").checked && isIdle(this.steps[number]));
+    return !(byId("unchanged").checked && this.steps[number].idle);
   }
 
   #filter() {
@@ -47,17 +47,13 @@ class Timeline {
   }
 }
 
-function isIdle(step) {
-  return step.status === "unchanged";
-}
-
 function stepRow(step, number, go) {
   return html(
     "button",
-    { class: step.status, title: step.name, onclick: () => go(number) },
+    { class: step.error ? "error" : step.idle ? "unchanged" : "", title: step.name, onclick: () => go(number) },
     html("span", { class: "number" }, String(number)),
     Array.from({ length: step.depth }, () => html("span", { class: "guide" })),
-    html("span", { class: "name" }, step.name),
+    html("span", { class: "name" }, step.name, " ", html("small", {}, step.arguments)),
     step.signs.map(sign),
   );
 }
@@ -76,6 +72,7 @@ function showStep(step, number) {
 function showFunctions(functions, current) {
   const menu = byId("functions");
   menu.hidden = functions.length < 2;
-  fill(menu, functions.map(({ name, label }) => html("option", { value: name }, label)));
+  const option = ({ name, changed }) => html("option", { value: name }, changed ? `Δ ${name}` : name);
+  fill(menu, functions.map(option));
   menu.value = current;
 }

@@ -2,8 +2,8 @@
 
 const MARGIN = 24;
 const LARGEST_SCALE = 8;
-const NATURAL_SCALE = 1.25;
-const LEGIBLE_SCALE = 0.6;
+const NATURAL_SCALE = 1;
+const LEGIBLE_SCALE = 0.5;
 const READING_SCALE = 0.9;
 const DRAG_PIXELS = 4;
 
@@ -26,7 +26,7 @@ class Viewport {
     this.fit();
     if (this.scale >= LEGIBLE_SCALE || !start) return;
     const across = (this.canvas.clientWidth - 2 * MARGIN) / width;
-    this.scale = across >= LEGIBLE_SCALE ? Math.min(across, 1) : LEGIBLE_SCALE;
+    this.scale = Math.min(Math.max(across, LEGIBLE_SCALE), READING_SCALE);
     this.#centre(start);
   }
 
