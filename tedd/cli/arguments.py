@@ -1,13 +1,10 @@
 """What the command takes, and its help."""
 
 import argparse
-import sys
+from typing import Any, NoReturn
 
+from tedd.cli import terminal
 from tedd.cli.status import BAD_INPUT
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, NoReturn
 
 FIGURE_FORMATS = ("html", "svg", "png", "pdf", "dot", "txt", "json")
 REPORT_FORMATS = ("txt", "json")
@@ -39,12 +36,16 @@ script has a -o of its own, put tedd's first, or the script's arguments after --
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: "Any") -> None:
+    def __init__(self, **settings: Any) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(formatter_class=formatter, allow_abbrev=False, **settings)
 
-    def error(self, message: str) -> "NoReturn":
-        self.exit(BAD_INPUT, f"tedd: {' '.join(message.split())}; see `{self.prog} --help`\n")
+    def error(self, message: str) -> NoReturn:
+        terminal.say(f"{message}; see `{self.prog} --help`")
+        self.exit(BAD_INPUT)
+
+    def print_help(self, file: object = None) -> None:
+        terminal.show(self.format_help(), styled=False)
 
 
 def parse(argv: list[str] | None) -> argparse.Namespace:
@@ -59,8 +60,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     if others:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     if options.command is None and not options.version:
-        parser.print_help(sys.stderr)
-        parser.exit(BAD_INPUT)
+        parser.error("name a command: draw, diff, check, inspect or run")
     if options.command == "run":
         _part_script_arguments(options, parser)
     return options
@@ -92,7 +92,9 @@ def _parser() -> _Parser:
 def _add_draw(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs=1, metavar="INPUT", help="a file, a folder or -")
     _add_reading(parser)
-    _add_picture(parser)
+    add = _add_picture(parser, "a model's repeated blocks").add_argument
+    add("--focus", metavar="NAME", help="show only the neighbourhood of this stage or node")
+    add("--unchanged", action="store_true", help="list a trace's passes that changed nothing too")
     _add_output(parser, FIGURE_FORMATS, "the snapshot")
 
 
@@ -101,7 +103,7 @@ def _add_diff(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs=1, metavar="BEFORE", help=alone)
     parser.add_argument("after", nargs="?", metavar="AFTER", help="what to compare it with")
     _add_reading(parser)
-    _add_picture(parser)
+    _add_picture(parser, "unchanged stretches")
     _add_output(parser, FIGURE_FORMATS, "the changes")
 
 
@@ -131,10 +133,10 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_reading(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+def _add_reading(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add = (group := parser.add_argument_group("reading")).add_argument
     add("--function", metavar="NAME", help="the function of a module (default: main)")
-    add("--step", type=int, metavar="N", help="the step of a trace, by its number in the list")
+    add("--step", type=int, metavar="N", help="a step of a trace, by its number (-1 is the last)")
     add(
         "--params",
         action="extend",
@@ -146,22 +148,22 @@ def _add_reading(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     return group
 
 
-def _add_target(group: "argparse._ArgumentGroup") -> None:
+def _add_target(group: argparse._ArgumentGroup) -> None:
     group.add_argument("--target", help="the device whose limits apply, such as cuda or llvm")
 
 
-def _add_picture(parser: argparse.ArgumentParser) -> None:
+def _add_picture(parser: argparse.ArgumentParser, folded: str) -> argparse._ArgumentGroup:
     add = (group := parser.add_argument_group("picture")).add_argument
     add("--view", help="tree (default), itervars or dataflow; for a model, graph or layers")
-    add("--focus", metavar="NAME", help="show only the neighbourhood of this stage or node")
     _add_target(group)
     add(
         "--fold",
         action=argparse.BooleanOptionalAction,
-        help="draw a model's repeated blocks once (by default, in large graphs)",
+        help=f"fold {folded} (default: in a large picture)",
     )
     add("--no-shapes", dest="shapes", action="store_false", help="leave shapes off a model's edges")
     add("--timeout", type=float, metavar="SECONDS", help="time allowed for layout (default: 60)")
+    return group
 
 
 def _add_output(parser: argparse.ArgumentParser, formats: tuple[str, ...], data: str) -> None:

@@ -9,7 +9,7 @@ import tedd
 from tedd.cli import summary, traces
 from tedd.cli.arguments import TRACE_FORMATS
 from tedd.cli.inputs import Source, open_source
-from tedd.cli.output import Answer, as_json, format_of
+from tedd.cli.output import Answer, as_json, requested_format
 from tedd.cli.status import FOUND_ERROR, OK
 from tedd.errors import InputError
 from tedd.model.graph import Graph
@@ -22,14 +22,13 @@ Command = Callable[[Sequence[str], Namespace], Answer]
 
 def draw(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
-    if isinstance(source.content, Trace) and not _wants_one_picture(options):
-        return Answer(
-            source.content, source.content.to_json, about=_count(source.content.steps, "step")
-        )
+    if isinstance(trace := source.content, Trace) and not _wants_one_picture(options):
+        as_text = requested_format(options) == "txt"
+        shown = trace.text(unchanged=True) if options.unchanged and as_text else trace
+        return Answer(shown, trace.to_json, about=f"trace of {_count(trace.steps, 'step')}")
     snapshot = _snapshot(source, options)
-    return Answer(
-        tedd.draw(snapshot, **_picture(options)), snapshot.to_json, about=_about(snapshot)
-    )
+    figure = tedd.draw(snapshot, focus=options.focus, **_picture(options))
+    return Answer(figure, snapshot.to_json, about=_about(snapshot))
 
 
 def diff(paths: Sequence[str], options: Namespace) -> Answer:
@@ -89,12 +88,11 @@ def _snapshot(source: Source, options: Namespace) -> Schedule | Graph:
 def _wants_one_picture(options: Namespace) -> bool:
     """Whether the options make sense only for a single step of a trace."""
     asked = (options.step, options.function, options.view, options.focus)
-    form = options.format or format_of(options.output or "")
-    return any(each is not None for each in asked) or form not in ("", *TRACE_FORMATS)
+    return any(each is not None for each in asked) or requested_format(options) not in TRACE_FORMATS
 
 
 def _picture(options: Namespace) -> dict[str, Any]:
-    names = ("view", "focus", "target", "fold", "shapes", "timeout")
+    names = ("view", "target", "fold", "shapes", "timeout")
     return {name: getattr(options, name) for name in names}
 
 

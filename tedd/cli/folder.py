@@ -18,6 +18,7 @@ from tedd.cli.output import (
     deliver,
     format_of,
     protect,
+    requested_format,
 )
 from tedd.cli.pairs import pairs_among
 from tedd.cli.status import BAD_INPUT, OK
@@ -119,7 +120,7 @@ def _attempts(jobs: list[Job], work: Callable[[Job], T]) -> Iterator[tuple[Job, 
 
 def _joined(jobs: list[Job], options: Namespace) -> Answer:
     """The answers as one: text under a heading for each, or a JSON object by title."""
-    wants_json = options.json or format_of(options.output or "") == "json"
+    wants_json = requested_format(options) == "json"
 
     def work(job: Job) -> tuple[str, int]:
         answer = job.command(job.paths, options)

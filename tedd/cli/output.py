@@ -53,6 +53,12 @@ def format_of(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower()
 
 
+def requested_format(options: Namespace) -> str:
+    if options.output is None:
+        return "json" if options.json else "txt"
+    return options.format or format_of(options.output)
+
+
 def check_destination(path: str, formats: tuple[str, ...], inputs: Iterable[str]) -> None:
     """Refuse now what could not be saved after the work, or must not be."""
     protect(inputs, [path_text(path)])
