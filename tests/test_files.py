@@ -21,7 +21,8 @@ try:
 except tedd.TeddError as error:
     print(error)
 """
-FULL = "signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))"
+FULL = """signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))"""
 READ_ONLY = "os.chmod('.', 0o555); os.geteuid() == 0 and os.seteuid(65534)"
 
 

@@ -121,7 +121,7 @@ def fold(
             terms.append(known)
         elif parts := children(node):
             pending.append((node, len(parts)))
-            pending.extend((part, 0) for part in reversed(parts))
+            pending += [(part, 0) for part in reversed(parts)]
         else:
             terms.append(render(node, []))
     return terms[0]
@@ -136,7 +136,7 @@ def _operand(term: Term, least: int) -> str:
 
 
 def _listed(terms: list[Term]) -> str:
-    return ", ".join(text for text, _ in terms)
+    return ", ".join([text for text, _ in terms])
 
 
 def _float_text(value: float, dtype: str) -> str:

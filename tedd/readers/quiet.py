@@ -3,9 +3,9 @@
 import contextlib
 import os
 import re
-import tempfile
 import threading
 from collections.abc import Iterator
+from typing import IO
 
 _LOG_LINE = re.compile(rb"^\[\d\d:\d\d:\d\d\] \S+:\d+: .*\n", re.MULTILINE)
 _lock = threading.RLock()
@@ -16,7 +16,7 @@ def without_tvm_log() -> Iterator[None]:
     """Drop TVM's log lines. What other threads write to stderr meanwhile is passed on after."""
     with _lock, contextlib.ExitStack() as stack:
         try:
-            log = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+            log = stack.enter_context(_scratch_file())
             stderr = stack.enter_context(open(os.dup(2), "wb"))
         except OSError:  # With no stderr or no temporary folder, noise is the lesser evil.
             yield
@@ -28,6 +28,14 @@ def without_tvm_log() -> Iterator[None]:
             os.dup2(stderr.fileno(), 2)
             log.seek(0)
             stderr.write(_LOG_LINE.sub(b"", log.read()))
+
+
+def _scratch_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):  # Linux's needs no folder, and costs a tenth of the time.
+        return open(os.memfd_create("tvm-log"), "r+b", buffering=0)
+    import tempfile
+
+    return tempfile.TemporaryFile(buffering=0)
 
 
 def _unlock_after_fork() -> None:

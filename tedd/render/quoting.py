@@ -10,8 +10,6 @@ _INVISIBLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _NEEDS_CARE = re.compile(r"""[^ !#-%'-;=?-\[\]-~×·]|^[\] ]*$""")
-# Graphviz expands \N, \G and their kin even in HTML labels.
-_MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\\": "\\\\"})
 _BREAK = re.compile(r"(?<= )(?:[-+*%<>=·|&]|//?|[<>=!]=|and|or|of|if) |(?<=, )\S|[][()]|(?<= )\S")
 
 
@@ -34,7 +32,11 @@ def label_text(text: str, width: int) -> str:
 
 def _escape(line: str) -> str:
     # Graphviz drops a whole label over an empty element, or one that holds only "]".
-    return line.translate(_MARKUP) if line.strip("] ") else line.replace("]", "&#93;") or " "
+    if not line.strip("] "):
+        return line.replace("]", "&#93;") or " "
+    # Graphviz expands \N, \G and their kin even in HTML labels.
+    line = line.replace("\\", "\\\\").replace("&", "&amp;").replace('"', "&quot;")
+    return line.replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _wrap(line: str, width: int) -> list[str]:

@@ -42,7 +42,7 @@ def read_te_schedule(schedule: Any, *, ranges: bool | None = None, lower: bool =
         )
     hidden = Hidden()
     # Only lowering compares an intrinsic with the computation that it replaces.
-    if exact and (lower or any(loop.intrin for loops in reader.itervars for loop in loops)):
+    if exact and (lower or reader.tensorized):
         statement = first_lowering(inference)
         if statement is None:
             notes.append(f"TVM cannot lower this schedule: {inference.failure}")

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from tedd.model.schedule import Relation, Size
+from tedd.model.schedule import Kind, Relation, Size
 from tedd.readers import notation
 from tedd.readers.te.linear import linear
 from tedd.readers.te.nodes import Ref
 from tedd.readers.te.ops import Op
 from tedd.readers.te.printer import Printer
 
+_THREAD = str(Kind.THREAD_INDEX.value)
 _ENDS = {
     "Split": (("parent",), ("outer", "inner")),
     "Fuse": (("outer", "inner"), ("fused",)),
@@ -37,18 +38,17 @@ class Axes:
         self.loops = [self._placed(ref) for ref in nodes.refs(stage, "leaf_iter_vars")]
         attributes = nodes.mapping(nodes.ref(stage, "iter_var_attrs"))
         self.attributes = {n: attributes[r] for r, n in self.position.items() if r in attributes}
-        self.threads = {
-            n: thread
-            for n, ref in enumerate(self.refs)
-            if (thread := nodes.ref(self.attributes.get(n, 0), "bind_thread"))
-            or (thread := ref if nodes.text(ref, "thread_tag") else 0)
-        }
+        fields = nodes.fields
+        self.threads = {n: r for n, r in enumerate(self.refs) if fields[r]["iter_type"] == _THREAD}
         """The thread axis that each bound itervar runs on."""
+        for n, attribute in self.attributes.items():
+            if thread := nodes.ref(attribute, "bind_thread"):
+                self.threads[n] = thread
         self.ranges = [0] * len(self.refs)
         if bounds is not None:
             self.ranges = [bounds.get(ref) or nodes.ref(ref, "dom") for ref in self.refs]
-        self.mins = [printer.size(nodes.ref(span, "min")) for span in self.ranges]
-        self.extents = [printer.size(nodes.ref(span, "extent")) for span in self.ranges]
+        self.mins = [printer.size(int(fields[span].get("min", 0))) for span in self.ranges]
+        self.extents = [printer.size(int(fields[span].get("extent", 0))) for span in self.ranges]
         self.inferred = bounds is not None and all(ref in bounds for ref in self.refs)
         if bounds is not None and not self.inferred:
             self._pass_down()
@@ -66,7 +66,7 @@ class Axes:
         steps = []
         made = len(op.axes) + len(nodes.refs(op.node, "reduce_axis"))
         for node in nodes.refs(stage, "relations"):
-            kind = nodes.type(node)
+            kind = nodes.types[node]
             if kind == "Rebase":
                 self.position[nodes.ref(node, "rebased")] = self._placed(nodes.ref(node, "parent"))
                 continue

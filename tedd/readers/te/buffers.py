@@ -89,18 +89,16 @@ def aligned(op: Op, axes: Axes, region: list[Size]) -> list[Size]:
     return padded
 
 
-def varies_with(op: Op, axes: Axes, variable: Ref) -> bool:
-    """Whether the values that a stage computes depend on a variable of an outer loop."""
+def dependencies(op: Op, axes: Axes) -> set[Ref]:
+    """The variables, of outer loops too, that the values of a compute op depend on."""
     printer, nodes = axes.printer, axes.printer.nodes
-    if op.kind != "compute":
-        return True
     used = printer.variables(nodes.refs(op.node, "body"))
     starts = [
         nodes.ref(axes.ranges[axes.position[axis]], "min")
         for axis in op.axes
         if nodes.ref(axis, "var") in used
     ]
-    return variable in used | printer.variables(starts)
+    return used | printer.variables(starts)
 
 
 def _bits(dtype: str) -> int:

@@ -3,7 +3,7 @@
 from tedd.model.schedule import Access, Path
 from tedd.readers.te.axes import Axes
 from tedd.readers.te.nodes import Ref
-from tedd.readers.te.ops import Op, identity, read_op
+from tedd.readers.te.ops import Op, identity
 from tedd.readers.te.printer import Printer
 
 
@@ -56,12 +56,16 @@ class Dataflow:
         for reader, origin in enumerate(self._origins if inlined else ()):
             if reader not in inlined and origin != self.ops[reader].node:
                 once = self._first_read(reader)
-                for stage in sorted(once & inlined - self._read_by_caches(reader, once)):
+                taken = self._read_by_caches(reader, once) if once & inlined else once
+                for stage in sorted(once & inlined - taken):
                     found[stage] = (*found.get(stage, ()), reader)
         return found
 
     def _first_read(self, stage: int) -> set[int]:
-        return {path[0] for path in self._paths(read_op(self.printer, self._origins[stage]).inputs)}
+        nodes, origin = self.printer.nodes, self._origins[stage]
+        loads = self.printer.loads(nodes.refs(origin, "body"))
+        tensors = nodes.refs(origin, "inputs") + [nodes.ref(load, "producer") for load in loads]
+        return {path[0] for path in self._paths(tensors)}
 
     def _read_by_caches(self, reader: int, once: set[int]) -> set[int]:
         """What the stages that were put in front of `reader`, such as A.shared, first read."""
@@ -70,6 +74,7 @@ class Dataflow:
         bases = tuple(f"{self.ops[n].name.removesuffix('.repl')}." for n in (reader, *once))
         while todo:
             if self.ops[stage := todo.pop()].name.startswith(bases):
-                todo += self._first_read(stage) - found - once
-                found |= self._first_read(stage)
+                read = self._first_read(stage)
+                todo += read - found - once
+                found |= read
         return found

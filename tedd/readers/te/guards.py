@@ -18,9 +18,9 @@ class _Guard(NamedTuple):
     """Loops with a stride of at least this are not part of the tested value."""
 
 
-def guarded_loops(axes: Axes, op_axes: list[Ref], extent_of: dict[Ref, int]) -> set[int]:
-    """Positions of the guarded loops. `extent_of` gives the extent of each loop variable."""
-    guards = {axes.position[axis]: _overrun(axes, axis, extent_of) for axis in op_axes}
+def guarded_loops(axes: Axes, op_axes: list[Ref], range_of: dict[Ref, Ref]) -> set[int]:
+    """Positions of the guarded loops. `range_of` gives the Range of each loop variable."""
+    guards = {axes.position[axis]: _overrun(axes, axis, range_of) for axis in op_axes}
     for step in axes.steps:
         if step.kind == "Split":
             outer, inner = step.targets
@@ -34,7 +34,7 @@ def guarded_loops(axes: Axes, op_axes: list[Ref], extent_of: dict[Ref, int]) -> 
                 *(g._replace(grain=g.grain and g.grain * scale) for g in high if g.stride == 1),
                 *(g._replace(reach=min(g.reach, g.stride * scale)) for g in low),
             ]
-    return {n for n in axes.loops if any(_tests(g, axes.extents[n]) for g in guards.get(n, ()))}
+    return {n for n in axes.loops for guard in guards.get(n, ()) if _tests(guard, axes.extents[n])}
 
 
 def _tests(guard: _Guard, extent: int | str | None) -> bool:
@@ -55,7 +55,7 @@ def _tail(axes: Axes, split: Step) -> list[_Guard]:
     return [_Guard(None)]
 
 
-def _overrun(axes: Axes, axis: Ref, extent_of: dict[Ref, int]) -> list[_Guard]:
+def _overrun(axes: Axes, axis: Ref, range_of: dict[Ref, Ref]) -> list[_Guard]:
     """The guard that a stage inherits when its consumer's tail pushes it past its own shape."""
     nodes = axes.printer.nodes
     position = axes.position[axis]
@@ -64,7 +64,12 @@ def _overrun(axes: Axes, axis: Ref, extent_of: dict[Ref, int]) -> list[_Guard]:
         return []
     declared = nodes.integer(nodes.ref(nodes.ref(axis, "dom"), "extent"))
     start = linear(nodes, nodes.ref(axes.ranges[position], "min"))
-    if declared is None or not all(term in extent_of for term in start.terms):
+    last = start.constant
+    for term, scale in start.terms.items():
+        rounds = nodes.integer(nodes.ref(range_of.get(term, 0), "extent"))
+        if rounds is None:
+            return []
+        last += max(scale, 0) * (rounds - 1)
+    if declared is None:
         return []
-    last = start.constant + sum(max(c, 0) * (extent_of[t] - 1) for t, c in start.terms.items())
     return [_Guard(math.gcd(declared, start.step))] if last + extent > declared else []

@@ -17,19 +17,15 @@ class IterVarReader:
 
     def __init__(self, printer: Printer, bounds: dict[Ref, Ref]) -> None:
         self.printer = printer
-        nodes = printer.nodes
         self._first_use: dict[Ref, Path] = {}
         self._threads: dict[Ref, ThreadAxis] = {}
-        self._extent_of = {
-            nodes.ref(itervar, "var"): extent
-            for itervar, span in bounds.items()
-            if (extent := nodes.integer(nodes.ref(span, "extent"))) is not None
-        }
+        fields = printer.nodes.fields
+        self._range_of = {int(fields[itervar]["var"]): span for itervar, span in bounds.items()}
 
     def read(self, stage: int, op: Op, axes: Axes) -> tuple[IterVar, ...]:
         nodes = self.printer.nodes
         index = {position: n for n, position in enumerate(axes.loops)}
-        guarded = guarded_loops(axes, op.axes, self._extent_of) if axes.inferred else set()
+        guarded = guarded_loops(axes, op.axes, self._range_of) if axes.inferred else set()
         itervars = []
         for n, ref in enumerate(axes.refs):
             own_kind = _KINDS.get(nodes.ref(ref, "iter_type"), Kind.OPAQUE)
@@ -38,7 +34,7 @@ class IterVarReader:
             if attributes := axes.attributes.get(n):
                 # 0 here means that no annotation has changed the kind.
                 kind = _KINDS.get(nodes.ref(attributes, "iter_type") or kind, Kind.OPAQUE)
-                intrin = nodes.fields(nodes.ref(attributes, "tensor_intrin")).get("name")
+                intrin = nodes.fields[nodes.ref(attributes, "tensor_intrin")].get("name")
                 annotations = self._annotations(attributes)
             thread = axes.threads.get(n)
             shared = None
@@ -71,6 +67,9 @@ class IterVarReader:
 
     def _annotations(self, attributes: Ref) -> tuple[str, ...]:
         printer, nodes = self.printer, self.printer.nodes
+        lists = nodes.refs(attributes, "pragma_keys") or nodes.refs(attributes, "prefetch_data")
+        if not (lists or nodes.ref(attributes, "dim_align_factor")):
+            return ()
 
         def pairs(first: str, second: str) -> Iterable[tuple[Ref, Ref]]:
             return zip(nodes.refs(attributes, first), nodes.refs(attributes, second), strict=False)

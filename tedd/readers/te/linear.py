@@ -38,16 +38,17 @@ def linear(nodes: Nodes, root: Ref) -> Linear:
         if not todo:
             return Linear({term: scale for term, scale in terms.items() if scale}, constant)
         node, scale = todo.pop()
-        kind, a, b = nodes.type(node), nodes.ref(node, "a"), nodes.ref(node, "b")
-        if (number := nodes.integer(node)) is not None:
-            constant += number * scale
+        kind, fields = nodes.types[node], nodes.fields[node]
+        a, b = int(fields.get("a", 0)), int(fields.get("b", 0))
+        if kind == "IntImm":
+            constant += int(fields["value"]) * scale
         elif kind in ("Add", "Sub"):
             todo += [(b, scale if kind == "Add" else -scale), (a, scale)]
         elif kind == "Mul" and (number := nodes.integer(b)) is not None:
             todo.append((a, scale * number))
         elif kind == "Mul" and (number := nodes.integer(a)) is not None:
             todo.append((b, scale * number))
-        elif kind == "Cast" and "int" in nodes.fields(nodes.ref(node, "value")).get("dtype", ""):
+        elif kind == "Cast" and "int" in nodes.fields[nodes.ref(node, "value")].get("dtype", ""):
             todo.append((nodes.ref(node, "value"), scale))
         else:
             terms[node] += scale

@@ -67,7 +67,11 @@ def hidden_settings(inference: Inference, statement: Any) -> Hidden:
     for branch in nodes.of_type("IfThenElse"):
         condition = nodes.ref(branch, "condition")
         op = _stored_op(nodes, nodes.ref(branch, "then_case"))
-        if op in number and nodes.type(op) != "HybridOp" and not _is_bounds_guard(nodes, condition):
+        if (
+            op in number
+            and nodes.types[op] != "HybridOp"
+            and not _is_bounds_guard(nodes, condition)
+        ):
             text, known = printer.text(condition), hidden.predicates.get(number[op])
             hidden.predicates[number[op]] = text if known in (None, text) else f"{known} and {text}"
     return hidden
@@ -75,7 +79,7 @@ def hidden_settings(inference: Inference, statement: Any) -> Hidden:
 
 def _stored_op(nodes: Nodes, statement: Ref) -> Ref:
     """The op that a statement stores to, under any further conditions; 0 if it does more."""
-    while nodes.type(statement) in ("IfThenElse", "SeqStmt"):
+    while nodes.types[statement] in ("IfThenElse", "SeqStmt"):
         statement = nodes.ref(statement, "then_case") or nodes.refs(statement, "seq")[0]
     return nodes.ref(nodes.ref(statement, "producer"), "op")
 

@@ -32,22 +32,18 @@ class Nodes:
         # TVM leaves control characters in names unescaped.
         document = json.loads(text, strict=False)
         self._nodes: list[dict[str, Any]] = document["nodes"]
+        keys = [node["type_key"] for node in self._nodes]
+        short = {key: key.rpartition(".")[2] for key in set(keys)}
+        self.types: list[str] = [short[key] for key in keys]
+        """Each node's class, without its namespace."""
+        self.fields: list[dict[str, str]] = [node.get("attrs", _NO_FIELDS) for node in self._nodes]
+        """Each node's fields: plain values as text, and objects as the text of their index."""
         self.roots = self.items(document["root"])
         """The node of each object."""
 
-    def type(self, node: Ref) -> str:
-        """The node's class, without its namespace."""
-        key: str = self._nodes[node]["type_key"]
-        return key.rpartition(".")[2]
-
-    def fields(self, node: Ref) -> dict[str, str]:
-        """The node's fields: plain values as text, and objects as the text of their index."""
-        fields: dict[str, str] = self._nodes[node].get("attrs", _NO_FIELDS)
-        return fields
-
     def ref(self, node: Ref, field: str) -> Ref:
         """The object in a field, or the value of an integer field; 0 if there is no such field."""
-        return int(self._nodes[node].get("attrs", _NO_FIELDS).get(field, 0))
+        return int(self.fields[node].get(field, 0))
 
     def items(self, node: Ref) -> list[Ref]:
         items: list[Ref] = self._nodes[node].get("data", [])
@@ -55,7 +51,8 @@ class Nodes:
 
     def refs(self, node: Ref, field: str) -> list[Ref]:
         """The items of the array in a field."""
-        return self.items(self.ref(node, field))
+        items: list[Ref] = self._nodes[int(self.fields[node].get(field, 0))].get("data", [])
+        return items
 
     def mapping(self, node: Ref) -> dict[Ref, Ref]:
         items = self.items(node)
@@ -71,11 +68,11 @@ class Nodes:
 
     def text(self, node: Ref, field: str) -> str:
         """The String in a field."""
-        return self.string(self.ref(node, field))
+        string = int(self.fields[node].get(field, 0))
+        return self._nodes[string].get("repr_str") or self.string(string)
 
     def integer(self, node: Ref) -> int | None:
-        entry = self._nodes[node]
-        return int(entry["attrs"]["value"]) if entry["type_key"] == "IntImm" else None
+        return int(self.fields[node]["value"]) if self.types[node] == "IntImm" else None
 
     def of_type(self, name: str) -> list[Ref]:
-        return [node for node in range(len(self._nodes)) if self.type(node) == name]
+        return [node for node, kind in enumerate(self.types) if kind == name]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tedd.readers import notation
 from tedd.readers.te.nodes import Nodes, Ref
 from tedd.readers.te.printer import Printer
-from tedd.readers.te.statements import body_text
+from tedd.readers.te.statements import body_text, loaded_ops
 
 
 class Output(NamedTuple):
@@ -31,12 +31,10 @@ class Op:
 
 def read_op(printer: Printer, node: Ref) -> Op:
     nodes = printer.nodes
-    type_name = nodes.type(node)
+    type_name = nodes.types[node]
     kind, read = _READERS.get(type_name, (type_name, _unfamiliar))
-    op = Op(node, nodes.fields(node).get("name", type_name), kind)
-    printer.start_body()
+    op = Op(node, nodes.fields[node].get("name", type_name), kind)
     read(printer, op)
-    op.loads = list(printer.loads)
     return op
 
 
@@ -50,7 +48,7 @@ def _outputs_like(printer: Printer, op: Op, patterns: list[Ref]) -> None:
     """Give `op` one output for each tensor or buffer in `patterns`."""
     nodes = printer.nodes
     op.outputs = [
-        Output(printer.output_name(op.node, n), nodes.refs(p, "shape"), nodes.fields(p)["dtype"])
+        Output(printer.output_name(op.node, n), nodes.refs(p, "shape"), nodes.fields[p]["dtype"])
         for n, p in enumerate(patterns)
     ]
 
@@ -60,7 +58,7 @@ def _outputs_over_axes(printer: Printer, op: Op, values: list[Ref]) -> None:
     op.axes = nodes.refs(op.node, "axis")
     shape = [nodes.ref(nodes.ref(axis, "dom"), "extent") for axis in op.axes]
     op.outputs = [
-        Output(printer.output_name(op.node, n), shape, nodes.fields(value)["dtype"])
+        Output(printer.output_name(op.node, n), shape, nodes.fields[value]["dtype"])
         for n, value in enumerate(values)
     ]
 
@@ -79,10 +77,11 @@ def _compute(printer: Printer, op: Op) -> None:
     bodies = nodes.refs(op.node, "body")
     _outputs_over_axes(printer, op, bodies)
     targets = _targets(printer, op)
-    if nodes.type(bodies[0]) == "Reduce":  # All outputs come from the one reduction.
+    if nodes.types[bodies[0]] == "Reduce":  # All outputs come from the one reduction.
         targets = [", ".join(targets)]
     op.compute = "\n".join(f"{t} = {printer.text(bodies[n])}" for n, t in enumerate(targets))
-    op.inputs = [nodes.ref(load, "producer") for load in printer.loads]
+    op.loads = printer.loads(bodies)
+    op.inputs = [nodes.ref(load, "producer") for load in op.loads]
 
 
 def _tensor_compute(printer: Printer, op: Op) -> None:
@@ -96,7 +95,7 @@ def _tensor_compute(printer: Printer, op: Op) -> None:
         for tensor, region in zip(op.inputs, regions, strict=True)
     ]
     arguments += map(printer.text, nodes.refs(op.node, "scalar_inputs"))
-    call = f"{nodes.fields(intrin)['name']}({', '.join(arguments)})"
+    call = f"{nodes.fields[intrin]['name']}({', '.join(arguments)})"
     op.compute = f"{', '.join(_targets(printer, op))} = {call}"
 
 
@@ -130,7 +129,7 @@ def _hybrid(printer: Printer, op: Op) -> None:
     op.compute = "# as written, before scheduling\n" + body_text(
         printer, nodes.ref(op.node, "body")
     )
-    loaded = {nodes.ref(nodes.ref(load, "producer"), "op") for load in printer.loads}
+    loaded = loaded_ops(nodes, nodes.ref(op.node, "body"))
     op.inputs = [t for t in nodes.refs(op.node, "inputs") if nodes.ref(t, "op") in loaded]
 
 

@@ -93,5 +93,5 @@ class Placer:
     def _group_name(self, group: Ref) -> str:
         if self.nodes.ref(group, "attach_type") == _SCAN_UPDATE:
             scan = self.nodes.ref(self.nodes.ref(group, "attach_stage"), "op")
-            return f"scan {self.nodes.fields(scan)['name']}"
+            return f"scan {self.nodes.fields[scan]['name']}"
         return self._groups.setdefault(group, f"group {len(self._groups)}")

@@ -8,8 +8,9 @@ from tedd.readers.notation import ATOM, BINARY, Term
 from tedd.readers.te.nodes import Nodes, Ref
 
 _VARIABLES = ("Var", "SizeVar")
+_LEAVES = (*_VARIABLES, "IntImm", "FloatImm")
+_OUTPUT_LISTS = ("body", "outputs", "output_placeholders", "update")
 _OPERANDS = {
-    **dict.fromkeys(BINARY, ("a", "b")),
     "Not": ("a",),
     "Cast": ("value",),
     "Select": ("condition", "true_value", "false_value"),
@@ -32,56 +33,68 @@ class Printer:
     def __init__(self, nodes: Nodes) -> None:
         self.nodes = nodes
         self._memo: dict[Ref, Term] = {}
-        self.loads: list[Ref] = []
-        """The tensor loads printed since `start_body`, in TVM's order of inputs."""
+        self._operands: dict[Ref, list[Ref]] = {}
+        self._outputs: dict[Ref, int] = {}
 
     def term(self, node: Ref) -> Term:
-        return notation.fold(node, self.operands, self._render, self._memo)
+        return self._memo.get(node) or notation.fold(node, self.operands, self._render, self._memo)
 
     def text(self, node: Ref) -> str:
         return self.term(node)[0]
 
     def size(self, node: Ref) -> Size:
-        if not node:
-            return None
-        number = self.nodes.integer(node)
-        return self.text(node) if number is None else number
+        if self.nodes.types[node] == "IntImm":
+            return int(self.nodes.fields[node]["value"])
+        return self.term(node)[0] if node else None
 
-    def start_body(self) -> None:
-        """Forget what was printed: ops can share parts of their bodies."""
-        self._memo, self.loads = {}, []
-
-    def variables(self, roots: Iterable[Ref]) -> set[Ref]:
-        """The variables in some expressions."""
-        seen = set(roots)
-        todo = list(seen)
-        found = set()
+    def parts(self, roots: Iterable[Ref]) -> list[Ref]:
+        """Every node of some expressions, once, in the post-order in which TVM finds inputs."""
+        known, operands = self._operands, self.operands
+        order: list[Ref] = []
+        seen: set[Ref] = set()
+        todo = list(roots)[::-1]
         while todo:
             node = todo.pop()
-            if self.nodes.type(node) in _VARIABLES:
-                found.add(node)
-            else:
-                unseen = [operand for operand in self.operands(node) if operand not in seen]
-                seen.update(unseen)
-                todo += unseen
-        return found
+            if node < 0:
+                order.append(~node)
+            elif node not in seen:
+                seen.add(node)
+                todo.append(~node)
+                todo += (known[node] if node in known else operands(node))[::-1]
+        return order
+
+    def loads(self, roots: Iterable[Ref]) -> list[Ref]:
+        types = self.nodes.types
+        return [node for node in self.parts(roots) if types[node] == "ProducerLoad"]
+
+    def variables(self, roots: Iterable[Ref]) -> set[Ref]:
+        types = self.nodes.types
+        return {node for node in self.parts(roots) if types[node] in _VARIABLES}
 
     def tensor_name(self, tensor: Ref) -> str:
-        return self.output_name(self.nodes.ref(tensor, "op"), self.nodes.ref(tensor, "value_index"))
+        fields = self.nodes.fields[tensor]
+        return self.output_name(int(fields.get("op", 0)), int(fields.get("value_index", 0)))
 
     def output_name(self, op: Ref, index: int) -> str:
         nodes = self.nodes
-        name = nodes.fields(op).get("name", "?")
-        outputs = ("body", "outputs", "output_placeholders", "update")
-        several = index > 0 or any(len(nodes.refs(op, field)) > 1 for field in outputs)
-        return f"{name}.v{index}" if several else name
+        if op not in self._outputs:
+            self._outputs[op] = max(len(nodes.refs(op, field)) for field in _OUTPUT_LISTS)
+        name = nodes.fields[op].get("name", "?")
+        return f"{name}.v{index}" if index > 0 or self._outputs[op] > 1 else name
 
     def operands(self, node: Ref) -> list[Ref]:
+        found = self._operands.get(node)
+        if found is None:
+            kind, fields = self.nodes.types[node], self.nodes.fields[node]
+            if kind in BINARY:
+                found = [int(fields["a"]), int(fields["b"])]
+            else:
+                found = [] if kind in _LEAVES else self._other_operands(node, kind)
+            self._operands[node] = found
+        return found
+
+    def _other_operands(self, node: Ref, kind: str) -> list[Ref]:
         nodes = self.nodes
-        kind = nodes.type(node)
-        if kind in _OPERANDS:
-            fields = nodes.fields(node)
-            return [int(fields[field]) for field in _OPERANDS[kind]]
         if kind in _OPERAND_LISTS:
             return [item for field in _OPERAND_LISTS[kind] for item in nodes.refs(node, field)]
         if kind == "Reduce":
@@ -90,22 +103,22 @@ class Printer:
             ends = [nodes.ref(dom, end) for dom in ranges for end in ("min", "extent")]
             values = nodes.refs(node, "source") + nodes.refs(node, "init")
             return [*ends, *values, nodes.ref(node, "condition")]
-        return []
+        return [nodes.ref(node, field) for field in _OPERANDS.get(kind, ())]
 
     def _render(self, node: Ref, terms: list[Term]) -> Term:
         nodes = self.nodes
-        kind, fields = nodes.type(node), nodes.fields(node)
+        kind, fields = nodes.types[node], nodes.fields[node]
         if kind in BINARY:
             return notation.binary(kind, terms[0], terms[1], fields["dtype"])
         if kind in _VARIABLES:
-            return nodes.text(node, "name"), ATOM
+            self._memo[node] = term = nodes.text(node, "name"), ATOM
+            return term
         if kind == "IntImm":
             return notation.number(int(fields["value"]), fields["dtype"])
         if kind == "FloatImm":
             return notation.number(float(fields["value"]), fields["dtype"])
         if kind == "ProducerLoad":
-            self.loads.append(node)
-            return notation.load(self.tensor_name(nodes.ref(node, "producer")), terms)
+            return notation.load(self.tensor_name(int(fields["producer"])), terms)
         if kind == "Call":
             op = nodes.ref(node, "op")
             return notation.intrinsic(nodes.string(op) or nodes.text(op, "name_hint"), terms)
@@ -116,7 +129,7 @@ class Printer:
     def _rarer(self, node: Ref, kind: str, terms: list[Term]) -> Term:
         nodes = self.nodes
         if kind == "Cast":
-            return notation.call(nodes.fields(node)["dtype"], terms)
+            return notation.call(nodes.fields[node]["dtype"], terms)
         if kind == "Not":
             return notation.negation(terms[0])
         if kind == "IterVar":
@@ -127,7 +140,7 @@ class Printer:
             buffer = nodes.ref(node, "buffer") or nodes.ref(node, "buffer_var")
             return notation.load(nodes.text(buffer, "name"), terms)
         if kind in ("Ramp", "Broadcast"):
-            return notation.call(f"{kind.lower()}<{nodes.fields(node)['dtype']}>", terms)
+            return notation.call(f"{kind.lower()}<{nodes.fields[node]['dtype']}>", terms)
         if kind in ("Select", "Let", "Shuffle"):
             return notation.call(kind.lower(), terms)
         return "?" if kind == "Any" else f"<{kind}>", ATOM
@@ -159,7 +172,7 @@ class Printer:
         arguments = nodes.refs(combiner, "lhs") + nodes.refs(combiner, "rhs")
         if others or sorted(self.operands(result)) != sorted(arguments):
             return None
-        return _REDUCERS.get(nodes.type(result))
+        return _REDUCERS.get(nodes.types[result])
 
 
 def _tupled(texts: Iterable[str]) -> str:

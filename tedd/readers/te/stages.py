@@ -30,6 +30,9 @@ class StageReader:
         self.places = [self.placer.place(n) for n in range(len(stages))]
         reader = IterVarReader(self.printer, bounds or {})
         self.itervars = [reader.read(n, op, self.axes[n]) for n, op in enumerate(self.ops)]
+        self.tensorized = {
+            n for n, itervars in enumerate(self.itervars) for loop in itervars if loop.intrin
+        }
         self.outputs = {n for n, stage in enumerate(stages) if nodes.ref(stage, "is_output")}
         self.local = {n for n, op in enumerate(self.ops) if op.axes and n not in self.outputs}
         """The stages whose buffers cover only the region that is needed."""
@@ -69,7 +72,9 @@ class StageReader:
             predicate=hidden.predicates.get(n),
             annotations=self._annotations(n, hidden),
             is_output=n in self.outputs,
-            operands=Tensorization(self.flow, self.axes, n, self.local).operands(),
+            operands=Tensorization(self.flow, self.axes, n, self.local).operands()
+            if n in self.tensorized
+            else (),
             group=place.group,
             lost=place.lost,
             inline_refused=place.inline_refused,
@@ -94,7 +99,7 @@ class StageReader:
     def _tensors(self, n: int, around: buffers.Surroundings) -> list[Tensor]:
         op, axes, place = self.ops[n], self.axes[n], self.places[n]
         tensors = [buffers.declared(self.printer, output) for output in op.outputs]
-        scope = self.nodes.fields(self.stages[n]).get("scope", "")
+        scope = self.nodes.fields[self.stages[n]].get("scope", "")
         if place.placement == "inline":
             return [dataclasses.replace(tensor, scope=scope) for tensor in tensors]
         scope = scope or ("" if place.lost else around.scope)
@@ -114,7 +119,8 @@ class StageReader:
         copies = {}
         if self.nodes.ref(self.stages[n], "double_buffer"):
             copies["×2 double buffered"] = 2
-        threads = lanes = 1
+        op, threads, lanes = self.ops[n], 1, 1
+        used = buffers.dependencies(op, self.axes[n]) if around.copying else ()
         for owner, position in around.copying:
             itervar = self.itervars[owner][position]
             if not isinstance(itervar.extent, int):
@@ -122,9 +128,7 @@ class StageReader:
             variable = self.nodes.ref(self.axes[owner].threads.get(position, 0), "var")
             if itervar.thread is None:
                 lanes *= itervar.extent
-            elif itervar.thread == "cthread" or buffers.varies_with(
-                self.ops[n], self.axes[n], variable
-            ):
+            elif itervar.thread == "cthread" or op.kind != "compute" or variable in used:
                 threads *= itervar.extent
         if threads > 1:
             copies[f"×{threads} virtual threads"] = threads

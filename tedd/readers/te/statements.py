@@ -2,10 +2,14 @@
 
 from tedd import limits
 from tedd.readers import notation
-from tedd.readers.te.nodes import Ref
+from tedd.readers.te.nodes import Nodes, Ref
 from tedd.readers.te.printer import Printer
 
 _LOOP_KINDS = {0: "range", 1: "parallel", 2: "vectorized", 3: "unrolled", 4: "thread_binding"}
+_CODE_FIELDS = (
+    *("a", "b", "args", "indices", "condition", "true_value", "false_value", "min", "extent"),
+    *("seq", "body", "then_case", "else_case"),
+)
 
 _Part = tuple[int, Ref | str]
 """A statement or a finished line, and how much deeper it sits."""
@@ -26,7 +30,7 @@ def body_text(printer: Printer, body: Ref) -> str:
 
 def _parts(printer: Printer, node: Ref) -> list[_Part]:
     nodes = printer.nodes
-    kind, body = nodes.type(node), nodes.ref(node, "body")
+    kind, body = nodes.types[node], nodes.ref(node, "body")
 
     def text(field: str) -> str:
         return printer.text(nodes.ref(node, field))
@@ -46,7 +50,7 @@ def _parts(printer: Printer, node: Ref) -> list[_Part]:
         return [*parts, (0, "else:"), (1, otherwise)] if otherwise else parts
     if kind == "AttrStmt":
         subject = nodes.ref(node, "node")
-        of = f"{printer.text(subject)}, " if nodes.type(subject) in ("IterVar", "Var") else ""
+        of = f"{printer.text(subject)}, " if nodes.types[subject] in ("IterVar", "Var") else ""
         return [(0, f"with {nodes.text(node, 'attr_key')}({of}{text('value')}):"), (1, body)]
     line: _Part = (0, _line(printer, node, kind))
     return [line, (0, body)] if body else [line]
@@ -75,7 +79,22 @@ def _line(printer: Printer, node: Ref, kind: str) -> str:
         return stored(text("buffer_var"), [nodes.ref(node, "index")])
     if kind == "Allocate":
         extents = ", ".join(map(printer.text, nodes.refs(node, "extents")))
-        return f"{text('buffer_var')} = allocate({nodes.fields(node)['dtype']}[{extents}])"
+        return f"{text('buffer_var')} = allocate({nodes.fields[node]['dtype']}[{extents}])"
     if kind == "ProducerRealize":
         return f"realize({printer.tensor_name(nodes.ref(node, 'producer'))})"
     return f"<{kind}>"
+
+
+def loaded_ops(nodes: Nodes, body: Ref) -> set[Ref]:
+    """The ops whose tensors a statement loads from."""
+    ops, seen, todo = set(), {body}, [body]
+    while todo:
+        node = todo.pop()
+        if nodes.types[node] == "ProducerLoad":
+            ops.add(nodes.ref(nodes.ref(node, "producer"), "op"))
+        below = nodes.items(node) + [nodes.ref(node, field) for field in _CODE_FIELDS]
+        if not nodes.types[node].endswith("Imm"):
+            below.append(nodes.ref(node, "value"))
+        todo += set(below) - seen
+        seen.update(below)
+    return ops
