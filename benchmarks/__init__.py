@@ -1,0 +1,1 @@
+"""tedd's speed and memory, beside TVM's own tools. Run with `make bench`."""

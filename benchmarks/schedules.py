@@ -1,0 +1,75 @@
+"""TE schedules, beside `tvm.contrib.tedd`."""
+
+import statistics
+from functools import partial
+from typing import Any
+
+import graphviz
+import tvm
+from tvm.contrib import tedd as original
+
+import tedd
+from benchmarks.measure import report, report_growth, report_speedup, seconds
+from tedd.loading import from_text
+from tests.cases.workloads import SCHEDULES
+
+VIEWS = ("tree", "itervars", "dataflow")
+CALLS = ("viz_schedule_tree", "viz_itervar_relationship_graph", "viz_dataflow_graph")
+
+
+def _tree(tool: Any, sch: Any) -> str:
+    return tool.viz_schedule_tree(sch, output_dot_string=True)
+
+
+def _their_views(sch: Any) -> list[str]:
+    return [getattr(original, call)(sch, output_dot_string=True) for call in CALLS]
+
+
+def _our_views(sch: Any) -> list[str]:
+    snapshot = tedd.snapshot(sch)
+    return [tedd.draw(snapshot, view).dot for view in VIEWS]
+
+
+def _their_svg(sch: Any) -> bytes:
+    return graphviz.Source(_tree(original, sch)).pipe(format="svg")
+
+
+def _drawn(sch: Any, view: str, form: str) -> str:
+    return getattr(tedd.draw(sch, view), form)
+
+
+def _floor(sch: Any) -> str:
+    """What no tool can avoid: bound inference, and one read of the schedule."""
+    return tvm.ir.save_json([sch.stages, tvm.te.schedule.InferBound(sch.normalize())])
+
+
+def side_by_side() -> None:
+    # The original finds no ranges in these unless they are normalized first.
+    given = {name: SCHEDULES[name]().normalize() for name in ("matmul", "hwcn", "winograd")}
+    for work, theirs, ours, target in (
+        ("tree to DOT", partial(_tree, original), partial(_tree, tedd), 10),
+        ("three views to DOT", _their_views, _our_views, 25),
+        ("tree to SVG", _their_svg, partial(_drawn, view="tree", form="svg"), 5),
+    ):
+        times = [seconds(partial(theirs, s), partial(ours, s), rounds=7) for s in given.values()]
+        for name, pair in zip(given, times, strict=True):
+            report_speedup(f"  {name}, {work}", *pair, None)
+        means = map(statistics.geometric_mean, zip(*times, strict=True))
+        report_speedup(f"{work}, geometric mean", *means, target)
+    for name, sch in given.items():
+        floor, ours = seconds(partial(_floor, sch), partial(_tree, tedd, sch), rounds=15)
+        detail = f"{floor * 1e3:.1f} ms -> {ours * 1e3:.1f} ms"
+        report(f"  {name}, tree to DOT, over its floor", f"{ours / floor:.1f}x", "", None, detail)
+    splits = SCHEDULES["splits50"]()
+    pair = seconds(partial(_tree, original, splits), partial(_tree, tedd, splits), rounds=3)
+    report_speedup("one stage with 50 splits, to DOT", *pair, 100)
+
+
+def growth() -> None:
+    sizes = [SCHEDULES["chain300"](), SCHEDULES["chain3000"]()]
+    for form in ("dot", "svg"):
+        for view in VIEWS:
+            works = [partial(_drawn, sch, view, form) for sch in sizes]
+            report_growth(f"300 to 3,000 stages, {view} {form}", *works, layout=form == "svg")
+    texts = [tedd.snapshot(sch).to_json() for sch in sizes]
+    report_growth("snapshot JSON at 10x the size", *(partial(from_text, t, "") for t in texts))
