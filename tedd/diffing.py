@@ -1,10 +1,12 @@
 """The entry point for comparing two programs."""
 
+import os
 from typing import Any
 
 from tedd.api import snapshot
 from tedd.figure import Figure
 from tedd.model.change import Change
+from tedd.model.schedule import Schedule
 from tedd.readers.target import read_device
 from tedd.views.diagram import Options
 from tedd.views.diff import DiffView
@@ -48,5 +50,16 @@ def diff(
     C: i (1024) split into i.outer (32) x i.inner (32)
     """
     options = Options(fold=fold, shapes=shapes, device=read_device(target))
-    old, new = snapshot(before, function), snapshot(after, function)
+    before, after = (
+        snapshot(obj, function) if isinstance(obj, os.PathLike) else obj for obj in (before, after)
+    )
+    lower = _may_lower(before) and _may_lower(after)
+    old, new = (snapshot(obj, function, lower=lower) for obj in (before, after))
     return Diff(DiffView(old, new, view, options), timeout)
+
+
+def _may_lower(obj: Any) -> bool:
+    """Lowering reveals more of a TE schedule, which must not pass for a change from a snapshot."""
+    if isinstance(obj, Schedule):
+        return any(stage.predicate or "rolling buffer" in stage.annotations for stage in obj.stages)
+    return True

@@ -1,5 +1,6 @@
 """Two snapshots side by side in one view, with their changes marked."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -86,7 +87,7 @@ class DiffView:
     def diagram(self) -> Diagram:
         halves = {side: half.diagram() for side, half in self._sides.items()}
         later = halves["after"]
-        whole = Diagram(later.name, later.direction, legend=later.legend, arrangement="grid")
+        whole = Diagram(later.name, later.direction, arrangement="grid")
         for side, half in halves.items():
             box = _group(side, Group("all", side.title(), "plain", half.nodes, half.groups))
             whole.groups.append(box)
@@ -123,7 +124,17 @@ class DiffView:
         if isinstance(snapshot, Schedule) or not keys:
             return ""
         node = snapshot.find(keys[0])
-        return "" if node.kind in ("input", "weight") else node.name
+        is_plain = node.kind in ("input", "weight") or self._op_counts[node.op] <= 1
+        return "" if is_plain else node.name
+
+    @cached_property
+    def _op_counts(self) -> Counter[str]:
+        """How often each op occurs, on the side that has more of it."""
+        counts: Counter[str] = Counter()
+        for snapshot in (self.before, self.after):
+            if not isinstance(snapshot, Schedule):
+                counts |= Counter(node.op for node in snapshot.nodes)
+        return counts
 
     def _no_changes(self) -> list[Line]:
         lines = [Line(0, "No changes.")]
@@ -175,7 +186,7 @@ def _marks(change: Change, side: str) -> Iterator[Mark]:
         message = message[: _LONGEST_MARK - 1] + "…"
     for n, key in enumerate(getattr(change, side)):
         worded = n == 0 and (side == "after" or not change.after)
-        yield Mark(key, _mark_kind(change, side, key), message if worded else change.kind)
+        yield Mark(key, _mark_kind(change, side, key), message if worded else "")
 
 
 def _mark_kind(change: Change, side: str, key: str) -> MarkKind:

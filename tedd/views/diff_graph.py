@@ -104,9 +104,9 @@ class GraphSide:
 
     def diagram(self) -> Diagram:
         picture = draw(self.scene)
-        picture.marks += dict.fromkeys(
-            self._placed(index, mark) for index, marks in self.marks.items() for mark in marks
-        )
+        placed = [self._placed(n, mark) for n, marks in self.marks.items() for mark in marks]
+        worded = {mark.id for mark in placed if mark.text}
+        picture.marks += dict.fromkeys(m for m in placed if m.text or m.id not in worded)
         return picture
 
     def _placed(self, index: int, mark: Mark) -> Mark:

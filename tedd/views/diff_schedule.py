@@ -1,8 +1,9 @@
 """One schedule's half of a diff: the stages that changed, and those next to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tedd.analysis.changes.phrases import counted, some
+from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
 from tedd.model.schedule import Schedule, itervar_id, stage_id
 from tedd.views.diagram import Cell, Detail, Diagram, Mark, Node, Options, Row
@@ -14,6 +15,7 @@ _FOLDED = "Unchanged"
 _FEWEST_FOLDED = 5
 _MOST_NEIGHBOURS = 8
 _MOST_NAMED = 3
+_MOST_WORDED = 6
 
 
 class ScheduleSide:
@@ -60,18 +62,19 @@ class ScheduleSide:
             picture.nodes.append(Node(_FOLDED, rows, "dashed"))
         return picture
 
-    def _placed_marks(self) -> list[Mark]:
-        """A loop has room for a sign only, so its words go on its stage."""
-        marks = []
-        for mark in self.marks:
-            stage = stage_id(self.stage_of[mark.id])
-            is_loop, is_worded = mark.id != stage, " " in mark.text
-            if is_loop:
-                marks.append(mark._replace(text=""))
-            if is_worded or not is_loop or self.view.name == "dataflow":
-                marks.append(Mark(stage, "changed" if is_loop else mark.kind, mark.text))
-        worded = {mark.id for mark in marks if " " in mark.text}
-        return [mark for mark in marks if " " in mark.text or mark.id not in worded]
+    def _placed_marks(self) -> Iterator[Mark]:
+        """A loop has room for one sign only, so its words go on its stage."""
+        for number, marks in grouped(self.marks, lambda mark: self.stage_of[mark.id]).items():
+            stage, name = stage_id(number), self.schedule.stages[number].name
+            signs = {mark.id: mark.kind for mark in reversed(marks) if mark.id != stage}
+            yield from (Mark(loop, kind) for loop, kind in signs.items())
+            own = [
+                mark if mark.id == stage else Mark(stage, "changed", mark.text) for mark in marks
+            ]
+            worded = [m._replace(text=m.text.removeprefix(f"{name}: ")) for m in own if m.text]
+            if (hidden := len(worded) - _MOST_WORDED) > 1:
+                worded[_MOST_WORDED:] = [Mark(stage, "changed", f"and {hidden:,} more changes")]
+            yield from worded or own[:1]
 
     def _folded_names(self, most: int) -> str:
         return some([self.schedule.stages[number].name for number in self.folded], most)

@@ -5,10 +5,11 @@ ops that occur equally often in what is left. Each step is one sweep, and there 
 them. Every pair is compared in full afterwards, so a poor pair costs brevity but hides nothing.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from tedd.analysis.changes.graph.flow import Flow, is_scalar, types_differ
+from tedd.analysis.changes.graph.kernels import is_fused_kernel, merged_into
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region
 from tedd.analysis.changes.sequences import grouped, in_step
 from tedd.analysis.graph.ops import COMMUTATIVE, is_op
@@ -58,6 +59,13 @@ def match(before: Graph, after: Graph) -> Pairs:
     return pairs
 
 
+def _keys(flow: Flow, index: int, operands: list[int | None]) -> tuple[Hashable, Hashable]:
+    """What another op shares with this one if it is the same, and if it is its kernel."""
+    node, variable = flow.nodes[index], tuple(n for n in operands if n is not None)
+    read = frozenset(operands) if is_op(node, COMMUTATIVE) else tuple(operands)
+    return (flow.labels[index], read), (node.type, variable)
+
+
 def _kernels(graph: Graph) -> set[str]:
     """The functions that a graph calls without holding their bodies."""
     return {node.callee for node in graph.nodes if node.kind == "op" and node.callee}
@@ -83,40 +91,34 @@ class _Matcher(Pairs):
             for was, now in zip(old, new, strict=True):
                 self.add(was.index, now.index)
 
-    def known_operands(self, side: int, index: int) -> tuple[Hashable, ...]:
-        """The operands, with None for a constant: only its users tell which one it is."""
-        flow = self.flows[side]
-        return tuple(
-            None if flow.is_leaf(n) and self.is_free(side, n) else self.value(side, n)
-            for n in flow.operands[index]
-        )
+    def is_known(self, side: int, index: int) -> bool:
+        """False for a constant with no partner yet: only its users tell which one it is."""
+        return not (self.flows[side].is_leaf(index) and self.is_free(side, index))
 
     def sweep_forward(self) -> None:
         """Pair what does the same to the same operands, or is the kernel that it was lowered to."""
         old, new = self.flows
         old_ops = set(old.ops.values())
-
-        def keys(flow: Flow, index: int, operands: list[int | None]) -> tuple[Hashable, Hashable]:
-            node, variable = flow.nodes[index], tuple(n for n in operands if n is not None)
-            read = frozenset(operands) if is_op(node, COMMUTATIVE) else tuple(operands)
-            return (flow.labels[index], read), (node.type, variable)
-
-        waiting: dict[Hashable, deque[int]] = {}
+        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+        for index in self.free_ops(OLD):
+            if old.nodes[index].kind != "parameter":
+                operands = [n if self.is_known(OLD, n) else None for n in old.operands[index]]
+                for key in _keys(old, index, operands):
+                    waiting[key].append(index)
         for index in self.free_ops(NEW):
             node = new.nodes[index]
-            operands = [
-                None if new.is_leaf(n) and self.is_free(NEW, n) else n for n in new.operands[index]
-            ]
-            same, lowered = keys(new, index, operands)
-            is_kernel = node.kind == "op" and node.callee and not node.callee.startswith("fused")
-            key = lowered if is_kernel and new.ops[index] not in old_ops else same
-            waiting.setdefault(key, deque()).append(index)
-        for index in self.free_ops(OLD):
-            if not any(self.is_free_op(OLD, n) for n in old.operands[index]):
-                operands = [self.partner[OLD].get(n) for n in old.operands[index]]
-                found = next(filter(None, map(waiting.get, keys(old, index, operands))), None)
-                if found and old.nodes[index].kind != "parameter":
-                    self.add(index, found.popleft())
+            if any(self.is_free_op(NEW, n) for n in new.operands[index]):
+                continue
+            same, lowered = _keys(new, index, list(map(self.partner[NEW].get, new.operands[index])))
+            is_new_kernel = node.kind == "op" and node.callee and new.ops[index] not in old_ops
+            if is_new_kernel and is_fused_kernel(node):
+                self.add_merged(merged_into(self, index), index)
+                continue
+            candidates = waiting[lowered if is_new_kernel else same]
+            while candidates and not self.is_free(OLD, candidates[0]):
+                candidates.popleft()
+            if candidates:
+                self.add(candidates.popleft(), index)
 
     def spread(self) -> None:
         """Pair the operands and readers of pairs, and theirs in turn."""
@@ -176,11 +178,16 @@ class _Matcher(Pairs):
     def pair_if_wired_alike(self, ops: Sequence[list[int]], likeness: Likeness) -> None:
         def wiring(side: int) -> list[Hashable]:
             flow = self.flows[side]
-            places: dict[Hashable, int] = {(side, n): ~place for place, n in enumerate(ops[side])}
-            return [
-                (likeness(flow, n), *[places.get(v, v) for v in self.known_operands(side, n)])
-                for n in ops[side]
-            ]
+            places = {index: ~place for place, index in enumerate(ops[side])}
+
+            def operand(index: int) -> Hashable:
+                return (
+                    places.get(index, self.value(side, index))
+                    if self.is_known(side, index)
+                    else None
+                )
+
+            return [(likeness(flow, n), *map(operand, flow.operands[n])) for n in ops[side]]
 
         if len(ops[OLD]) == len(ops[NEW]) and wiring(OLD) == wiring(NEW):
             for pair in zip(*ops, strict=True):

@@ -1,6 +1,6 @@
 """How paired nodes differ: in op, attributes, type, kernel, place or number."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tedd.analysis.changes.graph.flow import types_differ
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs
@@ -27,6 +27,9 @@ def node_changes(pairs: Pairs) -> Iterator[Change]:
             yield Change(
                 "moved", f"{word(now)} moved to {_scope(pairs, now)}", (was.id,), (now.id,)
             )
+    for kernel, merged in pairs.merged.items():
+        message = _merger([old.nodes[index] for index in merged], new.nodes[kernel])
+        yield Change("lowered", message, ids(merged), ids([kernel]))
     yield from _kernel_changes(pairs)
     yield from _copy_changes(pairs)
     yield from _effect_changes(pairs)
@@ -37,11 +40,12 @@ def _difference(pairs: Pairs, was: Node, now: Node, absent: str) -> tuple[str, s
     types = arrow(str(was.type), str(now.type)) if types_differ(was.type, now.type) else ""
     if now.kind in LEAVES:
         subject = "constant" if now.kind == "constant" else f"input {now.name}"
+        if "constant" not in (was.kind, now.kind) and was.name != now.name:
+            subject += f" (was {was.name})"
         return ("type", f"{subject}: {types}") if types else None
     result = f"; result {types}" if types else ""
     if was.kind in GROUPS and now.kind not in GROUPS:
-        held = [node for node in old.graph.parts(was) if node.kind not in (*LEAVES, "item")]
-        return "lowered", f"{tally(held)} merged into the kernel {now.callee}{result}"
+        return "lowered", _merger(old.graph.parts(was), now) + result
     if now.kind == "op" and now.callee and not was.callee:
         return "lowered", f"{word(was)} lowered to {now.op} {now.callee}{result}"
     if (was.kind, was.op) != (now.kind, now.op) and was.callee == now.callee != "":
@@ -55,6 +59,11 @@ def _difference(pairs: Pairs, was: Node, now: Node, absent: str) -> tuple[str, s
     if types and not _has_other_operands(pairs, was, now):
         return "type", f"{word(now)}: {types}"
     return None
+
+
+def _merger(parts: Sequence[Node], kernel: Node) -> str:
+    ops = [node for node in parts if node.kind not in (*LEAVES, "item", "tuple")]
+    return f"{tally(ops)} merged into the kernel {kernel.callee}"
 
 
 def _full(node: Node, other: Node) -> str:

@@ -38,6 +38,8 @@ class Pairs:
         """On each side, the node of the other side that gives the same value."""
         self.copies: tuple[dict[int, int], dict[int, int]] = ({}, {})
         """For a node that repeats a paired one beside it, that one."""
+        self.merged: dict[int, list[int]] = {}
+        """For a new kernel, the old ops whose work it does. They are no part of `pairs`."""
 
     def add(self, old: int, new: int) -> None:
         self.pairs.append((old, new))
@@ -46,6 +48,11 @@ class Pairs:
     def add_copy(self, side: int, copy: int, original: int) -> None:
         self.copies[side][copy] = original
         self.partner[side][copy] = self.partner[side][original]
+
+    def add_merged(self, ops: list[int], kernel: int) -> None:
+        for op in ops:
+            self.merged[kernel] = ops
+            self.partner[OLD][op], self.partner[NEW][kernel] = kernel, op
 
     def is_free(self, side: int, index: int) -> bool:
         return index not in self.partner[side]

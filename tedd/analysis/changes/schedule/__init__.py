@@ -4,8 +4,10 @@ Causes are looked for first: stages that came or went, moves, what was done to l
 follows from them, such as extents, bindings and sizes, is told in their messages or not at all.
 """
 
+from collections.abc import Iterator
+
 from tedd.analysis.changes.schedule.log import Log
-from tedd.analysis.changes.schedule.loop_changes import tell_loops
+from tedd.analysis.changes.schedule.loop_changes import annotation_change, tell_loops
 from tedd.analysis.changes.schedule.loops import LoopPairs
 from tedd.analysis.changes.schedule.membership import tell_added, tell_removed
 from tedd.analysis.changes.schedule.stage_changes import StageComparison
@@ -23,14 +25,12 @@ def schedule_changes(before: Schedule, after: Schedule) -> list[Change]:
         return []
     stages = StagePairs(before, after)
     log, loops = Log(stages), LoopPairs(stages)
-    if before.dialect != after.dialect:
-        message = f"{_DIALECTS[before.dialect]} became {_DIALECTS[after.dialect]}"
-        log.add(Change("dialect", message), place=-1)
     comparisons = [StageComparison(log, loops, number) for number in sorted(stages.was)]
     tell_added(log)
     tell_removed(log)
     for comparison in comparisons:
         comparison.tell_move()
+        comparison.tell_tensorization()
     tell_loops(log, loops)
     for comparison in comparisons:
         comparison.tell_content()
@@ -42,7 +42,20 @@ def schedule_changes(before: Schedule, after: Schedule) -> list[Change]:
     if not log.changes:
         for comparison in comparisons:
             comparison.tell_remainder()
-    return log.finish()
+    return [*_function_changes(before, after), *log.finish()]
+
+
+def _function_changes(before: Schedule, after: Schedule) -> Iterator[Change]:
+    if before.dialect != after.dialect:
+        yield Change("dialect", f"{_DIALECTS[before.dialect]} became {_DIALECTS[after.dialect]}")
+    # No stage stands for a function or its root block, so their annotations are among the notes.
+    for subject in ("function: ", "root block: "):
+        old, new = (
+            [note.removeprefix(subject) for note in schedule.notes if note.startswith(subject)]
+            for schedule in (before, after)
+        )
+        if text := annotation_change(old, new):
+            yield Change("annotation", f"the {subject}{text}")
 
 
 def _tell_order(log: Log, loops: LoopPairs) -> None:

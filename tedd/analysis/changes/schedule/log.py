@@ -22,6 +22,8 @@ class Log:
         """For each stage, the change that best explains what else differs in it."""
         self.rewritten: set[int] = set()
         """Stages whose body, axes and buffer are another's doing, which has been told."""
+        self.relooped: set[int] = set()
+        """Those of them whose loops are, too."""
         self._places: list[int] = []
         self._consequences: dict[int, list[str]] = defaultdict(list)
 

@@ -20,7 +20,7 @@ _PLAIN = IterVar("", 0, Kind.DATA_PAR)
 
 def tell_loops(log: Log, loops: LoopPairs) -> None:
     for step in loops.steps:
-        is_consequence = step.stage in log.rewritten or (
+        is_consequence = step.stage in log.relooped or (
             loops.share_loops and step.stage in loops.moved
         )
         if step.kind != "Other" or not is_consequence:
@@ -34,17 +34,17 @@ def tell_loops(log: Log, loops: LoopPairs) -> None:
     _tell_settings(log, loops)
 
 
-def _sized(loops: Iterable[IterVar]) -> list[str]:
+def sized(loops: Iterable[IterVar]) -> list[str]:
     return [loop.name + ("" if loop.extent is None else f" ({loop.extent})") for loop in loops]
 
 
 def _told(schedule: Schedule, step: Step) -> tuple[str, str]:
     parts = list(map(schedule.itervar, step.targets))
-    sources, targets = (some(_sized(ends), _MOST_LOOPS) for ends in (step.sources, parts))
+    sources, targets = (some(sized(ends), _MOST_LOOPS) for ends in (step.sources, parts))
     if step.kind == "Split":
-        return "split", f"{sources} split into {' x '.join(_sized(parts))}{_tail(step, parts)}"
+        return "split", f"{sources} split into {' x '.join(sized(parts))}{_tail(step, parts)}"
     if step.kind == "Fuse":
-        return "fused", f"{' x '.join(_sized(step.sources))} fused into {targets}"
+        return "fused", f"{' x '.join(sized(step.sources))} fused into {targets}"
     if step.kind == "Transform" and step.relation:
         return "layout", f"{sources} laid out as {targets} by {step.relation.text}"
     noun = "loops" if len(step.sources or parts) > 1 else "loop"
@@ -139,7 +139,7 @@ def _tell_axes(log: Log, loops: LoopPairs, number: int) -> None:
             if before != after:
                 kind = {"Split": "split", "Fuse": "fused"}.get(new[now].kind, "layout")
                 text = f"{arrow(before, after)}, giving "
-                text += " x ".join(_sized(map(loops.new.itervar, new[now].targets)))
+                text += " x ".join(sized(map(loops.new.itervar, new[now].targets)))
                 log.of_loops(number, kind, text, old[was].targets, new[now].targets)
 
 

@@ -72,6 +72,10 @@ class LoopPairs:
             self._explain(number)
         self.moved.update(filter(self._left_its_place, self.nests))
 
+    def runs(self, old: Path) -> bool:
+        """Whether an old loop is still a loop, or has become others."""
+        return any(self.new.itervar(heir).index >= 0 for heir in self.heirs.get(old, ()))
+
     def respelled(self, number: int) -> bool:
         """Whether expressions in a stage have other loops to name."""
         old, new = self.nests[number]
@@ -102,15 +106,15 @@ class LoopPairs:
         )
 
     def _pair_by(self, key: Callable[[IterVar], Hashable]) -> None:
-        """Each stage votes for the pairs around it; a loop's owner has the casting vote."""
+        """Each stage votes for the pairs around it, with more weight the more of them it has."""
         votes: Counter[tuple[Path, Path]] = Counter()
         for number in self.nests:
             gone, fresh = self._unexplained(number)
             old = numbered(self._ranked(gone), lambda path: key(self.old.itervar(path)))
             new = numbered(self._ranked(fresh), lambda path: key(self.new.itervar(path)))
-            for found, was in old.items():
-                if now := new.get(found):
-                    votes[was, now] += 3 + (was[0] == self.stages.was[number]) + (now[0] == number)
+            pairs = [(was, new[found]) for found, was in old.items() if found in new]
+            for was, now in pairs:
+                votes[was, now] += 2 * len(pairs) + (now[0] == number)
         for (was, now), _ in votes.most_common():
             if was not in self._accounted and now not in self.descent:
                 self._keep(was, now)
@@ -162,8 +166,12 @@ class LoopPairs:
                 self._step(number, "Fuse", parts, [loop])
 
     def _covers(self, old: list[Path], new: list[Path]) -> bool:
+        """Whether new loops run as often as old ones, but for the tail of a split."""
         was, now = rounds(map(self.old.itervar, old)), rounds(map(self.new.itervar, new))
-        return was is None or now is None or now == was or (now > was and len(new) > 1)
+        if was is None or now is None or len(new) == 1:
+            return was == now or None in (was, now)
+        first = rounds([self.new.itervar(new[0])]) or 1
+        return now - now // first < was <= now
 
     def _explain_by_history(self, number: int) -> None:
         """Follow the new schedule's relations from the old loops. All must end in new loops."""
@@ -194,8 +202,10 @@ class LoopPairs:
 
     def _recorded(self, number: int, relation: Relation, anchors: dict[Path, Path]) -> Step:
         sources = [
-            self.old.itervar(anchors[path]) if path in anchors else self.new.itervar(path)
-            for path in relation.sources
+            self.old.itervar(anchors[path]) if axis.binding and path in anchors else axis
+            for path, axis in zip(
+                relation.sources, map(self.new.itervar, relation.sources), strict=True
+            )
         ]
         gone = [anchors[path] for path in relation.sources if path in anchors]
         kind = relation.kind.removeprefix("Multi")
@@ -214,7 +224,9 @@ class LoopPairs:
             if named := former.get(name) or former.get(iterators.get(name, "")):
                 path = (number, loop[1]) if (number, loop[1]) in named else named[0]
                 named.remove(path)
-                yield path, loop
+                # A TE extent depends on placement; in TensorIR another extent is another loop.
+                if not self.share_loops or self._covers([loop], [path]):
+                    yield path, loop
 
     def _left_its_place(self, number: int) -> bool:
         old, new = self.nests[number]

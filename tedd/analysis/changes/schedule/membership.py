@@ -1,5 +1,8 @@
 """Stages that came or went, and what for: caches, factored reductions, inlining and the like."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from tedd.analysis.changes.phrases import some
 from tedd.analysis.changes.schedule.log import Log
 from tedd.analysis.changes.schedule.stages import StagePairs, copy_indices
@@ -30,97 +33,87 @@ def _title(stage: Stage) -> str:
     return f"`{line[:_LONGEST_STATEMENT]}{'…' * (len(line) > _LONGEST_STATEMENT)}`"
 
 
+class _Purpose(NamedTuple):
+    """Why a stage was added."""
+
+    kind: str
+    message: str
+    rewritten: Sequence[int] = ()
+    """The stages whose bodies it changed."""
+    takes_loops: bool = False
+    """It also took some of their loops."""
+
+
 def tell_added(log: Log) -> None:
-    arrivals = _Arrivals(log)
+    arrivals = _Arrivals(log.stages)
     for number in log.stages.added:
-        arrivals.tell(number)
+        kind, message, rewritten, takes_loops = arrivals.purpose(number)
+        log.rewritten.update(rewritten)
+        log.relooped.update(rewritten if takes_loops else ())
+        before = tuple(stage_id(log.stages.was[n]) for n in rewritten)
+        after = tuple(map(stage_id, (number, *rewritten)))
+        log.add(Change(kind, message, before, after), number, *rewritten)
 
 
 class _Arrivals:
-    def __init__(self, log: Log) -> None:
-        self.log, self.stages, self.new = log, log.stages, log.stages.new
-        self.held = grouped(self.stages.was, lambda n: self.new.stages[n].inside)
+    def __init__(self, stages: StagePairs) -> None:
+        self.stages, self.new = stages, stages.new
+        self.held = grouped(sorted(stages.was), lambda n: self.new.stages[n].inside)
 
-    def old(self, number: int) -> Stage:
-        return self.stages.old.stages[self.stages.was[number]]
-
-    def tell(self, number: int) -> None:
+    def purpose(self, number: int) -> _Purpose:
         stage = self.new.stages[number]
+        if stage.op == "block" and (held := self.held.get(number)):
+            message = f"{names(self.new, held)} wrapped in a block {stage.name}"
+            return _Purpose("blockized", message, held)
         readers = [n for n in self.stages.new_nest.consumers[number] if n in self.stages.was]
-        kind, message, rewritten = (
-            self.wrapper(number)
+        shares = (self.share_of(reader, stage) for reader in readers if stage.outputs)
+        return (
+            next(filter(None, shares), None)
             or self.copy(number, readers)
-            or self.part_of_reader(number, readers)
-            or ("added", f"{_title(stage)} added{self.where(stage, stage)}", [])
+            or _Purpose("added", f"{_title(stage)} added{self.where(stage, stage)}")
         )
-        self.log.rewritten.update(rewritten)
-        before = tuple(stage_id(self.stages.was[n]) for n in rewritten)
-        after = tuple(map(stage_id, (number, *rewritten)))
-        self.log.add(Change(kind, message, before, after), number, *rewritten)
 
     def where(self, stage: Stage, writer: Stage) -> str:
         """Such as " at C.k.outer: 4 KiB"."""
-        place = f" at {loop_name(self.new, stage.attach)}" if stage.attach else ""
         if stage.placement == "inline":
             return ", inlined"
+        place = f" at {loop_name(self.new, stage.attach)}" if stage.attach else ""
         size = buffer_size(self.new, writer) if stage.op in ("compute", "block") else ""
         return f"{place}: {size}" if size else place
 
-    def wrapper(self, number: int) -> tuple[str, str, list[int]] | None:
-        stage, held = self.new.stages[number], sorted(self.held.get(number, []))
-        if stage.op == "block" and held:
-            return "blockized", f"{names(self.new, held)} wrapped in a block {stage.name}", held
+    def share_of(self, reader: int, stage: Stage) -> _Purpose | None:
+        """TVM names a stage after the reader from which it takes over some of the work."""
+        was, now = self.stages.old.stages[self.stages.was[reader]], self.new.stages[reader]
+        if was.init and not now.init and stage.name.startswith(f"{was.name}_init"):
+            under = f" under {self.new.itervar(stage.attach).name}" if stage.attach else ""
+            message = f"{was.name} decomposed into {stage.name} and {now.name}{under}"
+            return _Purpose("decomposed", message, [reader])
+        if stage.name in (f"{was.name}.rf", f"{was.name}_rf"):
+            made = f"{stage.name} {shape_text(stage.outputs[0].shape)}{self.where(stage, stage)}"
+            return _Purpose(
+                "rfactor", f"{was.name}: reduction factored into {made}", [reader], True
+            )
+        if stage.name == f"{was.name}.{stage.scope}" and copy_indices(self.new, now):
+            text = f"caches the writes of {was.name} in {stage.scope}{self.where(stage, stage)}"
+            return _Purpose("cache", f"{stage.name} added, which {text}", [reader], True)
         return None
 
-    def copy(self, number: int, readers: list[int]) -> tuple[str, str, list[int]] | None:
+    def copy(self, number: int, readers: list[int]) -> _Purpose | None:
         stage = self.new.stages[number]
         indices = copy_indices(self.new, stage)
         if not indices:
             return None
-        reindexed = indices[0] != indices[1]
-        verb = "reindexes" if reindexed else "caches"
+        is_plain = indices[0] == indices[1]
+        start = f"{stage.name} added, which {'caches' if is_plain else 'reindexes'}"
         source, former = stage.inputs[0], self.stages.former_tensor((number, 0))
-        if former and self.stages.old.tensor(former).name == stage.outputs[0].name != (
-            self.new.tensor(source).name
-        ):
+        read, written = self.new.tensor(source).name, stage.outputs[0].name
+        if former and self.stages.old.tensor(former).name == written != read:
             writer = self.new.stages[source[0]]
-            text = (
-                f"{verb} the writes of {writer.name} in {writer.scope}{self.where(stage, writer)}"
-            )
-            rewritten = [self.stages.became[former[0]]]
-        else:
-            users = self.stages.new_nest.consumers[number]
-            text = f"{verb} {self.new.tensor(source).name} in {stage.scope}"
-            text += f" for {names(self.new, users)}" * bool(users) + self.where(stage, stage)
-            rewritten = readers if reindexed else []
-        return "cache", f"{stage.name} added: {text}", rewritten
-
-    def part_of_reader(self, number: int, readers: list[int]) -> tuple[str, str, list[int]] | None:
-        """A stage that took over some of the work of the stage that reads it."""
-        stage = self.new.stages[number]
-        for reader in readers:
-            was, now = self.old(reader), self.new.stages[reader]
-            if not stage.name.startswith(was.name) or not stage.outputs:
-                continue
-            where = self.where(stage, stage)
-            if was.init and not now.init and stage.name.startswith(f"{was.name}_init"):
-                where = where.partition(":")[0]
-                return (
-                    "decomposed",
-                    f"{was.name} decomposed into {stage.name}{where} and {now.name}",
-                    [reader],
-                )
-            if stage.name in (f"{was.name}.rf", f"{was.name}_rf"):
-                shape = shape_text(stage.outputs[0].shape)
-                return (
-                    "rfactor",
-                    f"{was.name}: reduction factored into {stage.name} {shape}{where}",
-                    [reader],
-                )
-            if self.new.dialect == "te" and stage.name == f"{was.name}.{stage.scope}":
-                text = f"caches the writes of {was.name} in {stage.scope}{where}"
-                return "cache", f"{stage.name} added: {text}", [reader]
-        return None
+            text = f"the writes of {writer.name} in {writer.scope}{self.where(stage, writer)}"
+            return _Purpose("cache", f"{start} {text}", [self.stages.became[former[0]]])
+        users = names(self.new, self.stages.new_nest.consumers[number])
+        text = f"{read} in {stage.scope}" + f" for {users}" * bool(users) + self.where(stage, stage)
+        return _Purpose("cache", f"{start} {text}", () if is_plain else readers)
 
 
 def tell_removed(log: Log) -> None:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from tedd.analysis.changes.phrases import arrow, some
 from tedd.analysis.changes.schedule.log import Log
-from tedd.analysis.changes.schedule.loop_changes import annotation_change
+from tedd.analysis.changes.schedule.loop_changes import annotation_change, sized
 from tedd.analysis.changes.schedule.loops import LoopPairs
 from tedd.analysis.changes.schedule.membership import buffer_size, names
-from tedd.analysis.changes.schedule.stages import renamed
+from tedd.analysis.changes.schedule.stages import renamed, stem
 from tedd.analysis.wording import loop_name, shape_text, size_text
 from tedd.model.schedule import IterVar, Stage
+
+_INTRINSIC = "tensorized with "
 
 
 class StageComparison:
@@ -30,7 +32,7 @@ class StageComparison:
         was, now, nest = self.was, self.now, self.stages.new_nest
         if now.placement == "inline":
             if was.placement != "inline":
-                readers = names(self.new, nest.running_consumers(self.number))
+                readers = names(self.new, nest.consumers[self.number])
                 self.tell("inlined", f" inlined into {readers}" if readers else " inlined")
                 self.log.rewritten.update(set(now.inlined_into) - set(was.inlined_into))
         elif self.number in self.loops.moved or self.changed_holder():
@@ -62,15 +64,31 @@ class StageComparison:
                 return f"{self.new.stages[host].name}.{self.new.itervar(loop).name}"
         return loop_name(self.new, now.attach) if now.attach else "the root"
 
+    def tell_tensorization(self) -> None:
+        """Tensorizing makes an outer block whose body, in place of loops, matches buffers."""
+        was, now = self.was, self.now
+        matches = [(stage.compute or "").startswith("match ") for stage in (was, now)]
+        if now.op == "block" and matches == [False, True] and stem(now) != now.name:
+            named = [text for text in now.annotations if text.startswith(_INTRINSIC)]
+            gone = [loop for loop in self.loops.nests[self.number][0] if not self.loops.runs(loop)]
+            loops = " x ".join(sized(map(self.old.itervar, gone))) or "its body"
+            text = f"{loops} {named[0] if named else 'tensorized'}"
+            self.log.of_loops(self.number, "tensorized", text, gone, ())
+            self.log.rewritten.add(self.number)
+            self.log.relooped.update([self.number] if gone else ())
+
     def tell_content(self) -> None:
         was, now = self.was, self.now
         rewritten = self.number in self.log.rewritten
-        if not rewritten:
-            if was.name != now.name:
-                self.tell("renamed", f" was called {was.name}")
+        if was.op != now.op:
+            self.tell("replaced", f": the {was.op} {was.name} is now a plain {now.op}")
+        elif was.name != now.name and not (rewritten and stem(was) == stem(now)):
+            self.tell("renamed", f" was called {was.name}")
+        if not rewritten or [t.name for t in was.outputs] == [t.name for t in now.outputs]:
             self.tell_buffers()
+        if not rewritten:
             self.tell_body()
-        if text := annotation_change(was.annotations, now.annotations):
+        if text := annotation_change(_annotations(was), _annotations(now)):
             self.tell("annotation", f": {text}")
 
     def tell_buffers(self) -> None:
@@ -165,6 +183,13 @@ class StageComparison:
             self.tell("changed", f": {some(differing)}")
 
 
+def _annotations(stage: Stage) -> list[str]:
+    """Only a trace knows an intrinsic's name, and a layout is told with its loops."""
+    transformed = any(relation.kind == "Transform" for relation in stage.relations)
+    told = (_INTRINSIC, "layout ") if transformed else _INTRINSIC
+    return [text for text in stage.annotations if not text.startswith(told)]
+
+
 def _axes(stage: Stage, loops: LoopPairs) -> list[IterVar]:
     """What the body is written in: block iterators, or a TE stage's original axes."""
     if loops.share_loops:
@@ -186,7 +211,8 @@ def _role(axis: IterVar) -> str:
 
 
 def _bindings(stage: Stage) -> str:
-    return ", ".join(f"{i.name} = {i.binding}" for i in stage.itervars if i.binding is not None)
+    bound = (itervar for itervar in stage.itervars if itervar.binding is not None)
+    return ", ".join(f"{itervar.name} = {itervar.binding}" for itervar in bound)
 
 
 def _facts(stage: Stage, loops: list[IterVar], with_ranges: bool) -> Iterator[tuple[str, str]]:

@@ -14,6 +14,10 @@ _COPY = re.compile(r"[^\[\n]*(?:\[(?P<to>[^\[\n]*)\])? = (?P<source>[^\[\n]*)(?:
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
 
 
+def stem(stage: Stage) -> str:
+    return _SUFFIXES.sub("", stage.name)
+
+
 def renamed(text: str, names: Mapping[str, str]) -> str:
     return _NAME.sub(lambda found: names.get(found[0], found[0]), text) if names else text
 
@@ -36,8 +40,9 @@ class StagePairs:
         self.was: dict[int, int] = {}
         self._pair_by(lambda s: (s.op, s.name, s.compute, tuple(t.shape for t in s.outputs)))
         self._pair_by(lambda s: (s.op, s.name))
-        self._pair_by(lambda s: (s.op, _SUFFIXES.sub("", s.name), bool(s.outputs)))
+        self._pair_by(lambda s: (s.op, stem(s), bool(s.outputs)))
         self._pair_renamed()
+        self._pair_by(lambda s: s.compute if s.op in ("block", "store") else None)
 
     @cached_property
     def added(self) -> list[int]:
@@ -55,7 +60,7 @@ class StagePairs:
         new = (n for n in range(len(self.new.stages)) if n not in self.was)
         waiting = grouped(new, lambda n: key(self.new.stages[n]))
         for found, numbers in grouped(old, lambda n: key(self.old.stages[n])).items():
-            for pair in zip(numbers, waiting.get(found, ()), strict=False):
+            for pair in zip(numbers, waiting.get(found, ()) if found else (), strict=False):
                 self._add(*pair)
 
     def _pair_renamed(self) -> None:
