@@ -54,7 +54,7 @@ def function_changes(before: State, after: State, name: str) -> tuple[Change, ..
         return (Change("changed", f"changed, but tedd cannot read it: {problem}"),)
     if type(old) is not type(new):
         return (Change("replaced", f"a {type(old).__name__} became a {type(new).__name__}"),)
-    unseen = Change("changed", "changed only in what a snapshot does not hold")
+    unseen = Change("changed", "changed, in a way that its snapshots do not show")
     return tuple(changes_between(old, new)) or (unseen,)
 
 

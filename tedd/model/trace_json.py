@@ -1,4 +1,8 @@
-"""A trace as JSON. Steps point at states and states at snapshots, so each is stored once."""
+"""A trace as JSON: a chain of tables, so that whatever steps have in common is stored once.
+
+A step names two states by position, a state its functions, a function its snapshot, and a
+snapshot its parts. A part is one stage of a schedule or one node of a graph.
+"""
 
 import json
 from collections.abc import Sequence
@@ -6,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tedd import limits
+from tedd.errors import LimitError
 from tedd.model import codec
 from tedd.model.codec import Document, refuse
 from tedd.model.device import Device
@@ -56,20 +61,25 @@ class _Trace:
     states: tuple[_State, ...]
     functions: tuple[_Function, ...]
     snapshots: tuple[dict[str, Any], ...]
+    parts: tuple[dict[str, Any], ...]
     notes: tuple[str, ...] = ()
 
 
+_EXPANDED_BYTES = 2 * limits.FILE_BYTES
+"""A small file could otherwise name one large part so often that it fills the memory."""
+_PARTS = {"Schedule": "stages", "Graph": "nodes"}
 _COPIED = ("name", "kind", "subject", "arguments", "source", "depth", "duration", "error", "device")
 
 
 def trace_text(steps: Sequence[Step], notes: Sequence[str]) -> str:
     tables = _Tables()
     records = tuple(map(tables.step, steps))
-    trace = _Trace(records, tuple(tables.states), tuple(tables.functions), (), tuple(notes))
+    trace = _Trace(records, tuple(tables.states), tuple(tables.functions), (), (), tuple(notes))
     document = {"type": "Trace", "format": codec.FORMAT, **codec.encode(trace)}
-    del document["snapshots"]
-    # The snapshots are text already, which is how equal ones were found.
-    return f'{_compact(document)[:-1]},"snapshots":[{",".join(tables.snapshots)}]}}'
+    del document["snapshots"], document["parts"]
+    # These two are text already, which is how equal entries were found.
+    snapshots, parts = ",".join(tables.snapshots), ",".join(tables.parts)
+    return f'{_compact(document)[:-1]},"snapshots":[{snapshots}],"parts":[{parts}]}}'
 
 
 def _document(snapshot: Snapshot) -> Document:
@@ -91,6 +101,7 @@ class _Tables:
         self.states: dict[_State, int] = {}
         self.functions: dict[_Function, int] = {}
         self.snapshots: dict[str, int] = {}
+        self.parts: dict[str, int] = {}
         self._revisions = {"": 0}
         self._written: dict[int, int] = {}
 
@@ -109,17 +120,14 @@ class _Tables:
         if isinstance(content, str):
             return _number(self.functions, _Function(name, revision, problem=content))
         if id(content) not in self._written:  # Its state keeps it alive, so the id stays its own.
-            self._written[id(content)] = _number(self.snapshots, _compact(_document(content)))
+            self._written[id(content)] = self._snapshot(content)
         return _number(self.functions, _Function(name, revision, self._written[id(content)]))
 
-
-def snapshot_from(document: Document, where: str = "") -> Snapshot:
-    """The Schedule or Graph that a parsed document holds."""
-    if document.get("type") == "Schedule":
-        return schedule_from(document, where)
-    if document.get("type") != "Graph":
-        refuse(f"{where}.type", 'expected "Schedule" or "Graph"')
-    return graph_from(document, where)
+    def _snapshot(self, snapshot: Snapshot) -> int:
+        document = _document(snapshot)
+        key = _PARTS[document["type"]]
+        document[key] = [_number(self.parts, _compact(part)) for part in document[key]]
+        return _number(self.snapshots, _compact(document))
 
 
 def trace_from(document: Document) -> tuple[list[Step], list[str]]:
@@ -127,7 +135,7 @@ def trace_from(document: Document) -> tuple[list[Step], list[str]]:
     if isinstance(document.get("steps"), list):
         limits.limit_nodes(len(document["steps"]), "the trace")
     trace = codec.decode(_Trace, document)
-    snapshots = [snapshot_from(each, f"snapshots[{n}]") for n, each in enumerate(trace.snapshots)]
+    snapshots = _snapshots_from(trace)
     contents = [_content(f, snapshots, f"functions[{n}]") for n, f in enumerate(trace.functions)]
     states = [
         _state_from(state, trace.functions, contents, f"states[{n}]")
@@ -137,6 +145,29 @@ def trace_from(document: Document) -> tuple[list[Step], list[str]]:
     for n, record in enumerate(trace.steps):
         steps.append(_step_from(record, states, steps[-1].depth + 1 if n else 0, f"steps[{n}]"))
     return steps, list(trace.notes)
+
+
+def _snapshots_from(trace: _Trace) -> list[Snapshot]:
+    sized = [(part, len(_compact(part))) for part in trace.parts]
+    documents, total = [], 0
+    for n, document in enumerate(trace.snapshots):
+        key = _PARTS.get(codec.decode(str, document.get("type"), f"snapshots[{n}].type"))
+        if key is None:
+            refuse(f"snapshots[{n}].type", 'expected "Schedule" or "Graph"')
+        where = f"snapshots[{n}].{key}"
+        numbers = codec.decode(tuple[int, ...], document.get(key), where)
+        parts = [_entry(sized, number, where) for number in numbers]
+        total += sum(size for _, size in parts)
+        if total > _EXPANDED_BYTES:
+            raise LimitError(
+                f"the trace's snapshots come to over {_EXPANDED_BYTES // 2**20} MB, which is the "
+                "limit; record a smaller part of the compile"
+            )
+        documents.append({**document, key: [dict(part) for part, _ in parts]})
+    return [
+        (schedule_from if each["type"] == "Schedule" else graph_from)(each, f"snapshots[{n}]")
+        for n, each in enumerate(documents)
+    ]
 
 
 def _entry(table: Sequence[T], number: int, where: str) -> T:

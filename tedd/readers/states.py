@@ -41,28 +41,33 @@ class Library:
     """What the states of one trace have worked out, so that nothing is worked out twice."""
 
     def __init__(self) -> None:
-        self.digests: dict[int, tuple[Any, str]] = {}
+        self._digests: dict[int, tuple[Any, str]] = {}
         """By a function's address: the function, which keeps that address taken, and its digest."""
+        self._printed: dict[tuple[str, int], str] = {}
         self.kernels: dict[tuple[str, str], Schedule] = {}
         self.graphs: dict[tuple[str, int], list[tuple[Graph, dict[str, int]]]] = defaultdict(list)
         """Each with the addresses of the other functions whose bodies it holds."""
         self.defaults: dict[tuple[tuple[str, str], ...], str | None] = {}
 
     def digest(self, func: Any) -> str:
-        if address(func) not in self.digests:
-            self.digests[address(func)] = func, _function_digest(func)
-        return self.digests[address(func)][1]
+        """A PrimFunc is its text, names and all. In a graph, names are only counters."""
+        if address(func) not in self._digests:
+            digest = _structure(func)
+            if type(func).__name__ == "PrimFunc":
+                # Most passes give back a new function around the same body; printing is slow.
+                key = digest, address(func.body)
+                digest = self._printed[key] = self._printed.get(key) or _text_digest(func, digest)
+            self._digests[address(func)] = func, digest
+        return self._digests[address(func)][1]
 
 
-def _function_digest(func: Any) -> str:
-    """A PrimFunc is its text, names and all. In a graph, names are only counters."""
-    if type(func).__name__ != "PrimFunc":
-        return _structure(func)
+def _text_digest(func: Any, structure: str) -> str:
     try:
         text = str(func.script())
     except Exception:  # The printer refuses some half-lowered functions.
-        return _structure(func)
-    return digest_of(text + (_structure(func) if "metadata[" in text else ""))
+        return structure
+    # The text only refers to the data of a constant.
+    return digest_of(text + (structure if "metadata[" in text else ""))
 
 
 class ModuleState(State):

@@ -2,11 +2,13 @@
 
 Primitives change a schedule in place and TVM offers no copy, so a state keeps the schedule's
 serialised form. That takes a tenth of the time of a snapshot, which is made from it on request.
+The few schedules that do not survive that form are read at once.
 """
 
 import graphlib
+import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +19,9 @@ from tedd.model.trace import UNNAMED, State
 from tedd.readers.failure import cause_of
 from tedd.readers.states import address, digest_of
 from tedd.readers.te import read_te_schedule
+
+_UNREADABLE = ('"type_key": "Transform"', 'nan"')
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f]")
 
 
 def stages_text(schedule: Any) -> str:
@@ -29,24 +34,24 @@ def output_names(schedule: Any) -> str:
 
 
 class TeState(State):
-    """`text` is the `stages_text` of `schedule`. One that is not `copyable` is read at once."""
+    """A schedule, given its `stages_text`.
 
-    def __init__(self, schedule: Any, text: str, *, copyable: bool = True) -> None:
-        self._digest = self._text_digest = digest_of(text)
+    :param hidden: how many calls have set something that the text leaves out.
+    """
+
+    def __init__(self, schedule: Any, text: str, hidden: int = 0) -> None:
+        self._digest, self._hidden = digest_of(text), hidden
         self._packed = zlib.compress(text.encode(), 1)
         self._content: Schedule | str | None = None
-        if not copyable or _has_cycle(schedule):
+        if hidden or not _reads_back(schedule, text):
             self._content = _read(lambda: schedule)
-        if not copyable and isinstance(self._content, Schedule):
-            stages = self._content.stages
-            self._digest += repr([(stage.predicate, stage.annotations) for stage in stages])
 
     def holds(self, text: str) -> bool:
-        return digest_of(text) == self._text_digest
+        return digest_of(text) == self._digest
 
     @cached_property
     def digests(self) -> Mapping[str, str]:
-        return {UNNAMED: self._digest}
+        return {UNNAMED: f"{self._digest}+{self._hidden}"}
 
     @property
     def default(self) -> str:
@@ -58,7 +63,7 @@ class TeState(State):
         return self._content
 
 
-def _read(make: Any) -> Schedule | str:
+def _read(make: Callable[[], Any]) -> Schedule | str:
     try:
         return read_te_schedule(make(), lower=True)
     except Exception as error:  # One state must not cost the whole trace.
@@ -76,8 +81,10 @@ def _rebuilt(text: str) -> Any:
     return tvm.ir.make_node("Schedule", **fields)
 
 
-def _has_cycle(schedule: Any) -> bool:
-    """TVM can write stages that are attached to each other, but cannot read them back."""
+def _reads_back(schedule: Any, text: str) -> bool:
+    """TVM writes, but cannot read: a layout transform, NaN, a control character, and a cycle."""
+    if any(mark in text for mark in _UNREADABLE) or _CONTROL.search(text):
+        return False
     outer = {
         address(stage): [address(each) for each in (stage.attach_stage, stage.group) if each]
         for stage in (*schedule.stages, *schedule.groups)
@@ -85,5 +92,5 @@ def _has_cycle(schedule: Any) -> bool:
     try:
         graphlib.TopologicalSorter(outer).prepare()
     except graphlib.CycleError:
-        return True
-    return False
+        return False
+    return True

@@ -25,7 +25,7 @@ _UNSERIALISED = ("set_store_predicate", "rolling_buffer")
 class _TeTrack(Track):
     def __init__(self, schedule: Any) -> None:
         self.schedule = schedule
-        self._copyable = True
+        self._hidden = 0
         self._state = self.state = TeState(schedule, stages_text(schedule))
 
     def title(self) -> str:
@@ -53,11 +53,11 @@ class _TeTrack(Track):
         return ""
 
     def expect(self, call: Call) -> Callable[[], None]:
-        self._copyable = self._copyable and call.name not in _UNSERIALISED
+        self._hidden += call.name in _UNSERIALISED
         return lambda: self._take(stages_text(self.schedule))
 
     def _take(self, text: str) -> None:
-        self._state = self.state = TeState(self.schedule, text, copyable=self._copyable)
+        self._state = self.state = TeState(self.schedule, text, self._hidden)
 
 
 def patches() -> list[Patch]:

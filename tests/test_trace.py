@@ -1,0 +1,155 @@
+"""Steps added by hand, the listing and the JSON, none of which needs TVM."""
+
+import functools
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tedd
+from tedd.loading import from_text
+from tedd.model.schedule import IterVar, Kind, Schedule, Stage
+from tedd.model.trace import StoredState
+from tests.support import ROOT
+
+RELAY = ROOT / "tests" / "cases" / "relay_text"
+
+
+def loop_of(kind):
+    return Schedule((Stage("B", "root", itervars=(IterVar("i", 0, kind, 0, 8),)),))
+
+
+def sample():
+    trace = tedd.Trace("cuda")
+    trace.add(loop_of(Kind.DATA_PAR), "plain")
+    trace.add(RELAY / "plain.txt", "imported")
+    trace.add(loop_of(Kind.UNROLLED), "unrolled")
+    trace.add(RELAY / "fused.txt", "fused")
+    trace.add(RELAY / "fused.txt", "again")
+    return trace
+
+
+@functools.cache
+def saved():
+    return sample().to_json()
+
+
+def facts(trace):
+    keys = "name kind subject source depth device changed snapshot functions changes findings"
+    return [[getattr(step, key) for key in keys.split()] for step in trace.steps]
+
+
+def test_an_added_step_is_compared_with_the_last_of_its_family():
+    plain, imported, unrolled, fused, again = sample().steps
+    assert plain.changes == imported.changes == again.changes == ()
+    assert unrolled.changes == tuple(tedd.diff(plain.snapshot, unrolled.snapshot).changes)
+    assert fused.changes == tuple(tedd.diff(imported.snapshot, fused.snapshot).changes)
+    assert (fused.changed, again.changed) == (True, False)
+    assert again.source.text == 'trace.add(RELAY / "fused.txt", "again")'
+
+
+def test_a_saved_trace_loads_whole_and_stores_each_snapshot_once(tmp_path):
+    trace = sample()
+    trace.save(tmp_path / "trace.json")
+    loaded = tedd.load(tmp_path / "trace.json")
+    assert facts(loaded) == facts(trace)
+    assert (str(loaded), loaded.to_json()) == (str(trace), trace.to_json())
+    assert len(json.loads(trace.to_json())["snapshots"]) == 4
+
+
+def test_loading_and_listing_import_no_tvm(tmp_path):
+    sample().save(tmp_path / "trace.json")
+    code = "import sys, tedd; print(tedd.load(sys.argv[1])); assert 'tvm' not in sys.modules"
+    output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "trace.json"])
+    assert b"5 steps." in output
+
+
+def test_a_function_that_cannot_be_read_is_reported():
+    trace = sample()
+    broken = StoredState({"main": "it is too odd"}, {"main": "new"}, "main")
+    trace.steps[2] = replace(trace.steps[2], after=broken)
+    step = from_text(trace.to_json(), "trace").steps[2]
+    assert (step.snapshot, step.functions, step.changed) == (None, {}, True)
+    assert "it is too odd" in step.changes[0].message
+
+
+def test_names_cannot_act_on_the_terminal():
+    trace = tedd.Trace()
+    trace.add(loop_of(Kind.DATA_PAR), "\x1b[2J")
+    assert "\\x1b[2J" in str(trace)
+
+
+def test_wrong_arguments(tmp_path):
+    trace = sample()
+    with pytest.raises(tedd.TeddError, match=r"\.json, \.html"):
+        trace.save(tmp_path / "trace.svg")
+    with pytest.raises(tedd.TeddError, match="name is a string"):
+        trace.add("name", loop_of(Kind.DATA_PAR))
+    with pytest.raises(tedd.TeddError, match="cannot read"):
+        trace.add(7, "seven")
+    with pytest.raises(tedd.TeddError, match="cannot read"):
+        tedd.Trace.replay(7)
+
+
+def edited(path, value):
+    document = holder = json.loads(saved())
+    for key in path[:-1]:
+        holder = holder[key]
+    holder[path[-1]] = value
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "where"),
+    [
+        (("format",), 99, "format 99"),
+        (("steps",), {}, "at steps:"),
+        (("steps", 1, "after"), 99, r"steps\[1\]\.after"),
+        (("steps", 2, "before"), -1, r"steps\[2\]\.before"),
+        (("steps", 0, "depth"), 1, r"steps\[0\]\.depth"),
+        (("steps", 0, "kind"), "other", r"steps\[0\]\.kind"),
+        (("steps", 0, "duration"), float("nan"), r"steps\[0\]\.duration"),
+        (("states", 0, "functions"), [0, 0], r"states\[0\]\.functions\[1\]"),
+        (("states", 0, "default"), "absent", r"states\[0\]\.default"),
+        (("functions", 0, "snapshot"), 99, r"functions\[0\]\.snapshot"),
+        (("functions", 0, "snapshot"), None, r"functions\[0\]:"),
+        (("snapshots", 1, "type"), "Trace", r"snapshots\[1\]\.type"),
+        (("snapshots", 1, "nodes"), [999], r"snapshots\[1\]\.nodes"),
+        (("parts", 0, "name"), 5, r"snapshots\[0\]\.stages\[0\]\.name"),
+        (("snapshots", 1, "result"), 999, r"snapshots\[1\]\.result"),
+    ],
+)
+def test_a_broken_rule_is_named_with_its_place(path, value, where):
+    with pytest.raises(tedd.TeddError, match=where):
+        from_text(edited(path, value), "trace.json")
+
+
+def test_a_small_file_cannot_expand_without_limit():
+    document = json.loads(saved())
+    document["parts"][0]["name"] = "x" * 100_000
+    document["snapshots"][0]["stages"] = [0] * 100_000
+    with pytest.raises(tedd.TeddError, match="which is the limit"):
+        from_text(json.dumps(document), "trace.json")
+
+
+def paths(value, path=()):
+    """The places in a document, down to its parts."""
+    yield path
+    if isinstance(value, dict | list) and not (len(path) == 2 and path[0] == "parts"):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield from paths(value[key], (*path, key))
+
+
+@settings(max_examples=100)
+@given(st.data(), st.sampled_from([None, -1, 0, 1, 3, 1.5, 10**400, "", "main", [], [0], {}]))
+def test_any_edit_either_lists_or_is_refused(data, value):
+    path = data.draw(st.sampled_from(list(paths(json.loads(saved())))[1:]))
+    try:
+        text = str(from_text(edited(path, value), "trace.json"))
+    except tedd.TeddError as error:
+        text = str(error)
+    assert text
