@@ -61,3 +61,10 @@ if not TYPE_CHECKING:
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
+
+
+def _get_sg_image_scraper() -> object:
+    """What sphinx-gallery calls when its `image_scrapers` names "tedd"."""
+    from tedd.sphinx import start_scraping
+
+    return start_scraping()
