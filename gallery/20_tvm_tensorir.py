@@ -2,8 +2,8 @@
 Reading a TensorIR schedule
 ===========================
 
-Schedule a matmul for a GPU with today's TVM, and look at the result in tedd's three views.
-No GPU is needed.
+Schedule a matmul for a GPU, and look at the result in tedd's three views.
+Needs **today's TVM**.
 """
 
 # %%
@@ -50,6 +50,7 @@ for index in (0, 1):
 
 sch.decompose_reduction(block, k0)
 
+# sphinx_gallery_thumbnail_number = 2
 tedd.draw(sch)
 
 # %%
@@ -83,3 +84,6 @@ tedd.draw(sch, view="dataflow")
 
 (kernel,) = tedd.snapshot(sch).kernels
 print(f"grid {kernel.grid}, block {kernel.block}, {kernel.shared_bytes} bytes of shared memory")
+
+# %%
+# Next, a schedule that does not work: :doc:`30_te_debug_gpu`.
