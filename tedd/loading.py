@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 # A log line such as "[12:00:00] ..." may stand above a Relay dump, so "[" alone is not JSON.
 _JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*[]["{])')
+# Our JSON under a comment or in a fence is broken JSON, and must not be called broken Relay.
+_OURS = re.compile(r'"type":\s*"(Schedule|Graph|Trace|Stage)"')
 
 
 def from_text(text: str, source: str, function: str | None = None) -> "Schedule | Graph | Trace":
@@ -21,7 +23,7 @@ def from_text(text: str, source: str, function: str | None = None) -> "Schedule 
     try:
         if not text.strip():
             raise InputError("it is empty; pass snapshot or trace JSON, or Relay text")
-        if _JSON.match(text):
+        if _JSON.match(text) or _OURS.search(text, 0, 4096):
             return _from_document(codec.parse(text))
         from tedd.readers.relay_text import read_relay_text
 

@@ -31,9 +31,9 @@ def changes_of(step: Step, functions: Iterable[str]) -> tuple[Change, ...]:
     """What a step did to some of its changed functions, and to the module around them."""
     if step.before is None:
         return ()
-    several = len({*step.before.digests, *step.after.digests}) > 1
+    alone = len(step.after.digests) == 1 and step.before.digests.keys() == step.after.digests.keys()
     found = [
-        replace(change, message=f"{name}: {change.message}") if several else change
+        change if alone else replace(change, message=f"{name}: {change.message}")
         for name in functions
         for change in function_changes(step.before, step.after, name)
     ]
@@ -53,7 +53,8 @@ def function_changes(before: State, after: State, name: str) -> tuple[Change, ..
         problem = new if isinstance(new, str) else old
         return (Change("changed", f"changed, but tedd cannot read it: {problem}"),)
     if type(old) is not type(new):
-        return (Change("replaced", f"a {type(old).__name__} became a {type(new).__name__}"),)
+        became = "a loop program" if isinstance(new, Schedule) else "a graph"
+        return (Change("replaced", f"replaced by {became}"),)
     unseen = Change("changed", "changed, in a way that its snapshots do not show")
     return tuple(changes_between(old, new)) or (unseen,)
 

@@ -93,7 +93,7 @@ def _total(steps: int, hidden: int) -> str:
     passes = "1 pass" if hidden == 1 else f"{hidden:,} passes"
     return (
         f"{_count(steps, 'step')}, of which {passes} changed nothing: "
-        "trace.text(unchanged=True) lists them all."
+        "text(unchanged=True), or --unchanged, lists them."
     )
 
 
