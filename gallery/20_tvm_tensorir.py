@@ -1,6 +1,6 @@
 """
-Reading a TensorIR schedule
-===========================
+Read a TensorIR schedule
+========================
 
 Schedule a matmul for a GPU, and look at the result in tedd's three views.
 Needs **today's TVM**.

@@ -3,7 +3,7 @@ Look inside a Relax model
 =========================
 
 A model has too many operations to read as text. Here we draw one, merge it into layers, fold its
-repeated blocks, and follow one operation down to the loops that run it.
+repeated blocks, and follow one operation down to the loops that run it. Needs **today's TVM**.
 """
 
 # %%
@@ -65,3 +65,6 @@ tedd.draw(fused, fold=True)
 graph = tedd.snapshot(relax.transform.FuseTIR()(fused))
 call = next(node for node in graph.nodes if "relu" in node.callee)
 tedd.draw(graph.kernel(call))
+
+# %%
+# Next, the same for Relay: :doc:`60_te_relay_model`.

@@ -2,8 +2,8 @@
 Look inside a Relay model
 =========================
 
-tedd reads Relay live, on TVM 0.19, or from its printed text, with no TVM at all. Here we find our
-way around ResNet-18 and see what operator fusion makes of it.
+Find your way around ResNet-18, and see what operator fusion makes of it. Needs **TVM 0.19**, though
+tedd reads printed Relay with no TVM at all.
 """
 
 # %%
@@ -46,3 +46,6 @@ with TemporaryDirectory() as folder:
     dump.write_text(str(fused))
     loaded = tedd.load(dump)
 tedd.draw(loaded, focus="add")
+
+# %%
+# Next, find which pass did what to a model: :doc:`70_tvm_passes`.
