@@ -1,4 +1,7 @@
-"""Usage: python -m benchmarks [PART...]. It needs TVM 0.19, a system `dot` for the rivals, and Linux."""
+"""Usage: python -m benchmarks [PART...]
+
+It needs TVM 0.19, Linux, and a system `dot` for the rivals.
+"""
 
 import logging
 import sys

@@ -91,10 +91,11 @@ def test_every_schedule_of_mobilenet():
         built.append(create(ops))
         return built[-1]
 
-    mod, params = testing.mobilenet.get_workload(image_shape=(3, 32, 32))
-    with pytest.MonkeyPatch.context() as patch, tvm.transform.PassContext(opt_level=3):
+    mod = tvm.IRModule.from_expr(testing.mobilenet.mobile_net())
+    quick = tvm.transform.PassContext(opt_level=3, disabled_pass=["tir.UnrollLoop"])
+    with pytest.MonkeyPatch.context() as patch, quick:
         patch.setattr(tvm.te, "create_schedule", keep)
-        relay.build(mod, "c", params=params)
+        relay.build(mod, "llvm")
     assert len(built) > 20
     for sch in built:
         snap = tedd.snapshot(sch)
