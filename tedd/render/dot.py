@@ -12,7 +12,7 @@ _CAPTION_WIDTH = 110
 _EXACT_LAYOUT_UP_TO = 300
 """Edges. Past it dot refines node positions less, which costs looks but no facts."""
 
-_RANKDIR = {"down": "TB", "up": "BT", "right": "LR"}
+_RANKDIR = {"down": "TB", "up": "BT", "left": "RL"}
 _SHAPES = {
     "rounded": 'shape=box style="rounded,filled"',
     "dashed": 'shape=box style="rounded,filled,dashed"',

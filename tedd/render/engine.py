@@ -51,7 +51,7 @@ def layout_seconds(timeout: float | None) -> float:
     raise InputError(f"the layout timeout is {given!r}; give a number of seconds above zero")
 
 
-def _timed_out(seconds: float) -> LayoutError:
+def timed_out(seconds: float) -> LayoutError:
     return LayoutError(
         f"layout took more than {seconds:g} s; narrow the picture with focus= or function=, use "
         "the text form, or allow longer with timeout= or TEDD_LAYOUT_TIMEOUT"
@@ -80,7 +80,7 @@ def _run_system_dot(
             [program, *arguments], input=dot.encode(), capture_output=True, timeout=seconds
         )
     except subprocess.TimeoutExpired:
-        raise _timed_out(seconds) from None
+        raise timed_out(seconds) from None
     except OSError as error:
         raise _failed(str(error)) from error
     if result.returncode:
@@ -148,7 +148,7 @@ class _Worker:
             if not isinstance(error, EOFError | BrokenPipeError):
                 raise
             ended = _failed(f"the layout process ended with code {self._process.returncode}")
-            raise (_timed_out(seconds) if expired.is_set() else ended) from None
+            raise (timed_out(seconds) if expired.is_set() else ended) from None
         finally:
             timer.cancel()
 

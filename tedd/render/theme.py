@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from tedd.views.diagram import MarkKind, hue
 
-FONT = "Helvetica,Arial,sans-serif"
-CODE_FONT = "DejaVu Sans Mono,Menlo,Consolas,monospace"
+FONT = "Helvetica"
+CODE_FONT = "monospace"
 
 BACKGROUND = "#FFFFFF"
 TEXT = "#1B2631"

@@ -94,7 +94,7 @@ class Mark(NamedTuple):
 @dataclass(slots=True)
 class Diagram:
     name: str
-    direction: Literal["down", "up", "right"] = "down"
+    direction: Literal["down", "up", "left"] = "down"
     """The way that edges point."""
     nodes: list[Node] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
@@ -106,6 +106,8 @@ class Diagram:
     arrangement: Literal["free", "ordered", "grid"] = "free"
     """"ordered" keeps a node's incoming edges in the order given; "grid" lays unconnected parts
     out separately, in rows."""
+    hub: str = ""
+    """A node that stands for no one thing, so that a huge picture may draw it several times."""
 
 
 class Line(NamedTuple):

@@ -1,6 +1,6 @@
 """The schedule tree: each stage's loops, and the loop that the stage is computed at."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import launch_text
@@ -9,18 +9,21 @@ from tedd.views.diagram import Cell, Diagram, Edge, Node, Row
 from tedd.views.schedule import labels
 
 _SHORT_START = 32
+_WIDEST = 16
+"""With more stages than this side by side, the tree is turned to run down the page."""
 
 
 def diagram(nest: Nest, shown: list[int]) -> Diagram:
-    tree = _Tree(nest)
+    tree = _Tree(nest, shown)
     ids = {"ROOT", *map(stage_id, shown)}
     return Diagram(
         "Schedule Tree",
-        "up",
+        "left" if tree.sideways else "up",
         nodes=[Node("ROOT", [Row([Cell("ROOT", align="center")])], "oval"), *map(tree.node, shown)],
         edges=[e for n in sorted(shown, key=tree.turn) for e in tree.edges(n) if e.target in ids],
         legend=labels.LEGEND,
         arrangement="ordered",
+        hub="ROOT",
     )
 
 
@@ -32,7 +35,7 @@ def held_directly(nest: Nest, number: int) -> bool:
 
 
 class _Tree:
-    def __init__(self, nest: Nest) -> None:
+    def __init__(self, nest: Nest, shown: list[int]) -> None:
         self.nest, self.schedule = nest, nest.schedule
         self.tails = labels.tails(self.schedule)
         self.launches: dict[int, list[str]] = defaultdict(list)
@@ -41,6 +44,9 @@ class _Tree:
         self.guests: dict[Path | None, list[int]] = defaultdict(list)
         for number, stage in enumerate(self.schedule.stages):
             self.guests[stage.attach].append(number)
+        stages = [self.schedule.stages[number] for number in shown]
+        boxes = Counter(s.attach and s.attach[0] for s in stages if s.placement in ("root", "at"))
+        self.sideways = max(boxes.values(), default=0) > _WIDEST
 
     def turn(self, number: int) -> tuple[int, int, int]:
         """Sorts the stages attached to one owner into the order in which they run."""
@@ -53,6 +59,8 @@ class _Tree:
     def _right_side(self, number: int) -> set[Path]:
         """The loops whose edges arrive on the right, so that they cross as little as they can."""
         hosts = [loop for loop in self.nest.loops[number] if loop in self.guests]
+        if self.sideways:
+            return set(hosts)
         later = {loop for loop in hosts if self.guests[loop][0] > number}
         return later or set(hosts[1:][-1:])
 
