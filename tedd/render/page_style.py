@@ -38,7 +38,7 @@ def _fill(colour: str) -> str:
     if colour == theme.BACKGROUND:
         return _DARK_PAPER
     hue, lightness, saturation = _hls(colour)
-    return _hex(hue, 0.15 + (1 - lightness) * 0.45, saturation * 0.55)
+    return _hex(hue, 0.13 + (1 - lightness) * 0.6, saturation * 0.5)
 
 
 def _ink(colour: str) -> str:

@@ -106,8 +106,18 @@ function connectKeys(explorer) {
   });
 }
 
+/** A notebook may load its frames while they are hidden, when nothing can be measured. */
+function untilShown(element) {
+  return new Promise((resolve) => {
+    const check = () => element.clientWidth && resolve();
+    if (element.clientWidth) resolve();
+    else new ResizeObserver(check).observe(element);
+  });
+}
+
 async function start() {
   byId("app").hidden = false;
+  await untilShown(byId("app"));
   const explorer = new Explorer(await unpack(-1));
   await explorer.go(readAddress());
   for (const connect of [connectButtons, connectPicture, connectSearch, connectKeys]) {

@@ -65,14 +65,15 @@ class Drawing {
     const drawn = [...roles].filter(([id]) => this.has(id));
     fill(this.#lights, drawn.reverse().map(([id, role]) => this.#halo(id, role)));
     const bright = new Set(drawn.flatMap(([id]) => this.#elements.get(id).map(holderOf)));
-    // Selecting a box is selecting all that it holds, which Graphviz does not record.
-    const dims = drawn.some(([id, role]) => role === "selected" && !this.#isBox(id));
+    const [selected] = drawn.find(([, role]) => role === "selected") ?? [];
+    // Graphviz does not record what a box holds, and a diff's other side is there to compare with.
+    const dims = (id) => Boolean(selected) && !this.#isBox(selected) && sideOf(id) === sideOf(selected);
     for (const node of this.graph.querySelectorAll(".node[data-id]")) {
-      node.classList.toggle("dim", dims && !bright.has(node));
+      node.classList.toggle("dim", dims(node.dataset.id) && !bright.has(node));
     }
     for (const edge of this.graph.querySelectorAll(".edge")) {
       const role = edgeRole(edge.dataset.ends, roles);
-      edge.setAttribute("class", role ? `edge lit ${role}` : dims ? "edge dim" : "edge");
+      edge.setAttribute("class", role ? `edge lit ${role}` : dims(edge.dataset.ends) ? "edge dim" : "edge");
     }
   }
 

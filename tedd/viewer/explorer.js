@@ -4,7 +4,7 @@ class Explorer {
   /** Where the reader is (see address.js), and where they will be once its packs are opened. */
   place = null;
   wanted = null;
-  /** What is on the screen: the subject, its view's facts, and a Drawing or a Listing. */
+  /** What is on the screen: a view, its facts, the findings, and a Drawing or a Listing. */
   scene = null;
   matches = [];
   /** How each picture was panned and zoomed when the reader left it. */
@@ -38,8 +38,8 @@ class Explorer {
     showFunctions(functions, place.function);
     this.#showNavigation(subject, crumbs);
     showNotices([...this.contents.notes, remark, view.notice]);
-    this.#showPicture(subject, view, content, facts);
-    showEntries(byId("findings"), "Findings", subject.findings, (entry) => this.jump(entry));
+    this.#showPicture(view, content, facts, this.#findings(subject, facts));
+    showEntries(byId("findings"), "Findings", this.scene.findings, (entry) => this.jump(entry));
     showEntries(byId("changes"), "Changes", facts.changes, (entry) => this.jump(entry));
     this.search();
     this.select(place.selected);
@@ -61,11 +61,12 @@ class Explorer {
     this.go({ ...this.place, view }, { carried: this.scene.facts.details });
   }
 
-  open(id) {
+  /** Open what `id` stands for, and select `inside` there. */
+  open(id, inside = null) {
     if (!Object.hasOwn(this.scene.facts.openings, id)) return;
     this.select(id, { reveal: false });
     const path = [...this.place.path, { view: this.place.view, id }];
-    this.go({ ...this.place, path, view: null, selected: null }, { remember: true });
+    this.go({ ...this.place, path, view: null, selected: inside }, { remember: true });
   }
 
   /** Go back up to where the opening at `depth` was made, with the opened thing selected. */
@@ -86,7 +87,8 @@ class Explorer {
   }
 
   /** Select what a finding or a change is about. */
-  jump({ ids }) {
+  jump({ ids, inside }) {
+    if (inside) return this.open(ids[0], inside[0]);
     const { picture, facts } = this.scene;
     const known = ids.filter((id) => Object.hasOwn(facts.details, id));
     this.select(known.find((id) => picture.has(id)) ?? known[0] ?? null, { others: known });
@@ -132,6 +134,23 @@ class Explorer {
     return { place, subject, view, crumbs, functions, remark: root.remark };
   }
 
+  /** A subject's findings, and the faults in each kernel that its ops open. */
+  #findings(subject, { openings }) {
+    const callers = new Map();
+    for (const [id, { subject: number }] of Object.entries(openings)) {
+      if (sideOf(id) !== "before") callers.set(number, [...(callers.get(number) ?? []), id]);
+    }
+    const faults = [...callers].flatMap(([number, ids]) =>
+      this.contents.subjects[number].findings
+        .filter(({ kind }) => kind !== "note")
+        .map((fault) => {
+          const heading = `${fault.heading} in ${openings[ids[0]].title}`;
+          return { ...fault, heading, ids, inside: fault.ids };
+        }),
+    );
+    return [...subject.findings, ...faults];
+  }
+
   #showNavigation(subject, crumbs) {
     const hadFocus = byId("tabs").contains(document.activeElement);
     const tabs = subject.views.map(({ name }) => {
@@ -148,7 +167,7 @@ class Explorer {
     byId("trail").hidden = !this.timeline && crumbs.length < 2;
   }
 
-  #showPicture(subject, view, { svg, lines }, facts) {
+  #showPicture(view, { svg, lines }, facts, findings) {
     if (this.scene?.picture instanceof Drawing) {
       this.#positions.set(this.scene.view.content, this.viewport.position);
     }
@@ -158,8 +177,8 @@ class Explorer {
     const picture = svg
       ? new Drawing(svg, facts, this.viewport)
       : new Listing(lines, facts, byId("listing"));
-    this.scene = { subject, view, facts, picture };
-    const faults = subject.findings.filter(({ kind }) => kind !== "note");
+    this.scene = { view, facts, findings, picture };
+    const faults = findings.filter(({ kind }) => kind !== "note");
     picture.start([...facts.changes, ...faults].flatMap(({ ids }) => ids));
     if (this.#positions.has(view.content)) this.viewport.moveTo(this.#positions.get(view.content));
   }

@@ -41,13 +41,13 @@ function factList(facts) {
   return html("dl", { class: "facts" }, rows);
 }
 
-function showDetails(id, { subject, facts, picture }, { select, open }) {
+function showDetails(id, { facts, findings, picture }, { select, open }) {
   byId("help").hidden = id !== null;
   byId("details").hidden = id === null;
   if (id === null) return;
   const { details, openings } = facts;
   const detail = details[id];
-  const findings = subject.findings
+  const faults = findings
     .filter(({ ids }) => ids.includes(id))
     .map(({ kind, heading }) => ["Finding", `${heading} (${kind})`]);
   fill(byId("details"), [
@@ -56,7 +56,7 @@ function showDetails(id, { subject, facts, picture }, { select, open }) {
     !picture.has(id) && html("p", { class: "quiet" }, "Not drawn in this view."),
     Object.hasOwn(openings, id) &&
       html("button", { class: "primary", onclick: () => open(id) }, `Open ${openings[id].title}`),
-    factList([...findings, ...detail.facts]),
+    factList([...faults, ...detail.facts]),
     html("dl", {}, RELATIONS.flatMap((relation) => relatives(relation, detail, details, select))),
   ]);
   byId("details").scrollTop = 0;

@@ -33,6 +33,7 @@ function counterpart(id, from, to) {
   if (id === null) return null;
   const { title } = from[id];
   if (to[id]?.title === title) return id;
+  if (!/(Node|Repeat)_\d+$/.test(id)) return null;
   const candidates = Object.keys(to).filter((each) => sideOf(each) === sideOf(id));
   const named = (name) => candidates.find((each) => to[each].title === name);
   const holder = () => candidates.find((each) => partNames(to[each]).includes(title));

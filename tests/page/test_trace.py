@@ -1,0 +1,148 @@
+"""The page of a trace, and what stands in for a picture that is left out."""
+
+from dataclasses import replace
+
+import pytest
+
+import tedd
+from tedd.render import page_catalogue
+from tedd.render.page import Entry, index_page
+from tests.page.support import SAVED, SCHEDULE
+
+
+@pytest.fixture
+def trace():
+    """A pass that lowers a model, then a split."""
+    return tedd.load(SAVED / "trace.json")
+
+
+@pytest.fixture
+def layouts(monkeypatch):
+    """The DOT of each layout that is made."""
+    made, layout = [], page_catalogue.layout
+    monkeypatch.setattr(
+        page_catalogue, "layout", lambda dot, *rest: made.append(dot) or layout(dot, *rest)
+    )
+    return made
+
+
+def idle(step, name, depth=0):
+    return replace(step, name=name, kind="pass", before=step.after, depth=depth)
+
+
+def test_arrows_step_and_each_step_tells_its_changes(visit, trace):
+    page = visit(trace)
+    assert page.texts("#step h3") == ["LegalizeOps"]
+    page.press("2", "1", "ArrowDown")
+    assert page.texts("#step h3") == ["split"]
+    assert page.texts("#changes .entry") == ["compute: i1 (8) split into i1_0 (2) x i1_1 (4)"]
+    assert any(text.startswith("example.py:4") for text in page.texts("#step pre"))
+    assert any(text.startswith("Δ") for text in page.texts("#sheet text"))
+    page.press("ArrowRight")
+    assert page.fragment == "#step=1&view=tree"
+    page.page.reload()
+    page.settled().click("#changes .entry")
+    assert all(key.startswith("after_") for key in page.lit("selected"))
+    assert page.texts("#details h2") == ["Details · after"]
+    assert page['.dim[data-id^="before_"]'].count() == 0
+    page.press("ArrowLeft")
+    assert page.texts("#steps [aria-current=true] .number") == ["0"]
+
+
+def test_each_function_of_a_module_can_be_shown(visit, trace):
+    page = visit(trace)
+    assert page.texts("#functions option") == ["Δ main", "Δ relu"]
+    page["#functions"].select_option("relu")
+    assert "function=relu" in page.settled().fragment
+    assert page.texts("#notice p") == ["relu: function added. "]
+    assert "ROOT" in page.texts("#sheet text")
+
+
+def test_idle_passes_are_hidden_until_asked_for(visit, trace):
+    lower, split = trace.steps
+    trace.steps = [lower, idle(lower, "Inner", 1), idle(lower, "Innermost", 2), split]
+    page = visit(trace)
+    assert page.texts("#steps li:visible .number") == ["0", "3"]
+    page.press("ArrowDown")
+    assert page.texts("#step h3") == ["split"]
+    page.page.get_by_label("Hide 2 unchanged").uncheck()
+    page.press("ArrowUp")
+    assert page.texts("#step h3") == ["Innermost"]
+    assert page["#changes"].is_hidden()
+    indents = [name.bounding_box()["x"] for name in page["#steps .name"].all()]
+    assert indents[3] == indents[0] < indents[1] < indents[2]
+
+
+@pytest.mark.tvm
+def test_it_opens_on_the_step_that_failed(visit):
+    from tests.cases.tensorir import gpu_matmul
+
+    with tedd.Trace() as trace:
+        schedule = gpu_matmul()
+        block = getattr(schedule, "get_sblock", None) or schedule.get_block
+        loop = schedule.get_loops(block("C"))[-1]
+        with pytest.raises(Exception, match=r"ScheduleError|split"):
+            schedule.split(loop, [3, 2])
+    trace.steps = trace.steps[-3:]
+    page = visit(trace)
+    assert page.texts("#step h3") == ["split"]
+    assert page.texts("#step .failure") == [trace.steps[-1].error]
+    assert "schedule.split(loop, [3, 2])" in page["#step"].text_content()
+    assert "A_shared" in page.texts("#sheet text")
+
+
+def test_an_empty_trace_says_so(visit):
+    trace = tedd.Trace()
+    trace.notes.append("Nothing was <b>recorded</b>.")
+    page = visit(trace)
+    assert page.texts("#notice p") == [*trace.notes, "This trace has no steps."]
+    page.press("ArrowDown", "j", "Enter", "Escape", "f")
+
+
+def test_a_picture_is_laid_out_and_stored_once(layouts):
+    once, often = tedd.Trace(), tedd.Trace()
+    once.add(SCHEDULE, "first")
+    for number in range(20):
+        often.add(SCHEDULE, f"copy {number}")
+    size = len(often.html)
+    assert len(layouts) == 3
+    assert size < len(once.html) + 3000
+
+
+def test_past_the_budget_a_picture_becomes_text_and_says_so(visit, trace, monkeypatch, layouts):
+    monkeypatch.setattr(page_catalogue, "DOT_BUDGET", 1)
+    trace.steps[1] = replace(trace.steps[1], error="it broke")
+    page = visit(trace)
+    assert len(layouts) == 1
+    assert page["#sheet svg"].is_visible()
+    page.press("ArrowUp")
+    assert "budget" in page["#notice"].text_content()
+    assert "relu lowered to call_tir relu" in page["#listing"].text_content()
+    assert page["#download"].is_disabled()
+
+
+def test_after_a_timeout_the_text_form_can_be_explored(visit, layouts, tmp_path):
+    nodes = "".join(f"%{n + 1} = add(%{n}, %x);\n" for n in range(300))
+    text = f"def @main(%x: Tensor[(2), float32]) {{\n%0 = exp(%x);\n{nodes}sqrt(%300)\n}}"
+    (tmp_path / "chain.txt").write_text(text)
+    figure = tedd.draw(tmp_path / "chain.txt", fold=False, timeout=0.001)
+    page = visit(figure)
+    assert len(layouts) == 1
+    assert "layout took more than 0.001 s" in page["#notice"].text_content()
+    assert page.texts("#listing pre") == figure.text.splitlines()
+    page["#search"].fill("sqrt")
+    assert page.in_sight("#listing .selected")
+    page.click("#listing .producer")
+    assert page.selected.startswith("add")
+
+
+def test_the_index_links_to_its_pages(tab, tmp_path):
+    name = "javascript:<b>a #1?.html"
+    tedd.draw(SCHEDULE).save(tmp_path / name)
+    entries = [Entry("<b>good", name, "3 stages", None), Entry("bad", None, "", "<i>cut off")]
+    (tmp_path / "index.html").write_text(index_page("dumps", entries), encoding="utf-8")
+    tab.goto((tmp_path / "index.html").as_uri())
+    assert tab.locator("li").all_text_contents() == ["<b>good3 stages", "bad <i>cut off"]
+    tab.get_by_role("link").click()
+    tab.locator("#sheet svg").wait_for()
+    assert tab.title() == "Schedule · tedd"
