@@ -9,9 +9,10 @@ _BOLD, _FAINT = "1", "2"
 _RULES = [
     # A mark under a line of a picture, and the heading of a finding.
     *(
-        (re.compile(rf"\^ {kind}: .*|^{kind} \[.*"), style.terminal)
+        (re.compile(rf"\^ {kind}: .*|^ *{kind} \[[\w-]+\]"), style.terminal)
         for kind, style in MARKS.items()
     ),
+    (re.compile(r"(?<= · )FAILED\b"), MARKS["error"].terminal),
     (re.compile(r"^==> .* <==$|^[a-z]+:$"), _BOLD),
     (re.compile(r"(^ *|  )# .*"), _FAINT),
 ]

@@ -38,8 +38,7 @@ def snapshots_around(
     if number is not None and first[1].before is None:
         raise InputError(f"nothing comes before {_title(*first)}; choose a later --step")
     before, after = first[1].before or first[1].after, last[1].after
-    changed = [n for n in after.digests if before.digests.get(n) not in (None, after.digests[n])]
-    name = function or (changed[0] if changed and after.default not in changed else after.default)
+    name = function or _most_telling(before, after)
     return (
         _snapshot(before, name, f"before {_title(*first)}"),
         _snapshot(after, name, f"after {_title(*last)}"),
@@ -87,7 +86,7 @@ def summarise(trace: Trace) -> Answer:
         "steps": steps.items(),
         "names": names.most_common(),
         "subjects": [
-            (name, f"{len(each)} steps", _listed(_outermost_last(each)[1].after))
+            (name, len(each), _listed(_outermost_last(each)[1].after))
             for name, each in _by_subject(trace).items()
         ],
         "failed": [list(each.values()) for each in failed],
@@ -116,6 +115,20 @@ def _chosen(trace: Trace, number: int | None) -> Numbered:
     if not -len(steps) <= number < len(steps):
         raise InputError(f"the trace has no step {number}; choose 0 to {len(steps) - 1}")
     return steps[number]
+
+
+def _most_telling(before: State, after: State) -> str:
+    """The function to compare: one that changed, the default one if it did."""
+    kept = [name for name in before.digests if name in after.digests]
+    if not kept:
+        raise InputError(
+            "no function is there both before and after; choose one --step of the trace"
+        )
+    changed = [name for name in kept if before.digests[name] != after.digests[name]]
+    name = min(changed or kept, key=lambda each: each not in (before.default, after.default))
+    if others := len(({*before.digests} ^ {*after.digests} | {*changed}) - {name}):
+        terminal.say(f"comparing {name}; other functions that differ: {others:,}, see --function")
+    return name
 
 
 def _snapshot(state: State, name: str | None, when: str) -> Snapshot:

@@ -1,4 +1,4 @@
-"""An ONNX file as the Relax module that TVM's own importer makes of it."""
+"""An ONNX file as the module that TVM's own importer makes of it."""
 
 import contextlib
 import importlib.util
@@ -21,16 +21,15 @@ def import_onnx(path: str) -> Any:
     _limit_size(path)
     require("tvm", "reading ONNX")
     onnx = require("onnx", "reading ONNX")
-    importer = require("tvm.relax.frontend.onnx", "reading ONNX")
+    # A TVM that still has Relay knows many more operators there than in Relax.
+    convert = _to_relay if importlib.util.find_spec("tvm.relay") else _to_relax
     _restore_mapping(onnx)
     # The importer warns of each name that it changes, and prints the operands of a failed node.
     with without_tvm_log(), warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
         model = _load(onnx, path)
         try:
-            # `keep_params_in_input` would keep the weights' names, but where a model also lists
-            # them as inputs, it marks a weight as the input and the input as a weight.
-            return importer.from_onnx(model)
+            return convert(model)
         except Exception as error:  # Each converter raises what it likes.
             cause = cause_of(error)
     # Raised out here, so that the half-built function is dropped while TVM's log is held back.
@@ -38,6 +37,20 @@ def import_onnx(path: str) -> Any:
         f"TVM's importer refuses it: {cause.rstrip('.')}; "
         "export it with other operators or another opset, or try a newer TVM"
     )
+
+
+def _to_relay(model: Any) -> Any:
+    from tvm import relay
+
+    return relay.transform.InferType()(relay.frontend.from_onnx(model)[0])
+
+
+def _to_relax(model: Any) -> Any:
+    from tvm.relax.frontend.onnx import from_onnx
+
+    # `keep_params_in_input` would keep the weights' names, but where a model also lists them as
+    # inputs, it marks a weight as the input and the input as a weight.
+    return from_onnx(model)
 
 
 def _limit_size(path: str) -> None:

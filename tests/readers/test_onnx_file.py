@@ -1,7 +1,5 @@
 """ONNX files, through TVM's importer."""
 
-from pathlib import Path
-
 import onnx
 import pytest
 from onnx import TensorProto, helper
@@ -19,12 +17,18 @@ def model(op):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)])
 
 
-def test_weights_that_are_listed_as_inputs_are_not_inputs(capfd):
-    path = Path(onnx.__file__).parent / "backend/test/data/light/light_squeezenet.onnx"
-    graph = tedd.snapshot(import_onnx(str(path)))
-    assert [(value.name, value.shape) for value in graph.inputs] == [("data_0", (1, 3, 224, 224))]
-    convolutions = sum(node.op_type == "Conv" for node in onnx.load(path).graph.node)
-    assert graph.inspect()["ops"]["nn.conv2d"] == convolutions
+def test_a_weight_that_is_listed_as_an_input_is_no_input(tmp_path, capfd):
+    weight = helper.make_tensor("w", TensorProto.FLOAT, [2, 3, 1, 1], [0.5] * 6)
+    shapes = {"w": [2, 3, 1, 1], "x": [1, 3, 8, 8], "y": [1, 2, 8, 8]}
+    w, x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in shapes.items())
+    conv = helper.make_node("Conv", ["x", "w"], ["y"], kernel_shape=[1, 1])
+    listed = helper.make_graph([conv], "model", [w, x], [y], [weight])
+    opsets = [helper.make_opsetid("", 14)]
+    onnx.save(helper.make_model(listed, opset_imports=opsets), tmp_path / "m.onnx")
+    graph = tedd.snapshot(import_onnx(str(tmp_path / "m.onnx")))
+    assert [(value.name, value.shape) for value in graph.inputs] == [("x", (1, 3, 8, 8))]
+    assert [(value.role, value.shape) for value in graph.weights] == [("weight", (2, 3, 1, 1))]
+    assert (graph.inspect()["ops"], graph.outputs[0].shape) == ({"nn.conv2d": 1}, (1, 2, 8, 8))
     assert capfd.readouterr() == ("", "")
 
 
