@@ -33,7 +33,9 @@ class Figure:
     @cached_property
     def svg(self) -> str:
         """The picture as an SVG document."""
-        return self._image("svg").decode()
+        from tedd.render.sheets import to_svg
+
+        return to_svg(self._view.diagram(), self._timeout)
 
     @cached_property
     def text(self) -> str:

@@ -19,8 +19,9 @@ from typing import Any
 from tedd.errors import LayoutError
 from tedd.model.finding import Finding
 from tedd.render.dot import to_dot
-from tedd.render.engine import layout, layout_seconds
+from tedd.render.engine import layout_seconds
 from tedd.render.quoting import visible
+from tedd.render.sheets import to_svg
 from tedd.render.text import to_text
 from tedd.views.diagram import Detail, Mark
 from tedd.views.diff import DiffView
@@ -103,7 +104,8 @@ class Catalogue:
         return {**picture, "facts": self._pack(self._facts(view, rank))}
 
     def _laid_out(self, view: View) -> int:
-        dot = to_dot(view.diagram(), selectable=True)
+        diagram = view.diagram()
+        dot = to_dot(diagram, selectable=True)
         key = _digest(dot.encode())
         self._spent += len(dot) // _REPEAT_DISCOUNT if key in self._layouts else len(dot)
         if key not in self._layouts:
@@ -111,7 +113,7 @@ class Catalogue:
             if len(dot) >= self._failed_size:
                 raise LayoutError(f"it is as large as another one, for which {self._failure}")
             try:
-                svg = layout(dot, "svg", self._seconds).decode()
+                svg = to_svg(diagram, self._seconds, selectable=True)
             except LayoutError as error:
                 self._failed_size, self._failure = len(dot), str(error)
                 raise

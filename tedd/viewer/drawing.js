@@ -29,8 +29,9 @@ class Drawing {
     Object.assign(this, { text, viewport, svg: parseSvg(text) });
     const { width, height } = this.svg.viewBox.baseVal;
     this.size = [width * PIXELS_PER_POINT, height * PIXELS_PER_POINT];
-    this.graph = this.svg.querySelector(".graph");
-    this.graph.querySelector(":scope > polygon")?.remove(); // The page is the background.
+    for (const background of this.svg.querySelectorAll(":scope > rect, .graph > polygon")) {
+      background.remove();
+    }
     for (const element of this.svg.querySelectorAll("[data-id]")) {
       const { id } = element.dataset;
       if (!Object.hasOwn(details, id)) delete element.dataset.id;
@@ -39,7 +40,7 @@ class Drawing {
     }
     viewport.sheet.replaceChildren(this.svg);
     const openers = Object.keys(openings).filter((id) => this.has(id));
-    this.graph.append(
+    this.svg.append(
       this.#matches,
       this.#lights,
       shape("g", {}, openers.map((id) => this.#opener(id, openings[id].title))),
@@ -53,11 +54,11 @@ class Drawing {
   /** Show the picture from the first of `ids` that it has, or else from its top. */
   start(ids) {
     const id = ids.find((each) => this.has(each));
-    this.viewport.open(...this.size, id ? this.#onSheet(this.#box(id)) : this.#top());
+    this.viewport.open(...this.size, id ? inPixels(this.#box(id)) : this.#top());
   }
 
   reveal(id) {
-    if (this.has(id)) this.viewport.reveal(this.#onSheet(this.#box(id)));
+    if (this.has(id)) this.viewport.reveal(inPixels(this.#box(id)));
   }
 
   /** `roles` maps ids to "selected", "producer", "consumer" or "lineage". The rest is dimmed. */
@@ -68,10 +69,10 @@ class Drawing {
     const [selected] = drawn.find(([, role]) => role === "selected") ?? [];
     // Graphviz does not record what a box holds, and a diff's other side is there to compare with.
     const dims = (id) => Boolean(selected) && !this.#isBox(selected) && sideOf(id) === sideOf(selected);
-    for (const node of this.graph.querySelectorAll(".node[data-id]")) {
+    for (const node of this.svg.querySelectorAll(".node[data-id]")) {
       node.classList.toggle("dim", dims(node.dataset.id) && !bright.has(node));
     }
-    for (const edge of this.graph.querySelectorAll(".edge")) {
+    for (const edge of this.svg.querySelectorAll(".edge")) {
       const role = edgeRole(edge.dataset.ends, roles);
       edge.setAttribute("class", role ? `edge lit ${role}` : dims(edge.dataset.ends) ? "edge dim" : "edge");
     }
@@ -95,7 +96,7 @@ class Drawing {
     if (!this.#boxes.has(id)) {
       const parts = new Map();
       for (const element of this.#elements.get(id)) {
-        const [holder, box] = [holderOf(element), element.getBBox()];
+        const [holder, box] = [holderOf(element), boxOf(element)];
         if (box.width) parts.set(holder, parts.has(holder) ? union(parts.get(holder), box) : box);
       }
       this.#boxes.set(id, [...parts.values()]);
@@ -108,20 +109,9 @@ class Drawing {
   }
 
   #top() {
-    const boxes = [...this.graph.querySelectorAll(".node")].map((node) => node.getBBox());
+    const boxes = [...this.svg.querySelectorAll(".node")].map(boxOf);
     if (!boxes.length) return null;
-    return this.#onSheet(boxes.reduce((best, box) => (box.y < best.y ? box : best)));
-  }
-
-  #onSheet({ x, y, width, height }) {
-    const { a, d, e, f } = this.graph.transform.baseVal.consolidate().matrix;
-    const [across, down] = [a * PIXELS_PER_POINT, d * PIXELS_PER_POINT];
-    return {
-      x: x * across + e * PIXELS_PER_POINT,
-      y: y * down + f * PIXELS_PER_POINT,
-      width: width * across,
-      height: height * down,
-    };
+    return inPixels(boxes.reduce((best, box) => (box.y < best.y ? box : best)));
   }
 
   #halo(id, role) {
@@ -155,6 +145,23 @@ class Drawing {
 
 function holderOf(element) {
   return element.closest(".node, .cluster");
+}
+
+/** An element's box in the coordinates of the whole picture, which may be tiled from several. */
+function boxOf(element) {
+  let { x, y, width, height } = element.getBBox();
+  for (let around = element; around.ownerSVGElement; around = around.parentNode) {
+    // Not `consolidate`, which rewrites the attribute and so costs a layout for each box.
+    for (const { matrix } of [...around.transform.baseVal].reverse()) {
+      const { a, d, e, f } = matrix;
+      [x, y, width, height] = [a * x + e, d * y + f, a * width, d * height];
+    }
+  }
+  return { x, y, width, height };
+}
+
+function inPixels(box) {
+  return Object.fromEntries(Object.entries(box).map(([key, n]) => [key, n * PIXELS_PER_POINT]));
 }
 
 function union(one, other) {

@@ -60,7 +60,10 @@ def test_an_op_leads_to_its_kernel_and_back(visit):
 
 def test_a_fault_in_a_kernel_is_listed_with_the_model(visit):
     schedule = tedd.load(SCHEDULE)
-    huge = replace(schedule, kernels=(replace(schedule.kernels[0], block=(2048, 1, 1)),))
+    source, tile, result = schedule.stages
+    tile = replace(tile, outputs=(replace(tile.outputs[0], bytes=2**20),))
+    kernel = replace(schedule.kernels[0], shared_bytes=2**20)
+    huge = replace(schedule, stages=(source, tile, result), kernels=(kernel,))
     (fault,) = (finding for finding in tedd.check(huge) if finding.severity == "error")
     page = visit(tedd.draw(replace(tedd.load(LOWERED), kernels={"relu": huge})))
     assert page.texts("#findings .error b") == [f"{fault.code} in relu"]

@@ -122,6 +122,16 @@ def test_the_keyboard_alone_reaches_every_stage(visit, figure):
     assert page["#panel"].is_hidden()
 
 
+def test_a_picture_tiled_from_sheets_is_lit_in_the_right_place(visit):
+    schedule = tedd.load(SCHEDULE)
+    wide = replace(schedule, stages=schedule.stages + schedule.stages[:1] * 210)
+    page = visit(tedd.draw(wide), "#select=Stage_212")
+    assert page["#sheet .graph"].count() == 2
+    halo, node = page[".halo.selected"].bounding_box(), page['[data-id="Stage_212"]'].bounding_box()
+    assert halo == pytest.approx(node, abs=12)
+    assert page.in_sight(".halo.selected")
+
+
 def test_the_fragment_holds_the_place(visit, figure):
     page = visit(figure)
     page.switch("dataflow")

@@ -7,6 +7,7 @@ import pytest
 import tedd
 from tedd.render import page_catalogue
 from tedd.render.page import Entry, index_page
+from tedd.render.sheets import to_svg
 from tests.page.support import SAVED, SCHEDULE
 
 
@@ -18,11 +19,14 @@ def trace():
 
 @pytest.fixture
 def layouts(monkeypatch):
-    """The DOT of each layout that is made."""
-    made, layout = [], page_catalogue.layout
-    monkeypatch.setattr(
-        page_catalogue, "layout", lambda dot, *rest: made.append(dot) or layout(dot, *rest)
-    )
+    """The diagram of each layout that is made."""
+    made = []
+
+    def counted(diagram, *arguments, **options):
+        made.append(diagram)
+        return to_svg(diagram, *arguments, **options)
+
+    monkeypatch.setattr(page_catalogue, "to_svg", counted)
     return made
 
 
