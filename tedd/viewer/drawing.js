@@ -61,7 +61,7 @@ class Drawing {
     if (this.has(id)) this.viewport.reveal(inPixels(this.#box(id)));
   }
 
-  /** `roles` maps ids to "selected", "producer", "consumer" or "lineage". The rest is dimmed. */
+  /** `roles` maps ids to roles such as "selected" and "producer". The rest is dimmed. */
   light(roles) {
     const drawn = [...roles].filter(([id]) => this.has(id));
     fill(this.#lights, drawn.reverse().map(([id, role]) => this.#halo(id, role)));

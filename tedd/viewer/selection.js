@@ -6,11 +6,11 @@ const RELATIONS = [
   ["lineage", "lineage", "Lineage"],
 ];
 
-/** The role of each id that selecting `id` lights up. `others` are lit as its lineage is. */
+/** The role of each id that selecting `id` lights up. `others` share in its finding. */
 function rolesAround(id, details, picture, others) {
   const roles = new Map();
   if (id === null) return roles;
-  for (const other of others) roles.set(other, "lineage");
+  for (const other of others) roles.set(other, "involved");
   for (const [field, role] of RELATIONS) {
     for (const other of details[id][field]) roles.set(other, role);
   }
