@@ -2,7 +2,7 @@
 
     python benchmarks/recording.py
 
-Today's TVM compiles the model of the onnx wheel with `tvm.compile`; TVM 0.19 builds Relay's.
+It needs today's TVM, and compiles the model that comes with the onnx wheel. Times are CPU seconds.
 """
 
 import os
@@ -12,43 +12,29 @@ from pathlib import Path
 
 os.environ["TOPHUB_LOCATION"] = "NONE"
 
+import onnx
 import tvm
+from tvm.relax.frontend.onnx import from_onnx
 
 import tedd
 
 
-def relax_compiler():
-    import onnx
-    from tvm.relax.frontend.onnx import from_onnx
-
+def resnet50():
     path = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
-    model = from_onnx(onnx.load(path))
-    model = tvm.relax.transform.DecomposeOpsForInference()(model)
-    return lambda: tvm.compile(model.clone(), "llvm")
-
-
-def relay_compiler():
-    from tvm import relay
-    from tvm.relay import testing
-
-    model, params = testing.resnet.get_workload(num_layers=50)
-
-    def build():
-        with tvm.transform.PassContext(opt_level=3):
-            relay.build(model, "llvm", params=params)
-
-    return build
+    return tvm.relax.transform.DecomposeOpsForInference()(from_onnx(onnx.load(path)))
 
 
 def seconds(work):
-    started = time.perf_counter()
+    started = time.process_time()
     work()
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 def main():
-    compile_model = relax_compiler() if hasattr(tvm, "compile") else relay_compiler()
-    trace = tedd.Trace()
+    model, trace = resnet50(), tedd.Trace()
+
+    def compile_model():
+        tvm.compile(model.clone(), "llvm")
 
     def record():
         with trace:

@@ -5,6 +5,7 @@ import hashlib
 import importlib.util
 import os
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tedd import api
@@ -13,7 +14,7 @@ from tedd.files import StrPath, path_text, write_whole
 from tedd.model.codec import Document
 from tedd.model.graph import Graph
 from tedd.model.schedule import Schedule
-from tedd.model.trace import UNNAMED, State, Step, StoredState
+from tedd.model.trace import UNNAMED, Snapshot, State, Step, StoredState
 from tedd.model.trace_json import trace_from, trace_text
 from tedd.readers.frames import user_line
 from tedd.readers.kinds import kind_of
@@ -84,6 +85,8 @@ class Trace:
         is_model = any(isinstance(state.read(each), Graph) for each in state.digests)
         subject = "added models" if is_model else "added schedules"
         before = next((s.after for s in reversed(self.steps) if s.subject == subject), None)
+        if before and StoredState in (type(before), type(state)):
+            before, state = _by_snapshots(before), _by_snapshots(state)
         step = Step(name, "added", subject, before, state, source=user_line(), device=self._device)
         if self._log is None:
             self.steps.append(step)
@@ -179,8 +182,18 @@ def _state_of(obj: Any) -> State:
         return ModuleState(obj, Library())
     snap = api.snapshot(obj)
     name = snap.function or UNNAMED
-    digest = hashlib.sha256(snap.to_json().encode()).hexdigest()
-    return StoredState({name: snap}, {name: digest}, name)
+    return StoredState({name: snap}, {name: _digest(snap)}, name)
+
+
+def _by_snapshots(state: State) -> State:
+    """A state to compare with one that TVM's own objects are no longer there for."""
+    contents = {name: state.read(name) for name in state.digests}
+    return StoredState(contents, {n: _digest(c) for n, c in contents.items()}, state.default)
+
+
+def _digest(content: Snapshot | str) -> str:
+    text = content if isinstance(content, str) else replace(content, function=None).to_json()
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def trace_of(document: Document) -> Trace:

@@ -61,6 +61,12 @@ def test_a_saved_trace_loads_whole_and_stores_each_snapshot_once(tmp_path):
     assert len(json.loads(trace.to_json())["snapshots"]) == 4
 
 
+def test_a_loaded_trace_can_be_added_to():
+    trace = from_text(saved(), "trace.json")
+    trace.add(RELAY / "fused.txt", "once more")
+    assert not trace.steps[-1].changed
+
+
 def test_loading_and_listing_import_no_tvm(tmp_path):
     sample().save(tmp_path / "trace.json")
     code = "import sys, tedd; print(tedd.load(sys.argv[1])); assert 'tvm' not in sys.modules"

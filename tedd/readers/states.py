@@ -18,6 +18,7 @@ from tedd.model.trace import Snapshot, State
 from tedd.readers import modules
 from tedd.readers.failure import cause_of
 from tedd.readers.kinds import kind_of
+from tedd.readers.quiet import without_tvm_log
 
 
 def address(obj: Any) -> int:
@@ -63,7 +64,8 @@ class Library:
 
 def _text_digest(func: Any, structure: str) -> str:
     try:
-        text = str(func.script())
+        with without_tvm_log():
+            text = str(func.script())
     except Exception:  # The printer refuses some half-lowered functions.
         return structure
     # The text only refers to the data of a constant.

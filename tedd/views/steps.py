@@ -10,6 +10,7 @@ from tedd.model.trace import Step
 
 _WIDTH = 100
 _CHANGES_SHOWN = 6
+_FINDINGS_SHOWN = 4
 _FUNCTIONS_SHOWN = 2
 
 
@@ -56,8 +57,11 @@ def _details(outline: Outline, number: int) -> Iterator[str]:
     step = outline.steps[number]
     if not outline.only_runs_others(number):
         yield from _changes(step)
-        for finding in outline.own_findings(number):
-            yield _finding(finding, outline.gone_at(number, finding), len(step.after.digests) > 1)
+        findings, several = outline.own_findings(number), len(step.after.digests) > 1
+        for finding in findings[:_FINDINGS_SHOWN]:
+            yield _finding(finding, outline.gone_at(number, finding), several)
+        if len(findings) > _FINDINGS_SHOWN:
+            yield f"… and {_count(len(findings) - _FINDINGS_SHOWN, 'more finding')}"
     if step.error and not any(inner.error for inner in outline.inside(number)):
         yield step.error
 

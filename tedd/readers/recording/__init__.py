@@ -57,20 +57,24 @@ def _all_patches() -> list[Patch]:
 def recording(log: Log) -> Iterator[None]:
     """Report to `log` what this thread does to schedules and modules."""
     logs = thread_logs()
-    with _patches:
+    with contextlib.ExitStack() as undo:
         logs.append(log)
-        try:
+        undo.callback(_leave, logs, log)
+        with log.guarded():
+            undo.enter_context(_patches)
             passes.watch_context(tvm.transform.PassContext.current())
+        try:
             yield
         except BaseException as error:
             with log.guarded():
                 log.abandon(0, error)
             raise
-        else:
-            with log.guarded():
-                log.abandon(0, None)
-                catch_up(log)
-        finally:
-            logs.remove(log)
-            if not logs:
-                passes.release_contexts()
+        with log.guarded():
+            log.abandon(0, None)
+            catch_up(log)
+
+
+def _leave(logs: list[Log], log: Log) -> None:
+    logs.remove(log)
+    if not logs:
+        passes.release_contexts()

@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+import traceback
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -91,7 +92,7 @@ class Log:
         TVM does not tell an instrument that a pass has raised. One whose caller has left the
         stack must have.
         """
-        if self._running:
+        if self._running and self in thread_logs():
             alive = {None, *frames.callers()}
             self.abandon(sum(running.frame in alive for running in self._running), None)
         return len(self._running)
@@ -114,17 +115,21 @@ class Log:
         return None
 
     def abandon(self, depth: int, error: BaseException | None) -> None:
-        """Mark the passes running at `depth` and deeper as ended by `error`, if that is known."""
+        """Mark the passes at `depth` and deeper as failed: with `error`, if it came from them."""
+        crossed = (
+            {frame for frame, _ in traceback.walk_tb(error.__traceback__)}
+            if error is not None
+            else ()
+        )
         while len(self._running) > depth:
             running = self._running.pop()
             step, *inner = self.steps[running.position :]
             reached = next((s for s in reversed(inner) if s.subject == step.subject), step).after
-            failed = self._update(
-                running,
-                after=reached,
-                error=_UNSEEN if error is None else error_text(error),
-                duration=None if error is None else self.now - running.started,
-            )
+            if error is not None and running.frame in crossed:
+                text, duration = error_text(error), self.now - running.started
+            else:
+                text, duration = _UNSEEN, None
+            failed = self._update(running, after=reached, error=text, duration=duration)
             if inner and inner[-1].error is None:
                 # The fault is in the pass's own code, after those that it ran: it must come last.
                 rest = replace(failed, before=reached, duration=None, depth=failed.depth + 1)

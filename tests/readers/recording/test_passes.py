@@ -107,6 +107,22 @@ def test_a_pass_that_changes_its_module_in_place():
     assert messages(step) == ["other: function added"]
 
 
+def test_modules_and_functions_added_by_hand():
+    mod, trace = module(), tedd.Trace()
+    trace.add(mod, "module")
+    trace.add(mod.with_attr("mark", 1), "marked")
+    trace.add(mod["main"], "function")
+    mod["other"] = mod["main"].without_attr("global_symbol")
+    trace.add(mod, "grown")
+    assert [messages(step) for step in trace.steps] == [
+        [],
+        ["the module's attributes changed"],
+        [],
+        ["other: function added"],
+    ]
+    assert list(trace.steps[0].functions) == ["main"]
+
+
 def test_modules_stay_apart():
     one, other = module(), module()
     with recording() as trace:
@@ -189,6 +205,31 @@ def test_recording_goes_on_after_a_caught_failure(seen):
     assert trace.steps[1].error is None
 
 
+def test_a_later_exception_is_not_blamed_on_a_pass():
+    mod, unwrapped = module(), tvm.transform.Pass.__call__
+    with pytest.raises(KeyError), recording() as trace:
+        with pytest.raises(ValueError, match="no good"):
+            unwrapped(a_pass("Bad", fail), mod)
+        raise KeyError("unrelated")
+    assert "caught before" in trace.steps[-1].error
+
+
+def test_a_pass_that_fails_inside_a_build():
+    mod = module()
+
+    @pass_instrument
+    class Saboteur:
+        def run_after_pass(self, mod, info):
+            if "VectorizeLoop" in info.name:
+                fail(mod)
+
+    with recording() as trace, PassContext(instruments=[Saboteur()]):
+        with pytest.raises(ValueError, match="no good"):
+            build(mod)
+        assert "VectorizeLoop" in trace.steps[-1].name
+    assert all("no good" in step.error for step in trace.steps if step.error)
+
+
 def test_a_failure_of_ours_only_leaves_a_note(monkeypatch):
     monkeypatch.setattr(passes, "ModuleState", lambda *_: fail(None))
     mod = module()
@@ -258,14 +299,15 @@ def test_primitives_inside_a_pass_are_nested_in_it():
 @pytest.mark.current
 def test_a_relax_model_has_graphs_and_kernels():
     from tvm import relax
+    from tvm.relax.frontend import nn
 
-    builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((4, 8), "float32"))
-    with builder.function("main", [x]):
-        with builder.dataflow():
-            result = builder.emit_output(relax.op.nn.relu(relax.op.add(x, x)))
-        builder.emit_func_output(result)
+    class Model(nn.Module):
+        def main(self, x):
+            return nn.op.relu(x + x)
+
+    mod, _ = Model().export_tvm({"main": {"x": nn.spec.Tensor([4, 8], "float32")}})
     with recording() as trace:
-        fused = relax.get_pipeline("zero")(builder.get())
+        fused = relax.get_pipeline("zero")(mod)
     assert only(trace, "LegalizeOps").changed_functions == ("main", "add", "relu")
     assert any("fused" in message for message in messages(only(trace, "FuseOps")))
     assert trace.steps[0].snapshot == tedd.snapshot(fused)
