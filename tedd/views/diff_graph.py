@@ -105,9 +105,17 @@ class GraphSide:
     def diagram(self) -> Diagram:
         picture = draw(self.scene)
         placed = [self._placed(n, mark) for n, marks in self.marks.items() for mark in marks]
+        placed += self._words_of_rows()
         worded = {mark.id for mark in placed if mark.text}
         picture.marks += dict.fromkeys(m for m in placed if m.text or m.id not in worded)
         return picture
+
+    def _words_of_rows(self) -> Iterator[Mark]:
+        """A weight's row has room for a sign only, so its words go on its first user."""
+        for index, marks in self.marks.items():
+            if index in self.scene.rows:
+                user = self._shown(self.graph.readers[index][0])
+                yield from (Mark(user, "changed", mark.text) for mark in marks if mark.text)
 
     def _placed(self, index: int, mark: Mark) -> Mark:
         """A layer or closed group is only changed by what happens to a part of it."""

@@ -13,10 +13,11 @@ from tedd.analysis.changes.graph.kernels import is_fused_kernel, merged_into
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region
 from tedd.analysis.changes.sequences import grouped, in_step
 from tedd.analysis.graph.ops import COMMUTATIVE, is_op
-from tedd.model.graph import GROUPS, LEAVES, Graph, Node
+from tedd.model.graph import GROUPS, Graph, Node
 
 Likeness = Callable[[Flow, int], Hashable]
 
+_OPS_PER_EDIT = 8
 _LONG = 16
 """Ops on each side of a region, from which it is aligned like a text."""
 
@@ -33,26 +34,16 @@ def _op(flow: Flow, index: int) -> Hashable:
     return flow.ops[index]
 
 
-def _anything(flow: Flow, index: int) -> Hashable:
+def _kind(flow: Flow, index: int) -> Hashable:
     return flow.nodes[index].kind
 
 
 def match(before: Graph, after: Graph) -> Pairs:
     pairs = _Matcher(Flow(before, _kernels(after)), Flow(after, _kernels(before)))
     pairs.pair_inputs()
-    pairs.pair_if_wired_alike((pairs.free_ops(OLD), pairs.free_ops(NEW)), _op)
-    pairs.sweep_forward()
-    pairs.spread()
-    for likeness in (_typed, _label, _op):
-        for ops in pairs.rivals():
-            pairs.pair_equally_many(ops, likeness)
-        pairs.spread()
-    for ops in pairs.rivals():
-        pairs.pair_in_step(ops)
-    pairs.spread()
-    for region in pairs.regions():
-        if region.wires:
-            pairs.pair_if_wired_alike(region.ops, _anything)
+    for _ in pairs.pair_ops():
+        if not all(map(pairs.free_ops, SIDES)):
+            break
     pairs.pair_constants()
     for side in SIDES:
         pairs.find_copies(side)
@@ -76,6 +67,26 @@ def inputs_of(flow: Flow) -> list[Node]:
 
 
 class _Matcher(Pairs):
+    def pair_ops(self) -> Iterator[None]:
+        """Pauses after each step, since the first few mostly leave nothing to do."""
+        self.pair_if_nearly_equal()
+        yield
+        self.sweep_forward()
+        yield
+        self.spread()
+        yield
+        for likeness in (_typed, _label, _op):
+            for ops in self.rivals():
+                self.pair_equally_many(ops, likeness)
+            self.spread()
+            yield
+        for ops in self.rivals():
+            self.pair_in_step(ops)
+        self.spread()
+        for region in self.regions():
+            if region.wires:
+                self.pair_if_wired_alike(region.ops)
+
     def pair_inputs(self) -> None:
         """By position where they were only renamed, and otherwise by name."""
         old, new = map(inputs_of, self.flows)
@@ -166,8 +177,7 @@ class _Matcher(Pairs):
         new = by_likeness(NEW)
         for key, members in by_likeness(OLD).items():
             if len(members) == len(new.get(key, ())):
-                for pair in zip(members, new[key], strict=True):
-                    self.add(*pair)
+                self.add_all(members, new[key])
 
     def pair_in_step(self, ops: Sequence[list[int]]) -> None:
         if min(map(len, ops)) >= _LONG:
@@ -175,23 +185,35 @@ class _Matcher(Pairs):
             for i, j in in_step(old, new):
                 self.add(ops[OLD][i], ops[NEW][j])
 
-    def pair_if_wired_alike(self, ops: Sequence[list[int]], likeness: Likeness) -> None:
-        def wiring(side: int) -> list[Hashable]:
-            flow = self.flows[side]
-            places = {index: ~place for place, index in enumerate(ops[side])}
+    def outline(self, side: int, ops: list[int], likeness: Likeness) -> list[Hashable]:
+        """Each op with its wiring, in terms that hold on both sides."""
+        flow, places = self.flows[side], {index: ~place for place, index in enumerate(ops)}
 
-            def operand(index: int) -> Hashable:
-                return (
-                    places.get(index, self.value(side, index))
-                    if self.is_known(side, index)
-                    else None
-                )
+        def operand(index: int) -> Hashable:
+            known = self.is_known(side, index)
+            return places.get(index, self.value(side, index)) if known else None
 
-            return [(likeness(flow, n), *map(operand, flow.operands[n])) for n in ops[side]]
+        return [(likeness(flow, index), *map(operand, flow.operands[index])) for index in ops]
 
-        if len(ops[OLD]) == len(ops[NEW]) and wiring(OLD) == wiring(NEW):
-            for pair in zip(*ops, strict=True):
-                self.add(*pair)
+    def pair_if_nearly_equal(self) -> None:
+        """All ops in turn, if a few were edited in place and none merely changed places."""
+        ops = self.free_ops(OLD), self.free_ops(NEW)
+        if len(ops[OLD]) == len(ops[NEW]):
+            outlines = (self.outline(side, ops[side], _op) for side in SIDES)
+            edits = [(old, new) for old, new in zip(*outlines, strict=True) if old != new]
+            few = len(edits) <= max(1, len(ops[OLD]) // _OPS_PER_EDIT)
+            if few and {old for old, _ in edits}.isdisjoint(new for _, new in edits):
+                self.add_all(*ops)
+
+    def pair_if_wired_alike(self, ops: Sequence[list[int]]) -> None:
+        if len(ops[OLD]) == len(ops[NEW]):
+            old, new = (self.outline(side, ops[side], _kind) for side in SIDES)
+            if old == new:
+                self.add_all(*ops)
+
+    def add_all(self, old: list[int], new: list[int]) -> None:
+        for pair in zip(old, new, strict=True):
+            self.add(*pair)
 
     def pair_constants(self) -> None:
         """Tensor constants, and leftover inputs, that are used in the same place."""
@@ -209,11 +231,13 @@ class _Matcher(Pairs):
 
     def are_data(self, old: int, new: int) -> bool:
         nodes = self.flows[OLD].nodes[old], self.flows[NEW].nodes[new]
-        return (
-            self.is_free(OLD, old)
-            and self.is_free(NEW, new)
-            and all(node.kind in LEAVES and not is_scalar(node) for node in nodes)
-        )
+        if self.is_known(OLD, old) or self.is_known(NEW, new):
+            return False
+        if not any(map(is_scalar, nodes)):
+            return True
+        # Text without its metadata has some scalars with no value.
+        unknown = [node for node in nodes if node.kind == "constant" and not is_scalar(node)]
+        return bool(unknown) and not types_differ(nodes[OLD].type, nodes[NEW].type)
 
     def find_copies(self, side: int) -> None:
         """Free ops that do just what a paired one does, as before common subexpressions go."""

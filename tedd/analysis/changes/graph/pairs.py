@@ -75,7 +75,9 @@ class Pairs:
     def wires(self) -> Iterator[Wire]:
         old, new = self.flows
         for pair in self.pairs:
-            yield from self._wires(pair, old.operands[pair[OLD]], new.operands[pair[NEW]])
+            was, now = old.operands[pair[OLD]], new.operands[pair[NEW]]
+            if list(map(self.partner[OLD].get, was)) != now or self.merged:
+                yield from self._wires(pair, was, now)
         yield from self._wires(None, [old.result], [new.result])
 
     def _wires(self, pair: tuple[int, int] | None, *operands: list[int]) -> Iterator[Wire]:
