@@ -2,7 +2,8 @@
 
     python benchmarks/recording.py
 
-It needs today's TVM, and compiles the model that comes with the onnx wheel. Times are CPU seconds.
+It needs today's TVM, and compiles the model that comes with the onnx wheel. Times are CPU seconds;
+each compile is the best of three, interleaved.
 """
 
 import os
@@ -31,17 +32,19 @@ def seconds(work):
 
 
 def main():
-    model, trace = resnet50(), tedd.Trace()
+    model, traces = resnet50(), []
 
     def compile_model():
         tvm.compile(model.clone(), "llvm")
 
     def record():
-        with trace:
+        with tedd.Trace() as trace:
             compile_model()
+        traces[:] = [trace]
 
-    compile_model()  # The first compile also pays for imports.
-    plain, recorded = seconds(compile_model), seconds(record)
+    rounds = [(seconds(compile_model), seconds(record)) for _ in range(3)]
+    plain, recorded = map(min, zip(*rounds, strict=True))
+    (trace,) = traces
     print(f"TVM {tvm.__version__}: {len(trace.steps):,} steps", *trace.notes, sep="\n")
     print(f"compile            {plain:6.1f} s")
     print(f"compile, recorded  {recorded:6.1f} s  {recorded / plain:.2f}x")
