@@ -23,7 +23,7 @@ from tedd.render.engine import layout_seconds
 from tedd.render.quoting import visible
 from tedd.render.sheets import to_svg
 from tedd.render.text import to_text
-from tedd.views.diagram import Detail, Mark
+from tedd.views.diagram import Detail, Line, Mark
 from tedd.views.diff import DiffView
 from tedd.views.graph_view import GraphView
 from tedd.views.schedule import ScheduleView
@@ -172,10 +172,13 @@ def _finding(finding: Finding) -> Json:
 def _changes(view: View) -> list[Json]:
     """A diff's text form is its list of changes, each with the id that it has in this view."""
     lines = view.outline() if isinstance(view, DiffView) and view.changes else []
-    return [
-        {"kind": "changed", "message": visible(line.text), "ids": [line.id] if line.id else []}
-        for line in lines
-    ]
+    return list(map(_change, lines))
+
+
+def _change(line: Line) -> Json:
+    message, _, remark = visible(line.text).partition("  # ")
+    ids = [line.id] if line.id else []
+    return {"kind": "changed", "message": message, "remark": remark, "ids": ids}
 
 
 def _detail(detail: Detail) -> Json:

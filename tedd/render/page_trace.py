@@ -24,11 +24,7 @@ def trace_contents(steps: Sequence[Step], notes: Sequence[str], catalogue: Catal
     outline = Outline(steps)
     start = _opening_step(outline)
     entries = [_entry(outline, number) for number in range(len(steps))]
-    wanted = [
-        (_rank(step, name, place, number == start), number, place, name)
-        for number, step in enumerate(steps)
-        for place, name in enumerate(_function_names(step))
-    ]
+    wanted = [each for number in range(len(steps)) for each in _ranked(outline, number, start)]
     # A picture that several steps share keeps the rank that it is first added with.
     for rank, number, _, name in sorted(wanted):
         entries[number]["functions"].append(_function(steps[number], name, rank, catalogue))
@@ -53,11 +49,14 @@ def _function_names(step: Step) -> list[str]:
     return list(dict.fromkeys([*step.changed_functions, *others]))
 
 
-def _rank(step: Step, name: str, place: int, opens_here: bool) -> int:
-    """Every step gets one picture before any gets a second; changed functions go first."""
-    if place == 0:
-        return -1 if opens_here else 0 if step.changed or step.error else 1
-    return 2 if name in step.changed_functions else 3
+def _ranked(outline: Outline, number: int, start: int) -> Iterator[tuple[int, int, int, str]]:
+    """Each function of a step, after its rank. Every active step gets one picture first."""
+    step = outline.steps[number]
+    first_rank = -1 if number == start else 2 if outline.is_idle(number) else 0
+    # A Sequential only repeats what the passes inside it show.
+    own = () if outline.only_runs_others(number) else step.changed_functions
+    for place, name in enumerate(_function_names(step)):
+        yield first_rank if place == 0 else 1 if name in own else 3, number, place, name
 
 
 def _function(step: Step, name: str, rank: int, catalogue: Catalogue) -> Json:

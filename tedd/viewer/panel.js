@@ -24,12 +24,12 @@ function showEntries(section, heading, entries, jump, shown = FIRST_ENTRIES) {
 }
 
 function entryButton(entry, jump) {
-  const { kind, heading, message, ids } = entry;
+  const { kind, heading, message, remark, ids } = entry;
   return html(
     "button",
     { class: `entry ${kind}`, disabled: !ids.length, onclick: () => jump(entry) },
     sign(kind),
-    html("span", {}, heading && html("b", {}, heading), message),
+    html("span", {}, heading && html("b", {}, heading), message, remark && html("small", {}, remark)),
   );
 }
 

@@ -20,7 +20,7 @@ CELLS = {
     "show_svg": "tedd.viz_dataflow_graph(s, show_svg=True)",
     "diff": "tedd.diff(s, s)",
     "explore": "tedd.draw(s).explore()",
-    "trace": f"tedd.load({str(SAVED / 'trace.json')!r})",
+    "trace": f"t = tedd.Trace(); t.add(tedd.load({str(SAVED / 'relax_graph.json')!r}), 'model'); t",
     "no_layout": (
         "import dataclasses\n"
         "big = dataclasses.replace(s, stages=s.stages + s.stages[:1] * 500)\n"
@@ -83,13 +83,14 @@ def test_frames_disturb_neither_each_other_nor_the_notebook(outputs, notebook, t
     address, history = tab.url, tab.evaluate("history.length")
     first.settled().pick("Stage_1")
     first.switch("itervars")
-    steps["#app"].scroll_into_view_if_needed()
+    steps.page.frame_element().scroll_into_view_if_needed()
     steps.settled().click(".opener")
     assert len(steps.texts("#breadcrumbs button")) == 2
     assert (first.selected, second.settled().selected) == ("B", None)
     assert second.texts("[aria-selected=true]") == ["tree"]
     assert (tab.url, tab.evaluate("history.length")) == (address, history)
     assert first.page.evaluate("origin") == "null"
+    first.page.frame_element().scroll_into_view_if_needed()
     with tab.expect_download() as waiting:
         first.click("#download")
     assert waiting.value.suggested_filename == "itervars.svg"

@@ -98,7 +98,7 @@ def test_a_graph_diff_lists_its_changes(visit):
     texts = ROOT / "tests" / "cases" / "relay_text"
     diff = tedd.diff(texts / "plain.txt", texts / "fused.txt")
     page = visit(diff)
-    assert page.texts("#changes .entry") == diff.text.splitlines()
+    assert page.texts("#changes .entry") == diff.text.replace("  # ", "").splitlines()
     page.click("#changes .entry")
     assert "Changes" in page.texts("#details dt")
     assert page.in_sight(".halo.selected")

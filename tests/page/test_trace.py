@@ -8,13 +8,23 @@ import tedd
 from tedd.render import page_catalogue
 from tedd.render.page import Entry, index_page
 from tedd.render.sheets import to_svg
-from tests.page.support import SAVED, SCHEDULE
+from tests.page.support import SCHEDULE
 
 
 @pytest.fixture
 def trace():
     """A pass that lowers a model, then a split."""
-    return tedd.load(SAVED / "trace.json")
+    from tvm import relax
+
+    from tests.cases.tensorir import split_with_tail
+    from tests.readers.test_relax import model
+
+    module = model(relax.op.nn.relu, [(8,)])
+    with tedd.Trace() as trace:
+        relax.transform.LegalizeOps()(module)
+        split_with_tail()
+    del trace.steps[2:]
+    return trace
 
 
 @pytest.fixture
@@ -34,13 +44,14 @@ def idle(step, name, depth=0):
     return replace(step, name=name, kind="pass", before=step.after, depth=depth)
 
 
+@pytest.mark.tvm
 def test_arrows_step_and_each_step_tells_its_changes(visit, trace):
     page = visit(trace)
     assert page.texts("#step h3") == ["LegalizeOps"]
     page.press("2", "1", "ArrowDown")
     assert page.texts("#step h3") == ["split"]
-    assert page.texts("#changes .entry") == ["compute: i1 (8) split into i1_0 (2) x i1_1 (4)"]
-    assert any(text.startswith("example.py:4") for text in page.texts("#step pre"))
+    assert page.texts("#changes .entry") == [change.message for change in trace.steps[1].changes]
+    assert f"{trace.steps[1].source}\n{trace.steps[1].source.text}" in page.texts("#step pre")
     assert any(text.startswith("Δ") for text in page.texts("#sheet text"))
     page.press("ArrowRight")
     assert page.fragment == "#step=1&view=tree"
@@ -53,6 +64,7 @@ def test_arrows_step_and_each_step_tells_its_changes(visit, trace):
     assert page.texts("#steps [aria-current=true] .number") == ["0"]
 
 
+@pytest.mark.tvm
 def test_each_function_of_a_module_can_be_shown(visit, trace):
     page = visit(trace)
     assert page.texts("#functions option") == ["Δ main", "Δ relu"]
@@ -62,6 +74,7 @@ def test_each_function_of_a_module_can_be_shown(visit, trace):
     assert "ROOT" in page.texts("#sheet text")
 
 
+@pytest.mark.tvm
 def test_idle_passes_are_hidden_until_asked_for(visit, trace):
     lower, split = trace.steps
     trace.steps = [lower, idle(lower, "Inner", 1), idle(lower, "Innermost", 2), split]
@@ -113,6 +126,7 @@ def test_a_picture_is_laid_out_and_stored_once(layouts):
     assert size < len(once.html) + 3000
 
 
+@pytest.mark.tvm
 def test_past_the_budget_a_picture_becomes_text_and_says_so(visit, trace, monkeypatch, layouts):
     monkeypatch.setattr(page_catalogue, "DOT_BUDGET", 1)
     trace.steps[1] = replace(trace.steps[1], error="it broke")
