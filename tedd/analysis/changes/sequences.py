@@ -21,6 +21,20 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
+def equal_tokens(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """The positions of equal tokens in any order. Where they repeat, those of a common start and
+    a common end go together first.
+    """
+    most = min(len(old), len(new))
+    start = next((n for n in range(most) if old[n] != new[n]), most)
+    end = next((n for n in range(most - start) if old[~n] != new[~n]), most - start)
+    pairs = [(n, n) for n in range(start)]
+    waiting = grouped(range(start, len(new) - end), new.__getitem__)
+    for token, places in grouped(range(start, len(old) - end), old.__getitem__).items():
+        pairs += zip(places, waiting.get(token, ()), strict=False)
+    return pairs + [(len(old) - n, len(new) - n) for n in range(end, 0, -1)]
+
+
 def out_of_order(ranks: Sequence[int]) -> list[int]:
     """The fewest positions without which `ranks` rises."""
     tails: list[int] = []

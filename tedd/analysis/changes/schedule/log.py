@@ -51,13 +51,17 @@ class Log:
         self.add(Change(kind, message, before, after), number)
 
     def inherit_causes(self) -> None:
-        """What a stage computes at a time follows from its host and its consumers."""
+        """What a stage computes at a time follows from its host and its consumers, or else from
+        the only change that there is.
+        """
         nest = self.stages.new_nest
         for number in reversed(range(len(nest.attach))):
             attach = nest.attach[number]
             for other in (*([attach[0]] if attach else []), *nest.consumers[number]):
                 if other in self.causes:
                     self.causes.setdefault(number, self.causes[other])
+        if len(self.changes) == 1:
+            self.causes = dict.fromkeys(range(len(nest.attach)), 0)
 
     def follows(self, number: int, consequence: str) -> None:
         self._consequences[self.causes[number]].append(consequence)

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from tedd.analysis.changes.phrases import arrow, some
 from tedd.analysis.changes.schedule.log import Log
-from tedd.analysis.changes.schedule.loops import LoopPairs, Step, numbered, rounds
+from tedd.analysis.changes.schedule.loops import LoopPairs, Step, rounds
+from tedd.analysis.changes.sequences import equal_tokens
 from tedd.analysis.wording import size_text
 from tedd.model.schedule import IterVar, Kind, Path, Relation, Schedule
 
@@ -115,22 +116,19 @@ def _tell_extents(log: Log, loops: LoopPairs) -> None:
             _tell_ranges(log, loops, number, pairs)
 
 
-def _axes(loops: LoopPairs, number: int) -> Iterator[tuple[Path, Path]]:
+def _axes(loops: LoopPairs, number: int) -> list[tuple[Path, Path]]:
     """The itervars that a TE stage has on both sides, loops or not."""
-
-    def by_name(schedule: Schedule, stage: int) -> dict[object, Path]:
-        paths = [(stage, n) for n in range(len(schedule.stages[stage].itervars))]
-        return dict(numbered(paths, lambda path: schedule.itervar(path).name).items())
-
-    old = by_name(loops.old, loops.stages.was[number])
-    return ((old[key], path) for key, path in by_name(loops.new, number).items() if key in old)
+    was = loops.stages.was[number]
+    old = [itervar.name for itervar in loops.old.stages[was].itervars]
+    new = [itervar.name for itervar in loops.new.stages[number].itervars]
+    return [((was, i), (number, j)) for i, j in equal_tokens(old, new)]
 
 
 def _tell_axes(log: Log, loops: LoopPairs, number: int) -> None:
     """TE infers extents. What its author chose is the ranges of reductions, and each relation."""
     old = {t: r for r in loops.old.stages[loops.stages.was[number]].relations for t in r.targets}
     new = {t: r for r in loops.new.stages[number].relations for t in r.targets}
-    pairs = list(_axes(loops, number))
+    pairs = _axes(loops, number)
     roots = [(a, b) for a, b in pairs if b not in new and loops.new.itervar(b).reduces]
     _tell_ranges(log, loops, number, roots)
     for was, now in pairs:

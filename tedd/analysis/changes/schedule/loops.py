@@ -5,12 +5,12 @@ differ, so one program has no changes however it was read.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tedd.analysis.changes.schedule.stages import StagePairs
-from tedd.analysis.changes.sequences import grouped
+from tedd.analysis.changes.sequences import equal_tokens, grouped
 from tedd.analysis.nest import Nest
 from tedd.model.schedule import IterVar, Path, Relation, Schedule
 
@@ -37,12 +37,6 @@ class Descent(NamedTuple):
     first: Path | None
     place: tuple[int, ...] = ()
     """Among the parts of `first`, where it stands unless loops were reordered."""
-
-
-def numbered(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> dict[Hashable, Path]:
-    """Paths by their key and by how many had that key before them."""
-    groups = grouped(paths, key).items()
-    return {(found, n): path for found, group in groups for n, path in enumerate(group)}
 
 
 class LoopPairs:
@@ -106,22 +100,22 @@ class LoopPairs:
         )
 
     def _pair_by(self, key: Callable[[IterVar], Hashable]) -> None:
-        """Each stage votes for the pairs around it, with more weight the more of them it has."""
-        votes: Counter[tuple[Path, Path]] = Counter()
+        """Each stage votes for the pairs around it, with less weight the more loops they miss."""
+        votes: dict[tuple[Path, Path], float] = defaultdict(float)
         for number in self.nests:
             gone, fresh = self._unexplained(number)
-            old = numbered(self._ranked(gone), lambda path: key(self.old.itervar(path)))
-            new = numbered(self._ranked(fresh), lambda path: key(self.new.itervar(path)))
-            pairs = [(was, new[found]) for found, was in old.items() if found in new]
-            for was, now in pairs:
-                votes[was, now] += 2 * len(pairs) + (now[0] == number)
-        for (was, now), _ in votes.most_common():
+            if not self.share_loops:
+                # TE keeps its itervars in the order of their making, which tells equal names apart.
+                gone, fresh = sorted(gone), sorted(fresh)
+            old = [key(self.old.itervar(loop)) for loop in gone]
+            new = [key(self.new.itervar(loop)) for loop in fresh]
+            pairs = equal_tokens(old, new)
+            weight = 1 / (1 + len(old) + len(new) - 2 * len(pairs))
+            for i, j in pairs:
+                votes[gone[i], fresh[j]] += weight
+        for was, now in sorted(votes, key=votes.__getitem__, reverse=True):
             if was not in self._accounted and now not in self.descent:
                 self._keep(was, now)
-
-    def _ranked(self, loops: list[Path]) -> list[Path]:
-        """TE keeps its itervars in the order of their making, which tells equal names apart."""
-        return loops if self.share_loops else sorted(loops)
 
     def _explain(self, number: int) -> None:
         old, new = self.nests[number]
@@ -171,7 +165,8 @@ class LoopPairs:
         if was is None or now is None or len(new) == 1:
             return was == now or None in (was, now)
         first = rounds([self.new.itervar(new[0])]) or 1
-        return now - now // first < was <= now
+        is_guarded = any(self.new.itervar(loop).guarded for loop in new)
+        return was <= now and (is_guarded or now - now // first < was)
 
     def _explain_by_history(self, number: int) -> None:
         """Follow the new schedule's relations from the old loops. All must end in new loops."""

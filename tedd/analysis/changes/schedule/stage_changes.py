@@ -12,6 +12,8 @@ from tedd.analysis.wording import loop_name, shape_text, size_text
 from tedd.model.schedule import IterVar, Stage
 
 _INTRINSIC = "tensorized with "
+_REGIONS = ("reads ", "writes ")
+"""How a block that holds others lists its regions among its annotations."""
 
 
 class StageComparison:
@@ -35,6 +37,8 @@ class StageComparison:
                 readers = names(self.new, nest.consumers[self.number])
                 self.tell("inlined", f" inlined into {readers}" if readers else " inlined")
                 self.log.rewritten.update(set(now.inlined_into) - set(was.inlined_into))
+        elif now.lost and self.number in self.loops.moved:
+            self.tell("moved", f" is attached to {now.lost.name}, which is no longer a loop")
         elif self.number in self.loops.moved or self.changed_holder():
             size = self.sizes[1] if was.placement == "inline" else ""
             size = arrow(*self.sizes) if self.resized else size
@@ -52,8 +56,6 @@ class StageComparison:
 
     def place(self) -> str:
         now = self.now
-        if now.lost:
-            return f"{now.lost.name}, which is no loop"
         if self.changed_holder() and now.inside is not None:
             return f"the body of {self.new.stages[now.inside].name}"
         # Which block lists a shared loop can change; it is named after the one that had it.
@@ -128,7 +130,7 @@ class StageComparison:
         differing = [
             f"{what} {arrow(old or 'none', new or 'none')}"
             for what, old, new in texts
-            if (old or "") != renamed(new or "", old_names)
+            if (old or "") not in (new, renamed(new or "", old_names))
         ]
         if differing:
             self.tell("body", f": {'; '.join(differing)}")
@@ -184,9 +186,11 @@ class StageComparison:
 
 
 def _annotations(stage: Stage) -> list[str]:
-    """Only a trace knows an intrinsic's name, and a layout is told with its loops."""
+    """Only a trace knows an intrinsic's name, regions mostly follow from other changes, and a
+    layout is told with its loops.
+    """
     transformed = any(relation.kind == "Transform" for relation in stage.relations)
-    told = (_INTRINSIC, "layout ") if transformed else _INTRINSIC
+    told = (_INTRINSIC, *_REGIONS, *["layout "] * transformed)
     return [text for text in stage.annotations if not text.startswith(told)]
 
 
@@ -222,6 +226,7 @@ def _facts(stage: Stage, loops: list[IterVar], with_ranges: bool) -> Iterator[tu
     yield "inlining", "refused" if stage.inline_refused else ""
     yield "reads", ", ".join(access.region for access in stage.reads if access.region)
     yield "writes", ", ".join(access.region for access in stage.writes if access.region)
+    yield "regions", ", ".join(text for text in stage.annotations if text.startswith(_REGIONS))
     yield "loop kinds", ", ".join(loop.kind.name.lower() for loop in loops)
     yield "extents", ", ".join(map(_range, loops)) if with_ranges else ""
     yield "thread axes", ", ".join(f"{i.axis.name} #{i.axis.number}" for i in loops if i.axis)

@@ -32,13 +32,19 @@ def copy_indices(schedule: Schedule, stage: Stage) -> tuple[str, str] | None:
     return None
 
 
+def _content(stage: Stage) -> Hashable:
+    return stage.op, stage.name, stage.compute, tuple(tensor.shape for tensor in stage.outputs)
+
+
 class StagePairs:
     def __init__(self, old: Schedule, new: Schedule) -> None:
         self.old, self.new = old, new
         self.old_nest, self.new_nest = Nest(old), Nest(new)
         self.became: dict[int, int] = {}
         self.was: dict[int, int] = {}
-        self._pair_by(lambda s: (s.op, s.name, s.compute, tuple(t.shape for t in s.outputs)))
+        self._pair_by(_content, equally_many=True)
+        self._pair_by(lambda s: (_content(s), tuple((i.name, i.extent) for i in s.itervars)))
+        self._pair_by(_content)
         self._pair_by(lambda s: (s.op, s.name))
         self._pair_by(lambda s: (s.op, stem(s), bool(s.outputs)))
         self._pair_renamed()
@@ -55,13 +61,16 @@ class StagePairs:
     def _add(self, old: int, new: int) -> None:
         self.became[old], self.was[new] = new, old
 
-    def _pair_by(self, key: Callable[[Stage], Hashable]) -> None:
+    def _pair_by(self, key: Callable[[Stage], Hashable], equally_many: bool = False) -> None:
+        """Pair free stages that have the same key, in order. A key of None pairs nothing."""
         old = (n for n in range(len(self.old.stages)) if n not in self.became)
         new = (n for n in range(len(self.new.stages)) if n not in self.was)
         waiting = grouped(new, lambda n: key(self.new.stages[n]))
         for found, numbers in grouped(old, lambda n: key(self.old.stages[n])).items():
-            for pair in zip(numbers, waiting.get(found, ()) if found else (), strict=False):
-                self._add(*pair)
+            others = waiting.get(found, ())
+            if found is not None and not (equally_many and len(numbers) != len(others)):
+                for pair in zip(numbers, others, strict=False):
+                    self._add(*pair)
 
     def _pair_renamed(self) -> None:
         """Stages that compute the same from the same stages."""
