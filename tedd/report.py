@@ -2,7 +2,6 @@
 
 import textwrap
 from collections import Counter
-from typing import Any
 
 from tedd.model.finding import Finding
 from tedd.render.quoting import visible
@@ -27,8 +26,7 @@ class Report(tuple[Finding, ...]):
         total = ", ".join(f"{n} {severity}{'s' * (n > 1)}" for severity, n in counts.items())
         return "\n\n".join([*map(_entry, self), total + "."])
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+    __repr__ = __str__
 
 
 def _entry(finding: Finding) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from tedd.analysis.checks import loops, memory, placement, tensorize, threads
+from tedd.analysis.checks import loops, memory, placement, recomputation, tensorize, threads
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.nest import Nest
 from tedd.model.device import Device
@@ -16,7 +16,7 @@ _RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     placement.consumers_outside,
     placement.scopes,
     placement.double_buffers,
-    placement.recomputation,
+    recomputation.recomputation,
     loops.shared_reduce_axes,
     loops.splits,
     loops.vectorizing,

@@ -48,7 +48,7 @@ def splits(subject: Subject) -> Iterator[Finding]:
 def _tail(subject: Subject, number: int, split: Relation) -> Finding:
     stage, whole = subject.stages[number], subject.schedule.itervar(split.sources[0])
     extents = [subject.schedule.itervar(path).extent for path in split.targets]
-    parts = " x ".join(map(size_text, extents))
+    parts = " × ".join(map(size_text, extents))
     axis = f"{whole.name} ({size_text(whole.extent)})"
     sure = isinstance(split.tail, int)
     overshoots = f"{stage.name} splits {axis} into {parts}, which "

@@ -1,21 +1,15 @@
 """Rules on where stages are computed: compute_at, inlining and scopes."""
 
 import difflib
-import math
-import re
 from collections.abc import Iterator
 
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.lineage import SPLITS
-from tedd.analysis.nest import is_virtual
 from tedd.analysis.wording import listed
 from tedd.model.finding import Finding
-from tedd.model.schedule import Path, Size, Stage
+from tedd.model.schedule import Stage
 
 _SCOPES = ("global", "shared", "local", "warp", "texture")
 _SPECIAL_SCOPES = ("wmma.", "m16n8k8.", "amx.", "metal.")
-_COPY = re.compile(r"[^=\n]+\] = [^][()\n]+\[[^][]*\]")
-_MANY_TIMES = 2
 
 
 def attach_cycles(subject: Subject) -> Iterator[Finding]:
@@ -178,62 +172,3 @@ def double_buffers(subject: Subject) -> Iterator[Finding]:
                 f"{stage.name} is double buffered, but no serial loop runs around it, so there is "
                 "no next tile to fetch. Compute it at a loop of its consumer.",
             )
-
-
-def recomputation(subject: Subject) -> Iterator[Finding]:
-    if subject.schedule.ranges != "exact" or subject.schedule.classic:
-        return
-    for number, stage in subject.running:
-        # Copying a tile again for each use is what a cache stage is for.
-        if stage.attach is None or not stage.compute or _COPY.fullmatch(stage.compute):
-            continue
-        factor = _work_factor(subject, number, stage)
-        if factor is not None and factor >= _MANY_TIMES:
-            times = f"{factor:,.0f}" if factor >= 10 else f"{factor:.2g}"
-            yield subject.finding(
-                "note",
-                "recomputed",
-                [number, stage.attach],
-                f"each element is computed about {times} times",
-                f"{stage.name} is computed at {subject.name(stage.attach)}, where each of its "
-                f"elements is computed about {times} times. At an outer loop it would do less "
-                "work, in a larger buffer.",
-            )
-
-
-def _work_factor(subject: Subject, number: int, stage: Stage) -> float | None:
-    """How often the body runs, over how often it must; None where that is unknown."""
-    schedule, nest = subject.schedule, subject.nest
-    needed: list[Size]
-    if stage.op == "compute" and stage.outputs:
-        reduced = [n for n, axis in enumerate(stage.itervars) if axis.reduces]
-        axes = [n for n in reduced if (number, n) not in subject.lineage.made_by]
-        needed = [*stage.outputs[0].shape, *(stage.itervars[n].extent for n in axes)]
-    elif stage.op == "block" and stage.inside is None and not stage.predicate:
-        needed = [axis.extent for axis in stage.itervars if axis.binding is not None]
-    else:
-        return None
-    loops = list(nest.outward(nest.innermost(number)))
-    runs: dict[str | Path, Size] = {}
-    for loop in loops:
-        itervar = schedule.itervar(loop)
-        if not is_virtual(itervar.thread):
-            runs[itervar.thread or loop] = itervar.extent  # A tag bound twice is one loop.
-        elif not stage.scope.startswith("shared"):
-            runs[loop] = itervar.extent
-    done, wanted = _product(list(runs.values())), _product(needed)
-    if not done or not wanted or not needed or done.bit_length() > 512:
-        return None
-    factor = done / wanted
-    for owner in {loop[0] for loop in loops} if stage.op == "compute" else ():
-        for split in subject.stages[owner].relations:
-            if split.kind in SPLITS and split.tail:  # Masked iterations do no work.
-                padded = _product([schedule.itervar(path).extent for path in split.targets])
-                whole = _product([schedule.itervar(path).extent for path in split.sources])
-                factor *= min(whole, padded) / padded if whole and padded else 1
-    return factor
-
-
-def _product(sizes: list[Size]) -> int | None:
-    numbers = [size for size in sizes if isinstance(size, int) and size > 0]
-    return math.prod(numbers) if len(numbers) == len(sizes) else None

@@ -128,8 +128,8 @@ def _conflict(subject: Subject, loops: list[Path], opening: str) -> Finding:
         "thread-extents",
         loops,
         f"{tag} is bound to different extents",
-        f"{opening} {tag} is bound to {bound}; the extents must be equal. Split those loops by "
-        "the same factor and bind the inner parts.",
+        f"{opening} {tag} is bound to {bound}. The extents must be equal: TVM refuses this, or "
+        "launches only one of them. Split those loops by the same factor and bind the inner parts.",
     )
 
 
@@ -185,7 +185,7 @@ def launch_shapes(subject: Subject) -> Iterator[Finding]:
         sizes = kernel_of(subject.schedule, launch).block
         threads = math.prod(size for size in sizes if isinstance(size, int))
         if threads > limit and all(map(subject.is_certain, block.values())):
-            parts = " x ".join(
+            parts = " × ".join(
                 f"{size_text(subject.schedule.itervar(path).extent)} ({tag}, {subject.name(path)})"
                 for tag, path in sorted(block.items())
             )

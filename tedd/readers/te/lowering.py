@@ -1,5 +1,6 @@
 """What TVM itself works out about a schedule: its bounds, and its first lowering step."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,6 +65,7 @@ def hidden_settings(inference: Inference, statement: Any) -> Hidden:
         subject = nodes.ref(attribute, "node")
         if nodes.text(attribute, "attr_key") == "rolling_buffer_scope" and subject in number:
             hidden.rolling.add(number[subject])
+    conditions: dict[int, dict[str, None]] = defaultdict(dict)
     for branch in nodes.of_type("IfThenElse"):
         condition = nodes.ref(branch, "condition")
         op = _stored_op(nodes, nodes.ref(branch, "then_case"))
@@ -72,8 +74,8 @@ def hidden_settings(inference: Inference, statement: Any) -> Hidden:
             and nodes.types[op] != "HybridOp"
             and not _is_bounds_guard(nodes, condition)
         ):
-            text, known = printer.text(condition), hidden.predicates.get(number[op])
-            hidden.predicates[number[op]] = text if known in (None, text) else f"{known} and {text}"
+            conditions[number[op]][printer.text(condition)] = None
+    hidden.predicates = {stage: " and ".join(texts) for stage, texts in conditions.items()}
     return hidden
 
 

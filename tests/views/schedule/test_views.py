@@ -11,7 +11,7 @@ def test_the_tree_as_text_is_the_loop_nest():
     assert tedd.draw(handmade.schedule()).text.splitlines() == [
         "input A: float32[100]",
         "stage C:  # float32[100] · 400 B",
-        "^ note: 4 x 32 overshoots i (100): a guard masks the rest",
+        "^ note: 4 × 32 overshoots i (100): a guard masks the rest",
         "  for i.outer in range(4):",
         "    stage B:  # float32[32] of [100] · 128 B",
         "      for b in range(32):",
