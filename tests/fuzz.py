@@ -35,7 +35,7 @@ def exercise(text):
         first = tedd.draw(loaded)._view
         for view in map(first.switch, first.names):
             figure = tedd.draw(loaded, view.name)
-            figure.dot, figure.text, view.details(), view.openings()  # noqa: B018
+            figure.dot, figure.text, view.details(), view.openings()
         str(tedd.check(loaded, "cuda"))
         tedd.diff(loaded, loaded).text  # noqa: B018
         if hasattr(loaded, "inspect"):

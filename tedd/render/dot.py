@@ -107,19 +107,14 @@ class _Writer:
         marks = self.marks.get(node.id, ())
         boxed = node.shape == "box"
         columns = max((len(row.cells) for row in node.rows if not row.run_on), default=1)
-        rows = "".join([self.row(row, columns, boxed) for row in node.rows])
-        for mark in marks:
-            rows += (
-                f'<tr><td colspan="{columns}" align="left" balign="left"'
-                f' bgcolor="{theme.MARKS[mark.kind].fill}">{_mark_text(mark)}</td></tr>'
-            )
-        if self.diagram.direction == "down" and 'PORT="' in rows:
-            # An edge may meet a cell on any side that touches the border. Hairline columns on
-            # the left and right leave only the top and bottom, where edges belong.
-            hairline = f'<td rowspan="{len(node.rows) + len(marks)}" cellpadding="0"></td>'
-            rows = rows.replace("<tr>", f"<tr>{hairline}", 1).replace(
-                "</tr>", f"{hairline}</tr>", 1
-            )
+        pinned = self.diagram.direction == "down" and any(
+            c.port for r in node.rows for c in r.cells
+        )
+        if pinned:
+            rows = self.pinned_rows(node, marks, columns)
+        else:
+            rows = "".join([self.row(row, columns, boxed) for row in node.rows])
+            rows += _mark_rows(marks, columns)
         if boxed:
             colour, width = _border(marks)
             return (
@@ -131,6 +126,20 @@ class _Writer:
             f' fillcolor="{theme.TONES[node.rows[0].tone]}"'
             f' label=<<table border="0" cellspacing="0" cellpadding="2">{rows}</table>>]'
         )
+
+    def pinned_rows(self, node: Node, marks: Sequence[Mark], columns: int) -> str:
+        """Rows whose ports touch only the top or bottom border, which is where edges meet them."""
+        rows = [self.row(row, columns, node.shape == "box") for row in node.rows]
+        if len(rows) == 1:
+            text = "".join([f"<br/>{_mark_text(mark)}" for mark in marks])
+            rows[0] = rows[0].replace("</td></tr>", f"{text}</td></tr>")
+        else:
+            rows[-1:-1] = [_mark_rows([mark], columns) for mark in marks]
+        hairline = f'<td rowspan="{len(rows)}" cellpadding="0"></td>'
+        rows[0] = (
+            f"<tr>{hairline}{rows[0].removeprefix('<tr>').removesuffix('</tr>')}{hairline}</tr>"
+        )
+        return "".join(rows)
 
     def row(self, row: Row, columns: int, boxed: bool) -> str:
         marks = self.marks.get(row.id, ()) if row.id else ()
@@ -168,6 +177,8 @@ def _arrangement(diagram: Diagram) -> str:
     if diagram.arrangement == "grid":
         # The parts tend to be twice as wide as high.
         columns = max(2, round((len(diagram.groups) / 2) ** 0.5))
+        if diagram.direction == "up":  # Then Graphviz's bottom is the picture's top.
+            return f' pack=14 packmode="array_ibl{columns}" ordering=in'
         return f' pack=14 packmode="array_itl{columns}"'
     return " ordering=in" if diagram.arrangement == "ordered" else ""
 
@@ -184,7 +195,15 @@ def _text(cell: Cell, inks: dict[str, tuple[str, str]]) -> str:
 def _mark_text(mark: Mark, *, worded: bool = True) -> str:
     style = theme.MARKS[mark.kind]
     text = label_text(f"{style.sign} {mark.text or (mark.kind if worded else '')}".rstrip(), _WIDTH)
-    return f'<font color="{style.ink}" point-size="10"><b>{text}</b></font>'
+    return f'<font color="{style.ink}" point-size="10">{text} </font>'
+
+
+def _mark_rows(marks: Sequence[Mark], columns: int) -> str:
+    return "".join(
+        f'<tr><td colspan="{columns}" align="left" balign="left"'
+        f' bgcolor="{theme.MARKS[mark.kind].fill}">{_mark_text(mark)}</td></tr>'
+        for mark in marks
+    )
 
 
 def _border(marks: Sequence[Mark]) -> tuple[str, int]:

@@ -59,10 +59,10 @@ def timed_out(seconds: float) -> LayoutError:
 
 
 def _failed(reason: str) -> LayoutError:
-    return LayoutError(
-        f"Graphviz failed: {' '.join(reason.split())[:400]}; try again, narrow the picture with "
-        "focus=, or use the text form"
-    )
+    remedy = "try again, narrow the picture with focus=, or use the text form"
+    if "[Errno" in reason:  # pygraphviz reads its input through a temporary file.
+        remedy = "check that the temporary folder (TMPDIR) is writable and has room"
+    return LayoutError(f"Graphviz failed: {' '.join(reason.split())[:400]}; {remedy}")
 
 
 def _run_system_dot(

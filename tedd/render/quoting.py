@@ -43,7 +43,8 @@ def _wrap(line: str, width: int) -> list[str]:
     lines = []
     indent = " " * min(len(line) - len(line.lstrip(" ")) + 2, width // 3)
     while len(line) > width:
-        cut = _best_break(line, width)
+        # Each line must take more than the next one's indent gives back.
+        cut = _best_break(line, max(len(indent) + 1, width // 5), width)
         if cut == len(line):
             break
         lines.append(line[:cut].rstrip(" "))
@@ -51,7 +52,7 @@ def _wrap(line: str, width: int) -> list[str]:
     return [*lines, line]
 
 
-def _best_break(line: str, width: int) -> int:
+def _best_break(line: str, earliest: int, width: int) -> int:
     """Late in the line, outside brackets, and before an operator or after a comma if possible."""
     # With no place to break, a word may run on to twice the width before it is cut.
     word_end = (line + " ").find(" ", width, 2 * width)
@@ -60,7 +61,7 @@ def _best_break(line: str, width: int) -> int:
     for found in _BREAK.finditer(line, 0, width + 3):
         token, place = found[0], found.start()
         after_space = line[place - 1 : place] == " "
-        if after_space and width // 5 < place <= width:
+        if after_space and earliest < place <= width:
             natural = len(token) > 1 or line[place - 2] == ","
             score = place - 4 * depth - (0 if natural else 8)
             if best_score is None or score >= best_score:

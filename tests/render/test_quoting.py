@@ -64,5 +64,11 @@ def test_wrapping_is_at_operators():
     ]
 
 
+@given(st.integers(0, 200), st.text(" ,+[]()ab", max_size=300), st.integers(10, 70))
+def test_wrapping_ends_and_loses_nothing(indent, text, width):
+    wrapped = label_text(" " * indent + text, width).replace("&#93;", "]")
+    assert "…" in wrapped or wrapped.replace("<br/>", "").replace(" ", "") == text.replace(" ", "")
+
+
 def test_a_label_that_is_cut_says_so():
     assert label_text("x" * 20_000, 60).endswith("… (20,000 characters in all)")

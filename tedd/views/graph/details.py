@@ -15,7 +15,7 @@ from tedd.views.graph import wording
 from tedd.views.graph.drawing import draw
 from tedd.views.graph.scene import OUTPUT, Scene, repeat_id
 
-_MOST_UNFOLDED = 400
+_MOST_UNFOLDED = 150
 """The nodes that an opened repeat shows, if that is more than one round."""
 
 

@@ -133,7 +133,9 @@ def captions(scene: Scene) -> list[str]:
     if scene.shapes and any(node.kind == "op" and node.type is None for node in scene.shown):
         found.append("Some values have no type here; run InferType first to see their shapes.")
     if scene.repeats:
-        found.append("A box marked xN is the first of N equal blocks; fold=False draws them all.")
+        found.append(
+            "A box marked xN is the first of N equal blocks; fold=False (--no-fold) draws them all."
+        )
     if scene.focus is not None:
         found.append(f"The neighbourhood of {graph.nodes[scene.focus].name}.")
     return found

@@ -41,7 +41,8 @@ def node_name(path: Path, stage: int) -> str:
 
 def _itervar_node(schedule: Schedule, path: Path, stage: int) -> Node:
     itervar = schedule.itervar(path)
-    is_loop, is_own = itervar.index >= 0, path[0] == stage
+    is_loop = itervar.index >= 0 and schedule.stages[path[0]].placement != "inline"
+    is_own = path[0] == stage
     cells = [
         Cell(f"#{itervar.index}" if is_loop and is_own else "", "quiet", "center", "itervar"),
         Cell(f"{itervar.name}:"),
