@@ -55,7 +55,8 @@ function keyActions(explorer) {
   const press = (id) => () => byId(id).click();
   const arrow = (right, down) => (event) => {
     const { timeline, viewport, wanted } = explorer;
-    if (timeline && !event.shiftKey) explorer.goToStep(timeline.neighbour(wanted.step, right + down));
+    if (timeline && !event.shiftKey)
+      explorer.goToStep(timeline.neighbour(wanted.step, right + down));
     else if (byId("canvas").hidden) byId("listing").scrollBy(right * PAN_STEP, down * PAN_STEP);
     else viewport.pan(-right * PAN_STEP, -down * PAN_STEP);
   };
@@ -130,6 +131,8 @@ async function start() {
 }
 
 start().catch((error) => {
-  showNotices([`This page cannot start (${error.message}). It needs a browser from 2023 or later.`]);
+  showNotices([
+    `This page cannot start (${error.message}). It needs a browser from 2023 or later.`,
+  ]);
   throw error;
 });

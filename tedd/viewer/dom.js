@@ -2,7 +2,7 @@
 
 const byId = (id) => document.getElementById(id);
 
-/** An HTML element. An attribute such as `onclick` takes a function; empty children are left out. */
+/** An HTML element. `onclick` and its kin take functions; empty children are left out. */
 function html(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {

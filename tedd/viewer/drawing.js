@@ -43,7 +43,11 @@ class Drawing {
     this.svg.append(
       this.#matches,
       this.#lights,
-      shape("g", {}, openers.map((id) => this.#opener(id, openings[id].title))),
+      shape(
+        "g",
+        {},
+        openers.map((id) => this.#opener(id, openings[id].title)),
+      ),
     );
   }
 
@@ -64,22 +68,32 @@ class Drawing {
   /** `roles` maps ids to roles such as "selected" and "producer". The rest is dimmed. */
   light(roles) {
     const drawn = [...roles].filter(([id]) => this.has(id));
-    fill(this.#lights, drawn.reverse().map(([id, role]) => this.#halo(id, role)));
+    fill(
+      this.#lights,
+      drawn.reverse().map(([id, role]) => this.#halo(id, role)),
+    );
     const bright = new Set(drawn.flatMap(([id]) => this.#elements.get(id).map(holderOf)));
     const [selected] = drawn.find(([, role]) => role === "selected") ?? [];
     // Graphviz does not record what a box holds, and a diff's other side is there to compare with.
-    const dims = (id) => Boolean(selected) && !this.#isBox(selected) && sideOf(id) === sideOf(selected);
+    const dims = (id) =>
+      Boolean(selected) && !this.#isBox(selected) && sideOf(id) === sideOf(selected);
     for (const node of this.svg.querySelectorAll(".node[data-id]")) {
       node.classList.toggle("dim", dims(node.dataset.id) && !bright.has(node));
     }
     for (const edge of this.svg.querySelectorAll(".edge")) {
       const role = edgeRole(edge.dataset.ends, roles);
-      edge.setAttribute("class", role ? `edge lit ${role}` : dims(edge.dataset.ends) ? "edge dim" : "edge");
+      edge.setAttribute(
+        "class",
+        role ? `edge lit ${role}` : dims(edge.dataset.ends) ? "edge dim" : "edge",
+      );
     }
   }
 
   showMatches(ids) {
-    fill(this.#matches, ids.filter((id) => this.has(id)).map((id) => this.#halo(id, "match")));
+    fill(
+      this.#matches,
+      ids.filter((id) => this.has(id)).map((id) => this.#halo(id, "match")),
+    );
   }
 
   /** The picture as a file: with its background, and nothing lit. */
@@ -116,7 +130,7 @@ class Drawing {
 
   #halo(id, role) {
     const element = this.#elements.get(id)[0];
-    const gap = holderOf(element) === element ? 3 : 0;
+    const gap = holderOf(element) === element ? 3 : 1;
     const outlines = this.#parts(id).map(({ x, y, width, height }) =>
       shape("rect", {
         class: `halo ${role}`,

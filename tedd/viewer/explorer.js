@@ -130,7 +130,12 @@ class Explorer {
       subject = subjects[openings[id].subject];
     }
     const view = viewOf(subject, wanted.view);
-    const place = { step, function: functions.length > 1 ? root.name : null, path, view: view.name };
+    const place = {
+      step,
+      function: functions.length > 1 ? root.name : null,
+      path,
+      view: view.name,
+    };
     return { place, subject, view, crumbs, functions, remark: root.remark };
   }
 
@@ -161,7 +166,11 @@ class Explorer {
     if (hadFocus) byId("tabs").querySelector("[aria-selected=true]")?.focus();
     const links = crumbs.map((title, depth) => [
       depth > 0 && "›",
-      html("button", { disabled: depth === crumbs.length - 1, onclick: () => this.close(depth) }, title),
+      html(
+        "button",
+        { disabled: depth === crumbs.length - 1, onclick: () => this.close(depth) },
+        title,
+      ),
     ]);
     fill(byId("breadcrumbs"), links);
     byId("trail").hidden = !this.timeline && crumbs.length < 2;

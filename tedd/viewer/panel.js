@@ -10,14 +10,18 @@ function showNotices(texts) {
   fill(byId("notice"), notices).hidden = !notices.length;
 }
 
-/** A list of findings or changes. A long one starts with its first entries and a way to the rest. */
+/** A list of findings or changes. A long one shows its first entries until asked for all. */
 function showEntries(section, heading, entries, jump, shown = FIRST_ENTRIES) {
   section.hidden = !entries.length;
   if (section.hidden) return;
   const showAll = () => showEntries(section, heading, entries, jump, entries.length);
   fill(section, [
     html("h2", {}, `${heading} · ${entries.length}`),
-    html("ul", {}, entries.slice(0, shown).map((entry) => html("li", {}, entryButton(entry, jump)))),
+    html(
+      "ul",
+      {},
+      entries.slice(0, shown).map((entry) => html("li", {}, entryButton(entry, jump))),
+    ),
     entries.length > shown &&
       html("button", { class: "primary", onclick: showAll }, `Show all ${entries.length}`),
   ]);
@@ -29,7 +33,13 @@ function entryButton(entry, jump) {
     "button",
     { class: `entry ${kind}`, disabled: !ids.length, onclick: () => jump(entry) },
     sign(kind),
-    html("span", {}, heading && html("b", {}, heading), message, remark && html("small", {}, remark)),
+    html(
+      "span",
+      {},
+      heading && html("b", {}, heading),
+      message,
+      remark && html("small", {}, remark),
+    ),
   );
 }
 
@@ -57,7 +67,11 @@ function showDetails(id, { facts, findings, picture }, { select, open }) {
     Object.hasOwn(openings, id) &&
       html("button", { class: "primary", onclick: () => open(id) }, `Open ${openings[id].title}`),
     factList([...faults, ...detail.facts]),
-    html("dl", {}, RELATIONS.flatMap((relation) => relatives(relation, detail, details, select))),
+    html(
+      "dl",
+      {},
+      RELATIONS.flatMap((relation) => relatives(relation, detail, details, select)),
+    ),
   ]);
   byId("details").scrollTop = 0;
 }

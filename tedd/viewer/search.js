@@ -1,7 +1,14 @@
 // Searching the picture by name, op or shape.
 
 /** These facts speak of other things, so a match in them would point at the wrong one. */
-const FACTS_ABOUT_OTHERS = new Set(["Changes", "Operands", "Stage", "Placement", "Loops", "Computed here"]);
+const FACTS_ABOUT_OTHERS = new Set([
+  "Changes",
+  "Operands",
+  "Stage",
+  "Placement",
+  "Loops",
+  "Computed here",
+]);
 
 /** One spelling for "[1, 3, 224]", "(1,3,224)", "1x3x224" and "1×3×224". */
 function searchForm(text) {

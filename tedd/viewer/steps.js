@@ -6,7 +6,10 @@ class Timeline {
   constructor(steps, go) {
     this.steps = steps;
     this.rows = steps.map((step, number) => stepRow(step, number, go));
-    fill(byId("steps"), this.rows.map((row) => html("li", {}, row)));
+    fill(
+      byId("steps"),
+      this.rows.map((row) => html("li", {}, row)),
+    );
     const unchanged = steps.filter((step) => step.idle).length;
     byId("timeline").hidden = false;
     byId("arrows").textContent = "Previous, next step";
@@ -50,7 +53,11 @@ class Timeline {
 function stepRow(step, number, go) {
   return html(
     "button",
-    { class: step.error ? "error" : step.idle ? "unchanged" : "", title: step.name, onclick: () => go(number) },
+    {
+      class: step.error ? "error" : step.idle ? "unchanged" : "",
+      title: step.name,
+      onclick: () => go(number),
+    },
     html("span", { class: "number" }, String(number)),
     Array.from({ length: step.depth }, () => html("span", { class: "guide" })),
     html("span", { class: "name" }, step.name, " ", html("small", {}, step.arguments)),
@@ -64,7 +71,8 @@ function showStep(step, number) {
     html("h2", {}, `Step ${number}`),
     html("h3", {}, step.name),
     html("p", { class: "quiet" }, step.summary),
-    step.error && html("div", { class: "failure error" }, sign("error"), html("pre", {}, step.error)),
+    step.error &&
+      html("div", { class: "failure error" }, sign("error"), html("pre", {}, step.error)),
     factList(step.facts),
   ]);
 }
@@ -72,7 +80,8 @@ function showStep(step, number) {
 function showFunctions(functions, current) {
   const menu = byId("functions");
   menu.hidden = functions.length < 2;
-  const option = ({ name, changed }) => html("option", { value: name }, changed ? `Δ ${name}` : name);
+  const option = ({ name, changed }) =>
+    html("option", { value: name }, changed ? `Δ ${name}` : name);
   fill(menu, functions.map(option));
   menu.value = current;
 }

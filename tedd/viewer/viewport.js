@@ -3,8 +3,9 @@
 const MARGIN = 24;
 const LARGEST_SCALE = 8;
 const NATURAL_SCALE = 1;
+/** Text can just be made out at this scale, and is read with ease at the next. */
 const LEGIBLE_SCALE = 0.5;
-const READING_SCALE = 0.9;
+const READING_SCALE = 0.8;
 const DRAG_PIXELS = 4;
 
 class Viewport {
@@ -26,7 +27,7 @@ class Viewport {
     this.fit();
     if (this.scale >= LEGIBLE_SCALE || !start) return;
     const across = (this.canvas.clientWidth - 2 * MARGIN) / width;
-    this.scale = Math.min(Math.max(across, LEGIBLE_SCALE), READING_SCALE);
+    this.scale = across >= LEGIBLE_SCALE ? Math.min(across, NATURAL_SCALE) : READING_SCALE;
     this.#centre(start);
   }
 
@@ -39,8 +40,7 @@ class Viewport {
   reveal(box) {
     const legible = this.scale >= Math.min(LEGIBLE_SCALE, this.#fittingScale(box));
     if (legible && this.#shows(box)) return;
-    const wanted = legible ? this.scale : READING_SCALE;
-    this.scale = Math.min(wanted, this.#fittingScale(box));
+    this.scale = Math.min(Math.max(this.scale, READING_SCALE), this.#fittingScale(box));
     this.#centre(box);
   }
 
