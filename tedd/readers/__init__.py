@@ -7,6 +7,7 @@ kind of object until the caller hands one over.
 from typing import TYPE_CHECKING, Any
 
 from tedd.errors import InputError, InputTypeError
+from tedd.readers.collector import without_collections
 from tedd.readers.kinds import kind_of
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from tedd.model.schedule import Schedule
 
 
+@without_collections()
 def read(
     obj: Any,
     function: str | None = None,

@@ -10,7 +10,10 @@ _INVISIBLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _NEEDS_CARE = re.compile(r"""[^ !#-%'-;=?-\[\]-~×·]|^[\] ]*$""")
-_BREAK = re.compile(r"(?<= )(?:[-+*%<>=·|&]|//?|[<>=!]=|and|or|of|if) |(?<=, )\S|[][()]|(?<= )\S")
+_INDICES = re.compile(r"\[[^][]*\]")
+_LAST_NATURAL_BREAK = re.compile(
+    r".*(?:, | (?=(?:[-+*%<>=·|&]|//?|[<>=!]=|and|or|of|if) ))", re.DOTALL
+)
 
 
 def visible(text: str) -> str:
@@ -40,31 +43,28 @@ def _escape(line: str) -> str:
 
 
 def _wrap(line: str, width: int) -> list[str]:
-    lines = []
+    if len(line) <= width:
+        return [line]
     indent = " " * min(len(line) - len(line.lstrip(" ")) + 2, width // 3)
-    while len(line) > width:
-        # Each line must take more than the next one's indent gives back.
-        cut = _best_break(line, max(len(indent) + 1, width // 5), width)
-        if cut == len(line):
-            break
-        lines.append(line[:cut].rstrip(" "))
-        line = (indent if line[cut - 1] == " " else "") + line[cut:]
-    return [*lines, line]
+    # Breaks are looked for in a copy that has none inside an element's indices.
+    closed = _INDICES.sub(lambda found: "_" * len(found[0]), line)
+    lines, start, margin = [], 0, ""
+    while len(margin) + len(line) - start > width:
+        end = _break(closed, line, start + width // 5 + 1, start + width - len(margin))
+        lines.append(margin + line[start:end].rstrip(" "))
+        start, margin = end, indent if line[end - 1] == " " else ""
+    return [*lines, margin + line[start:]] if start < len(line) else lines
 
 
-def _best_break(line: str, earliest: int, width: int) -> int:
-    """Late in the line, outside brackets, and before an operator or after a comma if possible."""
-    # With no place to break, a word may run on to twice the width before it is cut.
-    word_end = (line + " ").find(" ", width, 2 * width)
-    best, best_score = width if word_end < 0 else min(word_end + 1, len(line)), None
-    depth = 0
-    for found in _BREAK.finditer(line, 0, width + 3):
-        token, place = found[0], found.start()
-        after_space = line[place - 1 : place] == " "
-        if after_space and earliest < place <= width:
-            natural = len(token) > 1 or line[place - 2] == ","
-            score = place - 4 * depth - (0 if natural else 8)
-            if best_score is None or score >= best_score:
-                best, best_score = place, score
-        depth += {"(": 1, ")": -1, "[": 10, "]": -10}.get(token, 0)
-    return best
+def _break(closed: str, line: str, earliest: int, latest: int) -> int:
+    """Where the next line starts: at an operator or after a comma if possible."""
+    natural = _LAST_NATURAL_BREAK.match(closed, earliest, latest + 3)
+    if natural:
+        return natural.end()
+    if (space := line.rfind(" ", earliest, latest + 1)) >= 0:
+        return space + 1
+    # A long name may run on, up to about twice the width, before it is cut.
+    furthest = 2 * latest - earliest
+    if (space := line.find(" ", latest, furthest)) >= 0:
+        return space + 1
+    return len(line) if len(line) <= furthest else latest

@@ -75,12 +75,12 @@ def _placeholder(printer: Printer, op: Op) -> None:
 def _compute(printer: Printer, op: Op) -> None:
     nodes = printer.nodes
     bodies = nodes.refs(op.node, "body")
+    op.loads = printer.print_body(bodies)
     _outputs_over_axes(printer, op, bodies)
     targets = _targets(printer, op)
     if nodes.types[bodies[0]] == "Reduce":  # All outputs come from the one reduction.
         targets = [", ".join(targets)]
     op.compute = "\n".join(f"{t} = {printer.text(bodies[n])}" for n, t in enumerate(targets))
-    op.loads = printer.loads(bodies)
     op.inputs = [nodes.ref(load, "producer") for load in op.loads]
 
 

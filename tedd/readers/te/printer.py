@@ -1,6 +1,6 @@
 """Serialised expressions as text. TVM's own printer changes with each release, and is noisy."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from tedd.model.schedule import Size
 from tedd.readers import notation
@@ -37,7 +37,27 @@ class Printer:
         self._outputs: dict[Ref, int] = {}
 
     def term(self, node: Ref) -> Term:
-        return self._memo.get(node) or notation.fold(node, self.operands, self._render, self._memo)
+        if node not in self._memo:
+            self._print(self.parts([node], self._memo))
+        return self._memo[node]
+
+    def print_body(self, roots: list[Ref]) -> list[Ref]:
+        """Print some expressions ahead of `term`, and return their `loads`, in one walk."""
+        order, types = self.parts(roots), self.nodes.types
+        self._print(order)
+        return [node for node in order if types[node] == "ProducerLoad"]
+
+    def _print(self, order: list[Ref]) -> None:
+        memo, operands = self._memo, self._operands
+        types, fields = self.nodes.types, self.nodes.fields
+        for node in order:
+            if node in memo:
+                continue
+            if types[node] in BINARY:
+                a, b = operands[node]
+                memo[node] = notation.binary(types[node], memo[a], memo[b], fields[node]["dtype"])
+            else:
+                memo[node] = self._render(node, [memo[operand] for operand in operands[node]])
 
     def text(self, node: Ref) -> str:
         return self.term(node)[0]
@@ -47,7 +67,7 @@ class Printer:
             return int(self.nodes.fields[node]["value"])
         return self.term(node)[0] if node else None
 
-    def parts(self, roots: Iterable[Ref]) -> list[Ref]:
+    def parts(self, roots: Iterable[Ref], done: Container[Ref] = ()) -> list[Ref]:
         """Every node of some expressions, once, in the post-order in which TVM finds inputs."""
         known, operands = self._operands, self.operands
         order: list[Ref] = []
@@ -57,10 +77,13 @@ class Printer:
             node = todo.pop()
             if node < 0:
                 order.append(~node)
-            elif node not in seen:
+            elif node not in seen and node not in done:
                 seen.add(node)
-                todo.append(~node)
-                todo += (known[node] if node in known else operands(node))[::-1]
+                if below := known[node] if node in known else operands(node):
+                    todo.append(~node)
+                    todo += below[::-1]
+                else:
+                    order.append(node)
         return order
 
     def loads(self, roots: Iterable[Ref]) -> list[Ref]:
@@ -108,11 +131,8 @@ class Printer:
     def _render(self, node: Ref, terms: list[Term]) -> Term:
         nodes = self.nodes
         kind, fields = nodes.types[node], nodes.fields[node]
-        if kind in BINARY:
-            return notation.binary(kind, terms[0], terms[1], fields["dtype"])
         if kind in _VARIABLES:
-            self._memo[node] = term = nodes.text(node, "name"), ATOM
-            return term
+            return nodes.text(node, "name"), ATOM
         if kind == "IntImm":
             return notation.number(int(fields["value"]), fields["dtype"])
         if kind == "FloatImm":
