@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from tedd.model import codec, schedule_json, trace_json
-from tedd.model.graph import Graph
+from tedd.model.graph import Graph, Node
 from tedd.model.schedule import IterVar, Relation, RelationKind, Schedule, Stage, Tensor
 
 Schema = dict[str, Any]
@@ -116,7 +116,19 @@ class Definitions:
         elif record is Relation:
             self._name_the_ends(schema)
         elif record is trace_json._Trace:
-            schema["properties"]["snapshots"] = self.of(tuple[Schedule | Graph, ...])
+            self._share_the_parts(schema)
+
+    def _share_the_parts(self, schema: Schema) -> None:
+        """In a trace, a snapshot lists its stages or nodes by their positions in `parts`."""
+        kinds = []
+        for record, key in ((Schedule, "stages"), (Graph, "nodes")):
+            self.of(record)
+            whole = self.records[name_of(record)]
+            kinds.append(
+                {**whole, "properties": {**whole["properties"], key: self.of(tuple[int, ...])}}
+            )
+        schema["properties"]["snapshots"] = {"type": "array", "items": {"anyOf": kinds}}
+        schema["properties"]["parts"] = self.of(tuple[Stage | Node, ...])
 
     def _name_the_ends(self, schema: Schema) -> None:
         """A relation has `sources` and `targets`, unless the original TEDD had names for them."""
