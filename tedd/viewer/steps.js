@@ -12,6 +12,7 @@ class Timeline {
     );
     const unchanged = steps.filter((step) => step.idle).length;
     byId("timeline").hidden = false;
+    byId("steps").style.setProperty("--digits", `${String(steps.length - 1).length}ch`);
     byId("arrows").textContent = "Previous, next step";
     byId("unchanged-label").textContent = `Hide ${unchanged} unchanged`;
     byId("unchanged").parentNode.hidden = !unchanged;
