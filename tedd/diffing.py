@@ -7,6 +7,7 @@ from tedd.api import snapshot
 from tedd.figure import Figure
 from tedd.model.change import Change
 from tedd.model.schedule import Schedule
+from tedd.readers.collector import without_collections
 from tedd.readers.target import read_device
 from tedd.views.diagram import Options
 from tedd.views.diff import DiffView
@@ -55,7 +56,8 @@ def diff(
     )
     lower = _may_lower(before) and _may_lower(after)
     old, new = (snapshot(obj, function, lower=lower) for obj in (before, after))
-    return Diff(DiffView(old, new, view, options), timeout)
+    with without_collections():
+        return Diff(DiffView(old, new, view, options), timeout)
 
 
 def _may_lower(obj: Any) -> bool:

@@ -56,13 +56,6 @@ class ScheduleSide:
         picture.captions = labels.captions(self.schedule)
         picture.marks = [mark for mark in self.view.marks() if mark.kind != "note"]
         picture.marks += self._placed_marks()
-        if self.view.name == "itervars":
-            # A mark goes below the row with the port, from which an edge would have to go around.
-            marked = {mark.id for mark in picture.marks}
-            picture.edges = [
-                edge._replace(source_port="") if edge.source in marked else edge
-                for edge in picture.edges
-            ]
         if self.folded:
             texts = (counted(len(self.folded), "unchanged stage"), self._folded_names(_MOST_NAMED))
             rows = [Row([Cell(text, "quiet", "center")], "muted") for text in texts]

@@ -34,10 +34,15 @@ class Flow:
         for index in self.order:
             for position, operand in enumerate(self.operands[index]):
                 self.uses[operand].append((index, position))
-        self.ops = {node.index: _op(node) for node in kept}
+        self.ops: dict[int, Hashable] = {}
         """What each node does."""
-        self.labels = {node.index: (self.ops[node.index], frozen(node.attrs)) for node in kept}
+        self.labels: dict[int, Hashable] = {}
         """The same, with its attributes."""
+        shared: dict[Hashable, tuple[Hashable, Hashable]] = {}  # Few labels, however many nodes.
+        for node in kept:
+            label = _op(node), frozen(node.attrs)
+            label = shared.setdefault(label, label)
+            self.ops[node.index], self.labels[node.index] = label[0], label
 
     def _keep(self, whole: Collection[str]) -> list[Node]:
         kept, end = [], 0

@@ -5,7 +5,7 @@ ops that occur equally often in what is left. Each step is one sweep, and there 
 them. Every pair is compared in full afterwards, so a poor pair costs brevity but hides nothing.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from tedd.analysis.changes.graph.flow import Flow, is_scalar, types_differ
@@ -110,8 +110,8 @@ class _Matcher(Pairs):
         """Pair what does the same to the same operands, or is the kernel that it was lowered to."""
         old, new = self.flows
         old_ops = set(old.ops.values())
-        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
-        for index in self.free_ops(OLD):
+        waiting: dict[Hashable, list[int]] = defaultdict(list)
+        for index in reversed(self.free_ops(OLD)):
             if old.nodes[index].kind != "parameter":
                 operands = [n if self.is_known(OLD, n) else None for n in old.operands[index]]
                 for key in _keys(old, index, operands):
@@ -125,11 +125,11 @@ class _Matcher(Pairs):
             if is_new_kernel and is_fused_kernel(node):
                 self.add_merged(merged_into(self, index), index)
                 continue
-            candidates = waiting[lowered if is_new_kernel else same]
-            while candidates and not self.is_free(OLD, candidates[0]):
-                candidates.popleft()
+            candidates = waiting.get(lowered if is_new_kernel else same)
+            while candidates and not self.is_free(OLD, candidates[-1]):
+                candidates.pop()
             if candidates:
-                self.add(candidates.popleft(), index)
+                self.add(candidates.pop(), index)
 
     def spread(self) -> None:
         """Pair the operands and readers of pairs, and theirs in turn."""
