@@ -42,7 +42,9 @@ def test_imports_follow_the_flow():
             ]
         # A snapshot's methods, such as Graph.layers, reach analysis only when they are called.
         on_import = set(imports(tree.body))
-        for name in everywhere if layer in MAY_IMPORT else ():
+        for_types = [n for n in tree.body if isinstance(n, ast.If) and "TYPE_" in ast.dump(n.test)]
+        only_named = set(imports(child for node in for_types for child in node.body))
+        for name in set(everywhere) - only_named if layer in MAY_IMPORT else ():
             package, _, rest = name.partition(".")
             allowed = MAY_IMPORT[layer] | FOUNDATIONS
             if layer == "model" and name not in on_import:

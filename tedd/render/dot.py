@@ -18,12 +18,6 @@ _SHAPES = {
     "dashed": 'shape=box style="rounded,filled,dashed"',
     "oval": "shape=oval style=filled",
 }
-_EDGE_STYLES = {
-    "dashed": "style=dashed",
-    "dotted": "style=dotted",
-    "bold": "penwidth=2",
-    "invisible": "style=invis",
-}
 
 
 def _inks(text: str, quiet: str, accent: str) -> dict[str, tuple[str, str]]:
@@ -180,7 +174,8 @@ def _arrangement(diagram: Diagram) -> str:
         if diagram.direction == "up":  # Then Graphviz's bottom is the picture's top.
             return f' pack=14 packmode="array_ibl{columns}" ordering=in'
         return f' pack=14 packmode="array_itl{columns}"'
-    return " ordering=in" if diagram.arrangement == "ordered" else ""
+    # Edges to rows swing out sideways, and need room to pass each other.
+    return " ordering=in ranksep=0.6" if diagram.arrangement == "ordered" else ""
 
 
 def _text(cell: Cell, inks: dict[str, tuple[str, str]]) -> str:
@@ -222,11 +217,7 @@ def _edge(edge: Edge) -> str:
     target = f"{edge.target}:{edge.target_port}" if edge.target_port else edge.target
     attributes = []
     if edge.style != "solid":
-        attributes.append(_EDGE_STYLES[edge.style])
+        attributes.append(f"style={edge.style}")
     if edge.label:
         attributes.append(f"label=< {label_text(edge.label, _WIDTH)} >")
-    if edge.end_label:
-        attributes.append(f"headlabel=<{label_text(edge.end_label, _WIDTH)}> labeldistance=1.4")
-    if not edge.ranks:
-        attributes.append("constraint=false")
     return f"\t{source} -> {target}" + (f" [{' '.join(attributes)}]" if attributes else "")

@@ -11,8 +11,10 @@ _INVISIBLE = re.compile(
 )
 _NEEDS_CARE = re.compile(r"""[^ !#-%'-;=?-\[\]-~×·]|^[\] ]*$""")
 _INDICES = re.compile(r"\[[^][]*\]")
-_LAST_NATURAL_BREAK = re.compile(
-    r".*(?:, | (?=(?:[-+*%<>=·|&]|//?|[<>=!]=|and|or|of|if) ))", re.DOTALL
+# The last place before an operator or after a comma: first for those that bind loosely.
+_BREAKS = (
+    re.compile(r".*(?:, | (?=(?:[-+=·]|and|or) ))"),
+    re.compile(r".* (?=(?:[*%<>|&]|//?|[<>=!]=) )"),
 )
 
 
@@ -58,9 +60,9 @@ def _wrap(line: str, width: int) -> list[str]:
 
 def _break(closed: str, line: str, earliest: int, latest: int) -> int:
     """Where the next line starts: at an operator or after a comma if possible."""
-    natural = _LAST_NATURAL_BREAK.match(closed, earliest, latest + 3)
-    if natural:
-        return natural.end()
+    for pattern in _BREAKS:
+        if natural := pattern.match(closed, earliest, latest + 3):
+            return natural.end()
     if (space := line.rfind(" ", earliest, latest + 1)) >= 0:
         return space + 1
     # A long name may run on, up to about twice the width, before it is cut.

@@ -65,11 +65,7 @@ class Edge(NamedTuple):
     source_port: str = ""
     target_port: str = ""
     label: str = ""
-    style: Literal["solid", "dashed", "dotted", "bold", "invisible"] = "solid"
-    end_label: str = ""
-    """Small text at the arrowhead, such as the position of an operand."""
-    ranks: bool = True
-    """False for an edge that runs against the flow, and must not shape the layout."""
+    style: Literal["solid", "dashed", "dotted"] = "solid"
 
 
 @dataclass(slots=True)

@@ -57,9 +57,10 @@ def test_controls_become_escapes():
 
 
 def test_wrapping_is_at_operators():
-    text = "C[i, j] = sum(A.shared[i, k] * B.shared[k, j], axis=k)"
-    assert label_text(text, 34).split("<br/>") == [
-        "C[i, j] = sum(A.shared[i, k]",
+    text = "C.local[i, j] = sum(A.shared[i, k] * B.shared[k, j], axis=k)"
+    assert label_text(text, 30).split("<br/>") == [
+        "C.local[i, j]",
+        "  = sum(A.shared[i, k]",
         "  * B.shared[k, j], axis=k)",
     ]
 

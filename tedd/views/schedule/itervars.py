@@ -48,10 +48,9 @@ def _itervar_node(schedule: Schedule, path: Path, stage: int) -> Node:
         Cell(f"{itervar.name}:"),
         Cell(labels.extent_text(schedule, itervar), "quiet" if itervar.extent == 1 else "strong"),
     ]
-    if remarks := _remarks(schedule, path):
+    remarks = _remarks(schedule, path) if is_own else [*labels.loop_tags(itervar)[:1], "outer loop"]
+    if remarks:
         cells += [NEW_LINE, Cell(" · ".join(remarks), "accent", width=_REMARK_WIDTH)]
-    if not is_own:
-        cells += [NEW_LINE, Cell(f"shared with {schedule.stages[path[0]].name}", "quiet")]
     row = Row(cells, labels.loop_tone(itervar), run_on=True)
     return Node(
         node_name(path, stage), [row], ("box" if is_loop else "rounded") if is_own else "dashed"

@@ -52,7 +52,7 @@ class _Tree:
         """Sorts the stages attached to one owner into the order in which they run."""
         attach = self.schedule.stages[number].attach
         if attach is None:
-            return 0, 0, number
+            return (2 if self.schedule.stages[number].placement == "inline" else 0), 0, number
         depth = self.schedule.itervar(attach).index
         return (0, depth, number) if number < attach[0] else (1, -depth, number)
 
@@ -61,8 +61,9 @@ class _Tree:
         hosts = [loop for loop in self.nest.loops[number] if loop in self.guests]
         if self.sideways:
             return set(hosts)
-        later = {loop for loop in hosts if self.guests[loop][0] > number}
-        return later or set(hosts[1:][-1:])
+        if any(self.guests[loop][-1] > number for loop in hosts):
+            return {loop for loop in hosts if self.guests[loop][0] > number}
+        return set(hosts[1:][-1:])
 
     def node(self, number: int) -> Node:
         stage = self.schedule.stages[number]
@@ -74,7 +75,8 @@ class _Tree:
                 stage_id(number), [title, Row([Cell(stage.compute or "", "code")])], "dashed"
             )
         facts = labels.buffer_lines(self.schedule, stage)
-        facts += self.launches.get(number, []) + labels.stage_facts(stage)
+        facts += self._whereabouts(number) + self.launches.get(number, [])
+        facts += labels.stage_facts(stage)
         rows = [labels.header(stage)]
         if facts:
             rows.append(Row([Cell("\n".join(facts), "quiet", width=72)], "info"))
@@ -82,6 +84,18 @@ class _Tree:
         if body := labels.body_lines(stage):
             rows.append(Row([Cell("\n".join(body), "code")], "muted"))
         return Node(stage_id(number), rows)
+
+    def _whereabouts(self, number: int) -> list[str]:
+        """What the stage's edge says, in words: many edges to one box are hard to follow."""
+        stages = self.schedule.stages
+        stage = stages[number]
+        if stage.inside is not None and held_directly(self.nest, number):
+            return [f"in the body of {stages[stage.inside].name}"]
+        if stage.attach is None:
+            return []
+        later = number > stage.attach[0] and self.schedule.dialect == "tensorir"
+        after = f", after {stages[stage.attach[0]].name}" if later else ""
+        return [f"at {self.schedule.itervar(stage.attach).name}{after}"]
 
     @staticmethod
     def _input_rows(stage: Stage) -> list[Row]:
@@ -132,9 +146,7 @@ class _Tree:
             port = (
                 itervar_id(stage.attach) if stage.attach and stage.attach[0] == stage.inside else ""
             )
-            return [Edge(source, stage_id(stage.inside), target_port=port, label="in its body")]
+            return [Edge(source, stage_id(stage.inside), target_port=port)]
         if stage.attach is None:
             return [Edge(source, "ROOT", style="dotted" if stage.placement == "input" else "solid")]
-        owner = stage.attach[0]
-        label = "after" if number > owner and self.schedule.dialect == "tensorir" else ""
-        return [Edge(source, stage_id(owner), target_port=itervar_id(stage.attach), label=label)]
+        return [Edge(source, stage_id(stage.attach[0]), target_port=itervar_id(stage.attach))]
