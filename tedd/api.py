@@ -11,7 +11,7 @@ from tedd.errors import InputError, InputTypeError
 from tedd.figure import Figure
 from tedd.files import StrPath, path_text, read_text
 from tedd.loading import from_text
-from tedd.model.finding import SEVERITIES
+from tedd.model.finding import SEVERITIES, Finding
 from tedd.model.schedule import Schedule
 from tedd.readers.target import read_device
 from tedd.report import Report
@@ -21,6 +21,11 @@ from tedd.views.view import view_of
 if TYPE_CHECKING:
     from tedd.model.graph import Graph
     from tedd.trace import Trace
+
+_NO_KERNELS = (
+    "There is no schedule here to check: a model has none until its operators are lowered to "
+    "TensorIR, such as by relax.transform.LegalizeOps."
+)
 
 
 def snapshot(
@@ -75,9 +80,9 @@ def snapshot(
 
 
 def _is_snapshot(obj: Any) -> bool:
-    return type(obj).__module__ in ("tedd.model.schedule", "tedd.model.graph") and hasattr(
-        obj, "to_json"
-    )
+    """By name, so that drawing a schedule does not load the Graph model."""
+    kind = type(obj)
+    return kind is Schedule or (kind.__module__, kind.__name__) == ("tedd.model.graph", "Graph")
 
 
 def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trace":
@@ -129,6 +134,8 @@ def check(obj: Any, target: Any = None, *, function: str | None = None) -> Repor
     """
     device = read_device(target)
     schedules = _schedules(obj, function)
+    if not schedules:
+        return Report([Finding("note", "partly-checked", _NO_KERNELS)])
     found = [finding for each in schedules for finding in findings_of(Nest(each), device)]
     return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
 

@@ -1,12 +1,11 @@
 """The figure: one view of a snapshot, in every output format."""
 
-import os
 import sys
 from functools import cached_property
 from typing import Any
 
-from tedd.errors import InputError, LayoutError
-from tedd.files import StrPath, path_text, write_whole
+from tedd.errors import LayoutError
+from tedd.files import StrPath, suffix_of, write_whole
 from tedd.render.dot import to_dot
 from tedd.render.text import to_text
 from tedd.views.view import View
@@ -58,12 +57,7 @@ class Figure:
 
     def save(self, path: StrPath) -> None:
         """Write the picture in the format that the suffix names, whole or not at all."""
-        suffix = os.path.splitext(path_text(path))[1].lower()
-        if suffix not in _SUFFIXES:
-            raise InputError(
-                f"cannot tell a format from the name {path_text(path)!r}; "
-                f"end it in one of {', '.join(_SUFFIXES)}"
-            )
+        suffix = suffix_of(path, _SUFFIXES)
         write_whole(path, self._content(suffix))
 
     def explore(self) -> None:

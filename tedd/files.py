@@ -95,3 +95,14 @@ def _replace(target: str, data: bytes) -> None:
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(draft)
+
+
+def suffix_of(path: StrPath, known: tuple[str, ...]) -> str:
+    """The lower-case suffix of `path`, which must be one of those `known`."""
+    suffix = os.path.splitext(path_text(path))[1].lower()
+    if suffix not in known:
+        raise InputError(
+            f"cannot tell a format from the name {path_text(path)!r}; "
+            f"end it in one of {', '.join(known)}"
+        )
+    return suffix

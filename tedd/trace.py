@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 from tedd import api
 from tedd.errors import InputError, InputTypeError
-from tedd.files import StrPath, path_text, write_whole
+from tedd.files import StrPath, suffix_of, write_whole
 from tedd.model.codec import Document
 from tedd.model.graph import Graph
 from tedd.model.schedule import Schedule
 from tedd.model.trace import UNNAMED, Snapshot, State, Step, StoredState
 from tedd.model.trace_json import trace_from, trace_text
-from tedd.readers.frames import user_line
 from tedd.readers.kinds import kind_of
+from tedd.readers.steps.frames import user_line
 from tedd.readers.target import read_device
 from tedd.render.quoting import visible
 from tedd.views.steps import listing
 
 if TYPE_CHECKING:
-    from tedd.readers.recording import Log
+    from tedd.readers.steps.recording import Log
 
 _SUFFIXES = (".json", ".html", ".txt")
 
@@ -66,7 +66,7 @@ class Trace:
     def _new_recording(self) -> contextlib.AbstractContextManager[None]:
         if not _has_tvm():
             return contextlib.nullcontext()
-        from tedd.readers.recording import Log, recording
+        from tedd.readers.steps.recording import Log, recording
 
         self._log = self._log or Log(self.steps, self.notes, self._device)
         return recording(self._log)
@@ -107,7 +107,7 @@ class Trace:
         trace = cls(target)
         if not isinstance(sch, str | os.PathLike):
             kind_of(sch)
-            from tedd.readers.replays import replay_schedule
+            from tedd.readers.steps.replays import replay_schedule
 
             trace.steps += replay_schedule(sch, initial, trace._device)
             return trace
@@ -115,7 +115,7 @@ class Trace:
             raise InputError("a database holds its own initial modules; leave out initial=")
         if not _has_tvm():
             raise InputError("replaying a database needs the TVM that wrote it; install that TVM")
-        from tedd.readers.database import replay_database
+        from tedd.readers.steps.database import replay_database
 
         trace.steps, trace.notes = replay_database(sch, trace._device)
         return trace
@@ -137,12 +137,7 @@ class Trace:
 
     def save(self, path: StrPath) -> None:
         """Write the trace as .json (for `tedd.load`), .html or .txt, whole or not at all."""
-        suffix = os.path.splitext(path_text(path))[1].lower()
-        if suffix not in _SUFFIXES:
-            raise InputError(
-                f"cannot tell a format from the name {path_text(path)!r}; "
-                f"end it in one of {', '.join(_SUFFIXES)}"
-            )
+        suffix = suffix_of(path, _SUFFIXES)
         if suffix == ".txt":
             write_whole(path, self.text() + "\n")
         else:
@@ -177,7 +172,7 @@ def _has_tvm() -> bool:
 def _state_of(obj: Any) -> State:
     is_live = not isinstance(obj, os.PathLike | Schedule | Graph | Trace)
     if is_live and kind_of(obj) == "module":
-        from tedd.readers.states import Library, ModuleState
+        from tedd.readers.steps.states import Library, ModuleState
 
         return ModuleState(obj, Library())
     snap = api.snapshot(obj)

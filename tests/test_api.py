@@ -3,6 +3,7 @@ import pytest
 
 import tedd
 from tests.cases import handmade
+from tests.support import ROOT
 
 CALLS = [tedd.snapshot, tedd.draw, tedd.check, tedd.dump_json, tedd.viz_schedule_tree]
 
@@ -13,6 +14,11 @@ def test_a_wrong_type_says_what_to_pass(call, wrong):
     with pytest.raises(tedd.TeddError, match="pass a TE or TensorIR schedule") as caught:
         call(wrong)
     assert isinstance(caught.value, TypeError)
+
+
+def test_a_model_with_no_kernels_gets_no_clean_bill():
+    (note,) = tedd.check(ROOT / "tests" / "cases" / "relay_text" / "plain.txt")
+    assert (note.severity, note.code) == ("note", "partly-checked")
 
 
 def test_a_string_is_not_taken_for_a_path():

@@ -11,7 +11,7 @@ from tedd.views.schedule import dataflow, itervars, labels, listing, tree
 from tedd.views.schedule.details import details
 from tedd.views.view import View, chosen_view
 
-_FORMS = {
+FORMS = {
     "tree": (tree.diagram, listing.outline),
     "itervars": (itervars.diagram, itervars.outline),
     "dataflow": (dataflow.diagram, dataflow.outline),
@@ -19,7 +19,7 @@ _FORMS = {
 
 
 class ScheduleView:
-    names = tuple(_FORMS)
+    names = tuple(FORMS)
 
     def __init__(self, schedule: Schedule, name: str | None, options: Options) -> None:
         self.schedule = schedule
@@ -40,14 +40,14 @@ class ScheduleView:
         return ScheduleView(self.schedule, name, self.options)
 
     def diagram(self) -> Diagram:
-        picture = _FORMS[self.name][0](self._nest, self._shown)
+        picture = FORMS[self.name][0](self._nest, self._shown)
         picture.marks = self.marks()
         picture.captions = self._captions()
         return picture
 
     def outline(self) -> list[Line]:
         captions = [Line(0, f"# {caption}") for caption in self._captions()]
-        return captions + _FORMS[self.name][1](self._nest, self._shown)
+        return captions + FORMS[self.name][1](self._nest, self._shown)
 
     def marks(self) -> list[Mark]:
         """A finding's words go on its main stage, and its sign on the loops at fault."""

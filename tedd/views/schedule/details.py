@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from tedd.analysis.lineage import Lineage
 from tedd.analysis.nest import Nest
-from tedd.analysis.wording import launch_text, loop_name, size_text
+from tedd.analysis.wording import loop_name, size_text
 from tedd.model.schedule import Path, itervar_id, relation_id, stage_id, tensor_id
 from tedd.views.diagram import Detail
 from tedd.views.schedule import labels
@@ -39,9 +39,7 @@ class _Describer:
     def __init__(self, nest: Nest) -> None:
         self.nest, self.schedule = nest, nest.schedule
         self.lineage = Lineage(self.schedule)
-        self.launches: dict[int, list[str]] = defaultdict(list)
-        for kernel in self.schedule.kernels:
-            self.launches[kernel.stage[0]].append(launch_text(kernel))
+        self.launches = labels.launch_lines(self.schedule)
         self.guests: dict[Path | None, list[int]] = defaultdict(list)
         for number, stage in enumerate(self.schedule.stages):
             self.guests[stage.attach].append(number)

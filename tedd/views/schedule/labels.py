@@ -2,7 +2,7 @@
 
 from tedd.analysis.lineage import SPLITS
 from tedd.analysis.nest import is_virtual
-from tedd.analysis.wording import shape_text, size_text, tensor_bytes
+from tedd.analysis.wording import launch_text, shape_text, size_text, tensor_bytes
 from tedd.model.schedule import IterVar, Kind, Path, Relation, Schedule, Stage, Tensor
 from tedd.views.diagram import Cell, Row, Tone
 
@@ -151,3 +151,11 @@ def header(stage: Stage) -> Row:
     scope = stage.scope.partition(".")[0]
     tone = {"shared": "shared", "global": "header", "": "header"}.get(scope, "local")
     return Row([Cell(stage.name, "strong"), Cell(stage_words(stage), "quiet")], tone, run_on=True)
+
+
+def launch_lines(schedule: Schedule) -> dict[int, list[str]]:
+    """What to say of the kernels that each stage launches."""
+    lines: dict[int, list[str]] = {}
+    for kernel in schedule.kernels:
+        lines.setdefault(kernel.stage[0], []).append(launch_text(kernel))
+    return lines

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 
 from tedd.analysis.nest import Nest
-from tedd.analysis.wording import launch_text
 from tedd.model.schedule import Path, Stage, itervar_id, stage_id
 from tedd.views.diagram import Cell, Diagram, Edge, Node, Row
 from tedd.views.schedule import labels
@@ -38,9 +37,7 @@ class _Tree:
     def __init__(self, nest: Nest, shown: list[int]) -> None:
         self.nest, self.schedule = nest, nest.schedule
         self.tails = labels.tails(self.schedule)
-        self.launches: dict[int, list[str]] = defaultdict(list)
-        for kernel in self.schedule.kernels:
-            self.launches[kernel.stage[0]].append(launch_text(kernel))
+        self.launches = labels.launch_lines(self.schedule)
         self.guests: dict[Path | None, list[int]] = defaultdict(list)
         for number, stage in enumerate(self.schedule.stages):
             self.guests[stage.attach].append(number)

@@ -11,8 +11,8 @@ import pytest
 from nbclient import NotebookClient
 
 import tedd
-from tests.page.support import SAVED, SCHEDULE, Visit
 from tests.pictures import shown_text
+from tests.viewer.support import SAVED, SCHEDULE, Visit
 
 START = f"import tedd; s = tedd.load({str(SCHEDULE)!r})\n"
 CELLS = {

@@ -5,10 +5,9 @@ from dataclasses import replace
 import pytest
 
 import tedd
-from tedd.render import page_catalogue
-from tedd.render.page import Entry, index_page
+from tedd.render.page import Entry, catalogue, index_page
 from tedd.render.sheets import to_svg
-from tests.page.support import SCHEDULE
+from tests.viewer.support import SCHEDULE
 
 
 @pytest.fixture
@@ -36,7 +35,7 @@ def layouts(monkeypatch):
         made.append(diagram)
         return to_svg(diagram, *arguments, **options)
 
-    monkeypatch.setattr(page_catalogue, "to_svg", counted)
+    monkeypatch.setattr(catalogue, "to_svg", counted)
     return made
 
 
@@ -128,7 +127,7 @@ def test_a_picture_is_laid_out_and_stored_once(layouts):
 
 @pytest.mark.tvm
 def test_past_the_budget_a_picture_becomes_text_and_says_so(visit, trace, monkeypatch, layouts):
-    monkeypatch.setattr(page_catalogue, "DOT_BUDGET", 1)
+    monkeypatch.setattr(catalogue, "DOT_BUDGET", 1)
     trace.steps[1] = replace(trace.steps[1], error="it broke")
     page = visit(trace)
     assert len(layouts) == 1

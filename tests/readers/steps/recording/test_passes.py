@@ -11,10 +11,10 @@ from tvm.ir.instrument import PassTimingInstrument, pass_instrument
 from tvm.ir.transform import PassContext, Sequential, module_pass
 
 import tedd
-from tedd.readers.recording import passes
+from tedd.readers.steps.recording import passes
 from tedd.readers.tensorir.versions import find_pass
 from tests.cases import tensorir
-from tests.readers.recording.support import messages, names, only, recording
+from tests.readers.steps.recording.support import messages, names, only, recording
 
 
 def module():

@@ -7,8 +7,8 @@ from types import FrameType
 
 from tedd.model.trace import Source
 
-_HOOKS = ("tedd.readers.recording", __name__)
-_PASSES = "tedd.readers.recording.passes"
+_HOOKS = ("tedd.readers.steps.recording", __name__)
+_PASSES = "tedd.readers.steps.recording.passes"
 """Its wrappers stand around whole compiles, so what runs under them is still the user's."""
 _FFI = ("tvm._ffi.", "tvm_ffi.")
 _GLUE = ("tedd", "tvm", "tvm_ffi", "decorator", "contextlib")

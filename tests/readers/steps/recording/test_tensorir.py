@@ -7,7 +7,7 @@ pytestmark = pytest.mark.tvm
 
 import tedd
 from tests.cases import dlight, tensorir
-from tests.readers.recording.support import messages, names, recording
+from tests.readers.steps.recording.support import messages, names, recording
 
 
 def started():

@@ -10,11 +10,11 @@ from typing import Any
 import tvm
 
 from tedd.model.trace import Step
-from tedd.readers import frames
-from tedd.readers.recording.instruments import set_instruments
-from tedd.readers.recording.log import Log, listeners
-from tedd.readers.recording.primitives import Patch
-from tedd.readers.states import ModuleState, address
+from tedd.readers.steps import frames
+from tedd.readers.steps.recording.instruments import set_instruments
+from tedd.readers.steps.recording.log import Log, listeners
+from tedd.readers.steps.recording.primitives import Patch
+from tedd.readers.steps.states import ModuleState, address
 
 # The calls that start passes. Only there can the exception of a pass be seen.
 _DRIVERS = {

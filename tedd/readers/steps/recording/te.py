@@ -11,10 +11,10 @@ from tvm import te
 
 from tedd.errors import TeddError
 from tedd.readers.expressions import text_of
-from tedd.readers.recording.log import Log, listeners
-from tedd.readers.recording.primitives import Call, Patch, Track, recorded
-from tedd.readers.states import address
-from tedd.readers.te_states import TeState, output_names, stages_text
+from tedd.readers.steps.recording.log import Log, listeners
+from tedd.readers.steps.recording.primitives import Call, Patch, Track, recorded
+from tedd.readers.steps.states import address
+from tedd.readers.steps.te_states import TeState, output_names, stages_text
 
 _SCHEDULE_PRIMITIVES = ("cache_read", "cache_write", "rfactor", "create_group")
 _INLINERS = ("AutoInlineInjective", "AutoInlineElemWise", "AutoInlineBroadcast")

@@ -10,9 +10,9 @@ from string import Template
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
-from tedd.render.page_catalogue import Catalogue
-from tedd.render.page_style import theme_rules
-from tedd.render.page_trace import trace_contents
+from tedd.render.page.catalogue import Catalogue
+from tedd.render.page.style import theme_rules
+from tedd.render.page.trace import trace_contents
 from tedd.render.quoting import visible
 from tedd.render.text import to_text
 from tedd.views.graph_view import GraphView

@@ -6,7 +6,7 @@ from tedd.analysis.steps import Outline, function_changes
 from tedd.model.change import Change
 from tedd.model.finding import SEVERITIES
 from tedd.model.trace import Step
-from tedd.render.page_catalogue import Catalogue, Json
+from tedd.render.page.catalogue import Catalogue, Json
 from tedd.render.quoting import visible
 from tedd.views.diagram import Options
 from tedd.views.diff import DiffView

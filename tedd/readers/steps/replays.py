@@ -10,7 +10,7 @@ from tedd.model.device import Device
 from tedd.model.schedule import Schedule
 from tedd.model.trace import UNRECORDED, State, Step
 from tedd.readers.kinds import kind_of
-from tedd.readers.states import Library, ModuleState
+from tedd.readers.steps.states import Library, ModuleState
 from tedd.readers.tensorir import replay
 
 
@@ -29,7 +29,7 @@ def replay_schedule(schedule: Any, initial: Any, device: Device | None) -> list[
 
 
 def _te_steps(schedule: Any, device: Device | None) -> list[Step]:
-    from tedd.readers.te_states import TeState, output_names, stages_text
+    from tedd.readers.steps.te_states import TeState, output_names, stages_text
 
     records = list(getattr(schedule, "schedule_record", ()))
     if not records:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from tedd.model.device import Device
 from tedd.model.trace import State, Step
-from tedd.readers import frames
 from tedd.readers.failure import cause_of
-from tedd.readers.states import Library
+from tedd.readers.steps import frames
+from tedd.readers.steps.states import Library
 
 if TYPE_CHECKING:
-    from tedd.readers.recording.primitives import Track
+    from tedd.readers.steps.recording.primitives import Track
 
 _UNSEEN = "it raised an exception, which was caught before tedd could see it"
 _local = threading.local()

@@ -10,7 +10,7 @@ from tvm import te
 
 import tedd
 from tests.cases import te_mistakes, te_schedules
-from tests.readers.recording.support import messages, names, only, recording
+from tests.readers.steps.recording.support import messages, names, only, recording
 
 
 def chain(name="B", addend=1.0):

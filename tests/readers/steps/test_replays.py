@@ -13,7 +13,7 @@ from tvm import te
 
 import tedd
 from tests.cases import dlight, tensorir
-from tests.readers.recording.support import messages, names
+from tests.readers.steps.recording.support import messages, names
 
 needs_json = pytest.mark.skipif(tensorir.TENSORIZE_CRASHES, reason=OTHER_TVM)
 

@@ -7,10 +7,9 @@ from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
 from tedd.model.schedule import Schedule, itervar_id, stage_id
 from tedd.views.diagram import Cell, Detail, Diagram, Mark, Node, Options, Row
-from tedd.views.schedule import ScheduleView, dataflow, itervars, labels, tree
+from tedd.views.schedule import FORMS, ScheduleView, labels
 from tedd.views.view import View
 
-_DIAGRAMS = {"tree": tree.diagram, "itervars": itervars.diagram, "dataflow": dataflow.diagram}
 _FOLDED = "Unchanged"
 _FEWEST_FOLDED = 5
 _MOST_NEIGHBOURS = 8
@@ -52,7 +51,7 @@ class ScheduleSide:
     def diagram(self) -> Diagram:
         hidden = set(self.folded)
         shown = [number for number in range(len(self.schedule.stages)) if number not in hidden]
-        picture = _DIAGRAMS[self.view.name](self.nest, shown)
+        picture = FORMS[self.view.name][0](self.nest, shown)
         picture.captions = labels.captions(self.schedule)
         picture.marks = [mark for mark in self.view.marks() if mark.kind != "note"]
         picture.marks += self._placed_marks()

@@ -75,11 +75,11 @@ class DiffView:
         for side, snapshot in zip(SIDES, (self.before, self.after), strict=True):
             marks = [mark for change in self.changes for mark in _marks(change, side)]
             if isinstance(snapshot, Schedule):
-                from tedd.views.diff_schedule import ScheduleSide
+                from tedd.views.diff.schedule import ScheduleSide
 
                 sides[side] = ScheduleSide(snapshot, self.name, self.options, marks)
             else:
-                from tedd.views.diff_graph import GraphSide
+                from tedd.views.diff.graph import GraphSide
 
                 sides[side] = GraphSide(snapshot, self.name, self.options, marks)
         return sides

@@ -20,7 +20,7 @@ from tedd.files import StrPath, path_text, read_text
 from tedd.model.device import Device
 from tedd.model.trace import Step
 from tedd.readers.failure import cause_of
-from tedd.readers.replays import steps_of
+from tedd.readers.steps.replays import steps_of
 from tedd.readers.target import read_device
 from tedd.readers.tensorir.replay import replay
 from tedd.readers.tensorir.versions import s_tir, writing_json_crashes

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.page.support import Visit
+from tests.viewer.support import Visit
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 

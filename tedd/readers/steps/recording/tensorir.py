@@ -8,9 +8,9 @@ from typing import Any
 
 from tedd.model.schedule import Schedule
 from tedd.readers.expressions import text_of
-from tedd.readers.recording.log import Log, listeners
-from tedd.readers.recording.primitives import Call, Patch, Track, recorded
-from tedd.readers.states import Library, ModuleState, address
+from tedd.readers.steps.recording.log import Log, listeners
+from tedd.readers.steps.recording.primitives import Call, Patch, Track, recorded
+from tedd.readers.steps.states import Library, ModuleState, address
 from tedd.readers.tensorir import history
 from tedd.readers.tensorir.intrinsics import intrinsics_in
 from tedd.readers.tensorir.stages import schedule_of

@@ -11,9 +11,9 @@ from typing import Any
 
 import tvm
 
-from tedd.readers.recording import passes, tensorir
-from tedd.readers.recording.log import Log, thread_logs
-from tedd.readers.recording.primitives import Patch, catch_up
+from tedd.readers.steps.recording import passes, tensorir
+from tedd.readers.steps.recording.log import Log, thread_logs
+from tedd.readers.steps.recording.primitives import Patch, catch_up
 
 __all__ = ["Log", "recording"]
 
@@ -47,7 +47,7 @@ _patches = _Patches()
 def _all_patches() -> list[Patch]:
     found = [*passes.patches(), *tensorir.patches()]
     if hasattr(tvm.te, "create_schedule"):
-        from tedd.readers.recording import te
+        from tedd.readers.steps.recording import te
 
         found += te.patches()
     return found

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tedd.model.trace import UNRECORDED, State, Step
-from tedd.readers import frames
-from tedd.readers.recording.log import Log, error_text, listeners
+from tedd.readers.steps import frames
+from tedd.readers.steps.recording.log import Log, error_text, listeners
 
 Patch = tuple[Any, str, Any]
 """A class or module, the name of one of its attributes, and a value for that."""

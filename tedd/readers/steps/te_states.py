@@ -17,7 +17,7 @@ import tvm
 from tedd.model.schedule import Schedule
 from tedd.model.trace import UNNAMED, State
 from tedd.readers.failure import cause_of
-from tedd.readers.states import address, digest_of
+from tedd.readers.steps.states import address, digest_of
 from tedd.readers.te import read_te_schedule
 
 _UNREADABLE = ('"type_key": "Transform"', 'nan"')

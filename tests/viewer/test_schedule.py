@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import tedd
-from tests.page.support import SCHEDULE
 from tests.pictures import shown_text
+from tests.viewer.support import SCHEDULE
 
 
 @pytest.fixture(scope="module")

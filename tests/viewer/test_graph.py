@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 import tedd
-from tests.page.support import SAVED, SCHEDULE
 from tests.support import ROOT
+from tests.viewer.support import SAVED, SCHEDULE
 
 FUSED = SAVED / "relay_graph.json"
 LOWERED = SAVED / "relax_graph.json"
