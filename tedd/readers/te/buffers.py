@@ -15,7 +15,7 @@ class Surroundings(NamedTuple):
     """What the loops around a stage mean for its buffer."""
 
     scope: str = "global"
-    """The scope that TVM infers where none is set."""
+    """The scope that TVM gives where none is set. The innermost real thread decides it."""
     copying: tuple[Path, ...] = ()
     """Virtual threads and vectorized loops, which can each need a copy of it."""
 
@@ -26,10 +26,9 @@ def surroundings(nest: Nest) -> dict[Path | None, Surroundings]:
     for loop, outer in nest.parent.items():
         itervar = nest.schedule.itervar(loop)
         around = found[outer]
-        if is_virtual(itervar.thread) or (itervar.thread or "").startswith("threadIdx"):
-            around = around._replace(scope="local")
-        elif is_launched(itervar) and around.scope == "global":
-            around = around._replace(scope="shared")
+        if itervar.thread and is_launched(itervar):
+            is_block = itervar.thread.startswith("blockIdx")
+            around = around._replace(scope="shared" if is_block else "local")
         if is_virtual(itervar.thread) or itervar.kind == Kind.VECTORIZED:
             around = around._replace(copying=(*around.copying, loop))
         found[loop] = around

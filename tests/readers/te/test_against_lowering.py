@@ -104,3 +104,22 @@ def test_every_schedule_of_mobilenet():
         for view in ("tree", "itervars", "dataflow"):
             figure = tedd.draw(snap, view)
             assert figure.svg.count('class="edge"') == len(edges(figure.dot))
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        ("vthread",),
+        ("cthread",),
+        ("blockIdx.x", "vthread"),
+        ("vthread", "threadIdx.x"),
+        ("threadIdx.x", "blockIdx.x"),
+    ],
+)
+def test_the_innermost_real_thread_decides_the_scope(tags):
+    s, _, B, C = cases._chain()
+    loops = s[C].split(C.op.axis[0], 4)
+    for loop, tag in zip(loops, tags, strict=False):
+        s[C].bind(loop, tvm.te.thread_axis(tag))
+    s[B].compute_at(s[C], loops[1])
+    assert_same_buffers(s)
