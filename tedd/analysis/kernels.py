@@ -17,20 +17,24 @@ class Launch:
     """The loops bound to each thread tag, outer ones first."""
     shared: list[Path] = field(default_factory=list)
     """One tensor for each of its buffers in shared memory."""
+    reduces: bool = False
+    """It reduces across threads, for which lowering adds shared space by the target's rules."""
 
 
 def launches(nest: Nest) -> list[Launch]:
     """The kernels of a schedule, in program order."""
     schedule = nest.schedule
     found = {loop: Launch(loop) for loop in sorted(set(nest.launch.values()))}
-    for loop in nest.parent if found else ():
-        itervar = schedule.itervar(loop)
+    for loop in filter(None, nest.launch):
+        itervar, launch = schedule.itervar(loop), found[nest.launch[loop]]
         if itervar.thread and is_launched(itervar):
-            found[nest.launch[loop]].threads.setdefault(itervar.thread, []).append(loop)
+            launch.threads.setdefault(itervar.thread, []).append(loop)
+            launch.reduces |= itervar.reduces
     for number, stage in enumerate(schedule.stages if found else ()):
         start = nest.launch.get(nest.innermost(number))
         if start is None or stage.placement in ("input", "inline"):
             continue
+        found[start].reduces |= "tvm_thread_allreduce(" in (stage.compute or "")
         for n, tensor in enumerate(stage.outputs):
             buffer = tensor.same_buffer or (number, n)
             if tensor.scope.startswith("shared") and buffer not in found[start].shared:
@@ -55,14 +59,10 @@ def kernel_of(schedule: Schedule, launch: Launch) -> Kernel:
 
     tensors = [schedule.tensor(path) for path in launch.shared]
     known = [tensor.bytes for tensor in tensors if tensor.bytes is not None]
-    # Lowering a reduction across threads adds shared scratch space, by rules that vary by target.
-    scratch = any(
-        schedule.itervar(loop).reduces for loops in launch.threads.values() for loop in loops
-    )
     return Kernel(
         stage=(launch.loop[0],),
         grid=(extent("blockIdx.x"), extent("blockIdx.y"), extent("blockIdx.z")),
         block=(extent("threadIdx.x"), extent("threadIdx.y"), extent("threadIdx.z")),
         shared_bytes=sum(known) if len(known) == len(tensors) else None,
-        at_least=scratch or any(tensor.at_least for tensor in tensors),
+        at_least=launch.reduces or any(tensor.at_least for tensor in tensors),
     )

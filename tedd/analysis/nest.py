@@ -72,10 +72,11 @@ class Nest:
     def launch(self) -> dict[Path | None, Path]:
         """For each loop in a GPU kernel, the outermost thread-bound loop, which launches it."""
         found: dict[Path | None, Path] = {}
+        stages = self.schedule.stages
         for loop, outer in self.parent.items():
             if outer in found:
                 found[loop] = found[outer]
-            elif is_launched(self.schedule.itervar(loop)):
+            elif is_launched(self.schedule.itervar(loop)) and stages[loop[0]].placement != "inline":
                 found[loop] = loop
         return found
 

@@ -37,8 +37,8 @@ def attach_targets(subject: Subject) -> Iterator[Finding]:
                 [number, *owner],
                 f"attached to {stage.lost.name}, which is no longer a loop",
                 f"{stage.name} is computed at {where}, which is not one of that stage's loops: "
-                "a later fuse, cache_write or rfactor replaced it. Call compute_at after those, "
-                "with a loop that they leave.",
+                "a later fuse, cache_write, rfactor or transform_layout replaced it. Call "
+                "compute_at after those, with a loop that they leave.",
             )
         elif stage.attach and subject.stages[stage.attach[0]].placement == "inline":
             host = subject.stages[stage.attach[0]].name
@@ -122,6 +122,8 @@ def _inline_obstacle(stage: Stage) -> tuple[str, str, str] | None:
     attach = "Use compute_at on a loop of its consumer instead."
     if stage.group:
         return "inline-group", "a whole group", "Inline its stages one by one, or use compute_at."
+    if any(text.startswith("first step of ") for text in stage.annotations):
+        return "inline-op", "the init of a scan", "Leave it where the scan puts it."
     if stage.is_output:
         return "inline-output", "an output", "Leave it at the root, and inline its producers."
     if any(itervar.reduces for itervar in stage.itervars):

@@ -19,7 +19,7 @@ _MANY_TIMES = 2
 class _Rounds(NamedTuple):
     """How often the body of a loop runs; NaN where that is unknown."""
 
-    count: float = 1
+    real: float = 1
     virtual: float = 1
     """A further factor from virtual threads, which share one copy of shared memory."""
     tags: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ def recomputation(subject: Subject) -> Iterator[Finding]:
     rounds = _rounds(subject) if placed else {}
     for number, stage, attach in placed:
         runs = rounds[subject.nest.innermost(number)]
-        done = runs.count * (1 if stage.scope.startswith("shared") else runs.virtual)
+        done = runs.real * (1 if stage.scope.startswith("shared") else runs.virtual)
         factor = done / _needed(subject, number, stage)
         if _MANY_TIMES <= factor < math.inf:
             times = f"{factor:,.0f}" if factor >= 9.95 else f"{factor:.2g}"

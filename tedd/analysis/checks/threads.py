@@ -13,6 +13,7 @@ from tedd.model.schedule import Path, Stage
 
 _ASSUMED_THREADS = 1024
 _CUDA_EXTENTS = {"blockIdx.y": 65535, "blockIdx.z": 65535, "threadIdx.z": 64}
+_STORE = re.compile(r"\] = ")
 _TWO_EXTENTS = re.compile(r"domain already inferred.* the same (.+) vs (.+)")
 
 
@@ -53,13 +54,12 @@ def unbound_stages(subject: Subject) -> Iterator[Finding]:
 
 
 def _touches_device_memory(subject: Subject, stage: Stage) -> bool:
-    """Extern ops and opaque blocks may launch their own kernels, and host code has its stack."""
-    if stage.op == "store":
+    """Extern ops and calls may launch their own kernels, and host code has its stack."""
+    is_opaque = stage.op == "block" and not stage.itervars
+    if stage.op == "store" or (is_opaque and _STORE.search(stage.compute or "")):
         sources = (subject.stages[path[0]] for path in stage.inputs)
         return stage.is_output or any(source.placement == "input" for source in sources)
-    return stage.op in ("compute", "tensor_compute") or (
-        stage.op == "block" and bool(stage.itervars)
-    )
+    return stage.op in ("compute", "tensor_compute", "block") and not is_opaque
 
 
 def threads_on_cpu(subject: Subject) -> Iterator[Finding]:

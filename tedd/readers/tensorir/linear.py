@@ -7,6 +7,8 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import tvm
+
 from tedd.readers.expressions import VARIABLES, constant, dtype_of, operands, text_of, variables
 from tedd.readers.tensorir.statements import Names
 from tedd.readers.tensorir.versions import new_analyzer
@@ -48,6 +50,17 @@ def simplified(value: Amount) -> Amount:
     if isinstance(value, int) or not is_small(value):
         return value
     return amount(new_analyzer().simplify(value))
+
+
+def simplified_within(expr: Any, ranges: Iterable[tuple[Any, Any, Any]]) -> Any:
+    """`expr` as TVM simplifies it, given each variable with its start and extent."""
+    if not is_small(expr):
+        return expr
+    analyzer = new_analyzer()
+    for var, start, extent in ranges:
+        if constant(start) == 0 and (constant(extent) or 0) > 0:
+            analyzer.bind(var, tvm.ir.Range(extent))
+    return analyzer.simplify(expr)
 
 
 def is_small(expr: Any, nodes: int = _MOST_NODES, depth: int = _MOST_DEPTH) -> bool:

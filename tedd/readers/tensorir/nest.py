@@ -8,12 +8,14 @@ from typing import Any
 
 from tedd.limits import limit_nesting, limit_nodes
 from tedd.readers.expressions import constant, operands, variables, walk
+from tedd.readers.tensorir.linear import simplified_within
 from tedd.readers.tensorir.statements import (
     Else,
     descend,
     expressions_of,
     op_of,
     parts,
+    style_of,
     thread_of,
 )
 
@@ -199,9 +201,15 @@ def _loop(stmt: Any, op: str, first: int) -> Loop:
 
 
 def _holds_sites(block: Any) -> bool:
-    """Whether a block's body has blocks, or threads, which its text alone would hide."""
+    """Whether a block's body has blocks, threads or scheduled loops, which mere text would hide.
+
+    The loops of a tensor intrinsic, which comes with matched buffers, are not the schedule's.
+    """
+    own_loops = not block.block.match_buffers
     return any(
-        depth and (op == "block" or thread_of(stmt, op)) for stmt, op, depth in descend(block)
+        op == "block" or thread_of(stmt, op) or (own_loops and op == "for" and int(stmt.kind))
+        for stmt, op, depth in descend(block)
+        if depth
     )
 
 
@@ -219,9 +227,20 @@ def _mark_loops(sites: list[Site]) -> None:
             reduced = [value for it, (_, value) in pairs if it.iter_type == REDUCE]
         guarded, reducing = set(variables(*tested)), set(variables(*reduced))
         for loop in site.loops:
-            loop.guarded |= bool(guarded) and loop.axis.key in guarded
+            if guarded and loop.axis.key in guarded and not loop.guarded:
+                loop.guarded = style_of(loop.stmt) != "vectorized" or _parts_lanes(
+                    tested, loop, site
+                )
             loop.reduces |= bool(reducing) and loop.axis.key in reducing
     _choose_owners(sites)
+
+
+def _parts_lanes(tested: list[Any], loop: Loop, site: Site) -> bool:
+    """Whether a test can tell a vector's lanes apart. `i * 4 + lane < 100` cannot."""
+    # An axis may be launched twice around one site.
+    axes = dict.fromkeys(outer.axis for outer in site.loops)
+    ranges = [(axis.key, axis.start, axis.extent) for axis in axes]
+    return loop.axis.key in set(variables(*(simplified_within(test, ranges) for test in tested)))
 
 
 def _choose_owners(sites: list[Site]) -> None:

@@ -80,7 +80,7 @@ class Sizes:
     def _lower(self, func: Any, nest: Nest) -> None:
         # Compacting a second time, in the middle of the pipeline, would undo the alignment.
         compacted = not any(site.iterators for site in nest.sites) and any(
-            len(storage.buffer.strides) for storage in self._shrinking
+            _is_padded(storage.buffer) for storage in self._shrinking
         )
         try:
             module = _run("" if compacted else _COMPACT, tvm.IRModule({"main": func}))
@@ -116,7 +116,7 @@ class Sizes:
             self._count(storage, prod(map(amount, buffer.shape)))
             return
         self._count(storage, _elements(buffer))
-        if not same(self._elements[storage], prod(map(amount, buffer.shape))):
+        if _is_padded(buffer):
             self._note(storage, "aligned")
 
     def _grow(self, storage: Storage, elements: Amount, reason: str) -> None:
@@ -144,7 +144,7 @@ class Sizes:
         )
 
     def _flag_copies(self, nest: Nest, memory: Memory) -> None:
-        """Mark the buffers that a pass which was not run here may still copy or double."""
+        """Mark the buffers that a pass which was not run here may still copy or enlarge."""
         around: dict[Storage, set[Loop]] = {}
         for site, uses in zip(nest.sites, memory.uses, strict=True):
             for use in (*uses.reads, *uses.writes):
@@ -164,6 +164,8 @@ class Sizes:
                 self._note(storage, "inside a virtual thread", at_least=True)
             if pointer_of(storage.buffer) in doubled:
                 self._note(storage, "to be double buffered", at_least=True)
+            if str(storage.buffer.dtype).startswith("bfloat16"):
+                self._note(storage, "may be widened to float32", at_least=True)
 
 
 def _declared(buffer: Any) -> Tensor:
@@ -175,6 +177,10 @@ def _elements(buffer: Any) -> Amount:
     if len(buffer.strides):
         return amount(buffer.shape[0]) * amount(buffer.strides[0])
     return prod(map(amount, buffer.shape))
+
+
+def _is_padded(buffer: Any) -> bool:
+    return not same(_elements(buffer), prod(map(amount, buffer.shape)))
 
 
 def _item_bytes(dtype: Any) -> int:

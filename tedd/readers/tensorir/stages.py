@@ -1,13 +1,14 @@
 """Putting the snapshot of one function together."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from tedd.analysis.kernels import with_kernels
 from tedd.model.schedule import Access, Path, Schedule, Stage, Tensor
 from tedd.readers import notation
-from tedd.readers.expressions import constant, term_of, variables
+from tedd.readers.expressions import constant, term_of, text_of, variables
 from tedd.readers.tensorir.accesses import Memory, Storage, Use
 from tedd.readers.tensorir.dataflow import flow_of
 from tedd.readers.tensorir.history import History
@@ -63,7 +64,14 @@ class _Reading:
 
     def _input(self, storage: Storage) -> Stage:
         tensor = self._tensor(None, storage)
-        return Stage(tensor.name, "input", "placeholder", scope=tensor.scope, outputs=(tensor,))
+        return Stage(
+            tensor.name,
+            "input",
+            "placeholder",
+            scope=tensor.scope,
+            outputs=(tensor,),
+            annotations=_separators([storage]),
+        )
 
     def _stage(self, site: Site) -> Stage:
         uses = self._memory.uses[site.position]
@@ -93,7 +101,10 @@ class _Reading:
             writes=tuple(map(_access, writes.values())),
             init=_init(site),
             predicate=_predicate(site),
-            annotations=_annotations(site, self._history.intrinsics.get(site.position)),
+            annotations=(
+                *_annotations(site, self._history.intrinsics.get(site.position)),
+                *_separators(writes),
+            ),
             is_output=any(storage.is_parameter for storage in writes),
         )
 
@@ -158,6 +169,12 @@ def _annotations(site: Site, intrinsic: str | None) -> tuple[str, ...]:
         for verb in ("reads", "writes") if site.is_container else ():
             texts += [f"{verb} {region_text(r, site.names)}" for r in getattr(block, verb)]
     return tuple(texts)
+
+
+def _separators(storages: Iterable[Storage]) -> tuple[str, ...]:
+    """Where the buffers will not be flattened. Newer TVMs have no such setting."""
+    found = (getattr(storage.buffer, "axis_separators", ()) for storage in storages)
+    return tuple(f"axis separators {', '.join(map(text_of, axes))}" for axes in found if axes)
 
 
 def _access(uses: list[Use]) -> Access:

@@ -140,6 +140,20 @@ def inlined_extern():
     return s
 
 
+def inlined_with_a_thread():
+    s, _, B, _ = cases._chain()
+    s[B].bind(B.op.axis[0], te.thread_axis("threadIdx.x"))
+    s[B].compute_inline()
+    return s
+
+
+def inlined_scan_init():
+    s = cases.scan()
+    (scan,) = (stage.op for stage in s.stages if isinstance(stage.op, te.ScanOp))
+    s[scan.init[0]].compute_inline()
+    return s
+
+
 def conflict_in_an_inferred_extent():
     s, _, B, C = cases._stencil()
     tx = te.thread_axis("threadIdx.x")
@@ -186,6 +200,8 @@ def double_buffered_at_root():
         (attached_to_inlined, "attach-inlined"),
         (inlined_group, "inline-group"),
         (inlined_extern, "inline-op"),
+        (inlined_scan_init, "inline-op"),
+        (inlined_with_a_thread, "inline-scheduled"),
         (conflict_in_an_inferred_extent, "thread-extents"),
         (lambda: tensorized_reduction(4), "tensorize-shape"),
         (tensorized_other_body, "tvm-error"),

@@ -9,6 +9,7 @@ from tvm import te
 
 import tedd
 from tests.cases import dlight, tensorir
+from tests.readers.tensorir.support import lowered, script
 
 
 def start(*shape, stages=1):
@@ -136,3 +137,42 @@ def test_recomputation():
     (note,) = tedd.check(sch)
     assert "mid is computed at out.j" in note.message
     assert "about 50 times" in note.message
+
+
+@pytest.mark.parametrize("size", [96, 100, 102])
+def test_a_vectorize_warning_means_scalar_code(size):
+    sch = start(size)
+    sch.vectorize(sch.split(sch.get_loops(block(sch, "out"))[0], [None, 8, 4])[2])
+    is_scalar = "Broadcast" not in lowered(sch.mod, dlight.LLVM).script()
+    assert ("vectorize-guard" in {finding.code for finding in tedd.check(sch)}) == is_scalar
+
+
+@pytest.mark.parametrize(
+    ("inner", "code"),
+    [("T.parallel(8)", "nested-parallel"), ("T.vectorized(n)", "vectorize-symbolic")],
+)
+def test_loops_written_inside_a_block(inner, code):
+    func = script(f"""
+        def f(A: T.Buffer((8, 8), "int32"), n: T.int32):
+            for i in T.parallel(8):
+                with T.block("row"):
+                    vi = T.axis.spatial(8, i)
+                    for j in {inner}:
+                        A[vi, j] = 0
+    """)
+    assert [error.code for error in errors(func)] == [code]
+
+
+@pytest.mark.parametrize(
+    ("body", "codes"),
+    [("A[0] = 1", ["unbound-stage"]), ('T.evaluate(T.call_extern("int32", "fill", A.data))', [])],
+)
+def test_an_opaque_block_may_call_a_kernel_but_not_store(body, codes):
+    func = script(f"""
+        def f(A: T.Buffer((8,), "int32")):
+            with T.block("opaque"):
+                T.reads()
+                T.writes(A[0:8])
+                {body}
+    """)
+    assert [error.code for error in errors(func, "cuda")] == codes

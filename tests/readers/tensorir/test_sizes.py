@@ -11,6 +11,7 @@ from tvm import te
 
 import tedd
 from tedd.readers.tensorir.statements import allocated_by, descend, thread_of
+from tedd.readers.tensorir.versions import find_pass
 from tests.cases import dlight, tensorir
 
 
@@ -167,3 +168,35 @@ def test_a_lowered_kernel_has_the_same_launch():
     name = max((var.name_hint for var in module.get_global_vars()), key=len)
     (kernel,) = tedd.snapshot(module, function=name).kernels
     assert (kernel.grid, kernel.block, kernel.shared_bytes) == ((8, 8, 1), (16, 16, 1), 1024)
+
+
+def test_a_reduction_across_threads_halfway_through_lowering():
+    module = dlight.general_reduction().mod
+    kernels = tedd.snapshot(module).kernels
+    assert kernels[0].at_least
+    for name in (
+        "LowerCrossThreadReduction",
+        "LowerInitBlock",
+        "PlanAndUpdateBufferAllocationLocation",
+        "ConvertBlocksToOpaque",
+    ):
+        module = find_pass(name)(module)
+        (kernel,) = tedd.snapshot(module).kernels
+        assert (kernel.shared_bytes, kernel.at_least) == (kernels[0].shared_bytes, True), name
+
+
+def test_bfloat16_is_a_lower_bound():
+    a = te.placeholder((8,), "bfloat16", name="A")
+    b = te.compute((8,), lambda i: a[i], name="B")
+    snap = tedd.snapshot(te.create_prim_func([a, te.compute((8,), lambda i: b[i], name="C")]))
+    tensors = [stage(snap, name).outputs[0] for name in "BC"]
+    assert [(t.bytes, t.at_least) for t in tensors] == [(16, True), (16, False)]
+
+
+@pytest.mark.te
+def test_axis_separators_are_shown():
+    a = te.placeholder((8, 8), name="A")
+    sch = s_tir.Schedule(te.create_prim_func([a, te.compute((8, 8), lambda *i: a[i], name="B")]))
+    for buffer in ("read", "write"):
+        sch.set_axis_separator(block(sch, "B"), (buffer, 0), [1])
+    assert [s.annotations for s in tedd.snapshot(sch).stages] == [("axis separators 1",)] * 2
