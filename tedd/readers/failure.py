@@ -13,6 +13,8 @@ _PREFIX = re.compile(r"^(\[\d\d:\d\d:\d\d\] \S+ )?((TVM|Internal|Value|Type)Erro
 _CHECK = re.compile(r"^Check failed: .*?(is false|\(-?\w+ vs\. -?\w+\) ?): *(?=\S)")
 _ADDRESS = re.compile(r",? ?0x[0-9a-f]{6,}")
 _ITERVAR = re.compile(r'T\.iter_var\((\w+), .*?"\w+", "[\w.]*"\)')
+_STAGE = re.compile(r"\bstage\(([^,()]+), [^()]*\)")
+_PRINTED_BODY = re.compile(r", body: .*")
 _OP = re.compile(r"\b(?:compute|placeholder|scan|extern|hybrid)\(")
 
 
@@ -25,7 +27,8 @@ def cause_of(error: BaseException) -> str:
     ]
     text = _ITERVAR.sub(r"\1", " ".join(lines))
     text = _CHECK.sub("", _PREFIX.sub("", text))
-    text = " ".join(_ADDRESS.sub("", _name_ops(text)).split()).rstrip(" :") or type(error).__name__
+    text = _STAGE.sub(r"\1", _name_ops(_PRINTED_BODY.sub("", text)))
+    text = " ".join(_ADDRESS.sub("", text).split()).rstrip(" :") or type(error).__name__
     return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.wording import listed
 from tedd.model.finding import Finding
-from tedd.model.schedule import Stage
+from tedd.model.schedule import Kind, Stage
 
 _SCOPES = ("global", "shared", "local", "warp", "texture")
 _SPECIAL_SCOPES = ("wmma.", "m16n8k8.", "amx.", "metal.")
@@ -165,7 +165,7 @@ def double_buffers(subject: Subject) -> Iterator[Finding]:
         if "double buffer" not in stage.annotations or stage.is_output:
             continue
         around = map(schedule.itervar, nest.outward(nest.attach[number]))
-        if all(loop.thread or loop.extent == 1 for loop in around):
+        if all(loop.thread or loop.extent == 1 or loop.kind == Kind.VECTORIZED for loop in around):
             yield subject.finding(
                 "error",
                 "double-buffer",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.wording import shape_text
 from tedd.model.finding import Finding
-from tedd.model.schedule import Operand
+from tedd.model.schedule import Operand, Path
 
 
 def intrinsics(subject: Subject) -> Iterator[Finding]:
@@ -29,6 +29,16 @@ def intrinsics(subject: Subject) -> Iterator[Finding]:
                 f"{start}{sides}. Split so that the loops from {loop.name} inward have the "
                 "intrinsic's extents.",
             )
+        elif guarded := _guarded_inside(subject, path):
+            yield subject.finding(
+                "error",
+                "tensorize-shape",
+                [path, guarded],
+                f"{loop.intrin} cannot compute a partial tile",
+                f"{start}a tail guard tests {subject.schedule.itervar(guarded).name}, and an "
+                "intrinsic cannot compute a partial tile. Pad the tensor to a multiple of the "
+                "intrinsic's extents.",
+            )
         elif shifted := [operand for operand in stage.operands if not _offset_fits(operand)]:
             sides = "; ".join(
                 f"{o.name} starts at offset {o.offset} where the intrinsic needs "
@@ -43,6 +53,13 @@ def intrinsics(subject: Subject) -> Iterator[Finding]:
                 f"{start}{sides}. Declare the intrinsic's buffers with offset_factor=1, or with "
                 "another number that divides the offsets.",
             )
+
+
+def _guarded_inside(subject: Subject, outermost: Path) -> Path | None:
+    """The first of the loops that an intrinsic replaces which a guard tests."""
+    loops = subject.nest.loops[outermost[0]]
+    replaced = loops[loops.index(outermost) :] if subject.is_certain(outermost) else []
+    return next((path for path in replaced if subject.schedule.itervar(path).guarded), None)
 
 
 def _shape_fits(operand: Operand) -> bool:

@@ -185,6 +185,7 @@ def launch_shapes(subject: Subject) -> Iterator[Finding]:
         sizes = kernel_of(subject.schedule, launch).block
         threads = math.prod(size for size in sizes if isinstance(size, int))
         if threads > limit and all(map(subject.is_certain, block.values())):
+            least = "" if all(isinstance(size, int) for size in sizes) else "at least "
             parts = " × ".join(
                 f"{size_text(subject.schedule.itervar(path).extent)} ({tag}, {subject.name(path)})"
                 for tag, path in sorted(block.items())
@@ -193,10 +194,10 @@ def launch_shapes(subject: Subject) -> Iterator[Finding]:
                 "error",
                 "too-many-threads",
                 [launch.loop[0], *block.values()],
-                f"{threads:,} threads in a block; the limit is {limit:,}",
-                f"{subject.stages[launch.loop[0]].name} has {threads:,} threads in a block: "
-                f"{parts}. The limit is {limit:,}{limit_origin(subject, stated)}. Split those "
-                "loops by smaller factors.",
+                f"{least}{threads:,} threads in a block; the limit is {limit:,}",
+                f"{subject.stages[launch.loop[0]].name} has {least}{threads:,} threads in a "
+                f"block: {parts}. The limit is {limit:,}{limit_origin(subject, stated)}. Split "
+                "those loops by smaller factors.",
             )
         elif subject.device and subject.device.kind in ("cuda", "nvptx"):
             yield from _cuda_extents(subject, launch.threads)

@@ -9,6 +9,7 @@ import tvm
 from tedd.readers.failure import cause_of
 from tedd.readers.quiet import without_tvm_log
 from tedd.readers.te.nodes import Nodes, Ref
+from tedd.readers.te.placement import INLINED_ALREADY
 from tedd.readers.te.printer import Printer
 
 TVM_ERRORS = (tvm.TVMError, ValueError, TypeError, IndexError, KeyError)
@@ -43,12 +44,18 @@ def infer_bounds(schedule: Any) -> Inference:
 
 def first_lowering(inference: Inference) -> Any:
     """The schedule as one statement; or None, with the reason in `inference.failure`."""
+    if not any(map(_is_computed, inference.normalized.stages)):
+        return tvm.tir.Evaluate(0)  # TVM would segfault on the missing statement.
     try:
         with without_tvm_log():
             return tvm.te.schedule.ScheduleOps(inference.normalized, inference.bounds)
     except TVM_ERRORS as error:
         inference.failure = cause_of(error)
         return None
+
+
+def _is_computed(stage: Any) -> bool:
+    return not isinstance(stage.op, tvm.te.PlaceholderOp) and stage.attach_type != INLINED_ALREADY
 
 
 def hidden_settings(inference: Inference, statement: Any) -> Hidden:

@@ -11,8 +11,9 @@ from typing import Any
 
 import tvm
 
+from tedd.analysis.nest import is_virtual
 from tedd.model.schedule import Tensor
-from tedd.readers.expressions import buffer_of, size_of, text_of, variables
+from tedd.readers.expressions import buffer_of, constant, size_of, text_of, variables
 from tedd.readers.failure import cause_of
 from tedd.readers.tensorir.accesses import Memory, Storage
 from tedd.readers.tensorir.linear import Amount, amount, is_small, same, simplified
@@ -43,7 +44,6 @@ _GROWTH = {
     ),
 }
 _GROWING_ANNOTATIONS = ("auto_copy", "software_pipeline_stage")
-_VIRTUAL = ("vthread", "cthread")
 
 # Past these, TVM's recursive passes overflow the stack or run for minutes.
 _MOST_NODES = 50_000
@@ -90,16 +90,23 @@ class Sizes:
         self._unknown = "removed by lowering"
         for storage, buffer in self._find(module).items():
             self._measure(storage, buffer)
-        for reason, passes in _GROWTH.items() if _may_grow(func) else ():
+        if _may_grow(func) and not self._lower_further(module):
+            for storage in self._tensors:
+                self._note(storage, "TVM could not lower it further", at_least=True)
+
+    def _lower_further(self, module: Any) -> bool:
+        """Run the passes that enlarge buffers, and tell whether all of them ran."""
+        if _has_symbolic_virtual_thread(module["main"]):
+            return False  # TVM would segfault.
+        for reason, passes in _GROWTH.items():
             try:
                 module = _run(passes, module)
             except Exception as error:
                 self.failure = cause_of(error)
-                for storage in self._tensors:
-                    self._note(storage, "TVM could not lower it further", at_least=True)
-                return
+                return False
             for storage, buffer in self._find(module).items():
                 self._grow(storage, _elements(buffer), reason)
+        return True
 
     def _find(self, module: Any) -> dict[Storage, Any]:
         """Each storage's buffer in a lowered module. Passes keep names, but not objects."""
@@ -160,7 +167,7 @@ class Sizes:
             styles = {style_of(loop.stmt) for loop in loops if not same(loop.axis.extent, 1)}
             if "vectorized" in styles:
                 self._note(storage, "inside a vectorized loop", at_least=True)
-            if not storage.in_block and any(style.startswith(_VIRTUAL) for style in styles):
+            if not storage.in_block and any(map(is_virtual, styles)):
                 self._note(storage, "inside a virtual thread", at_least=True)
             if pointer_of(storage.buffer) in doubled:
                 self._note(storage, "to be double buffered", at_least=True)
@@ -218,10 +225,18 @@ def _may_grow(func: Any) -> bool:
     for stmt, op, _ in descend(func.body):
         annotations = stmt.block.annotations if op == "block" else {}
         annotations = stmt.annotations if op == "for" else annotations
-        virtual = (thread_of(stmt, op) or "").startswith(_VIRTUAL)
-        if virtual or any(key in annotations for key in _GROWING_ANNOTATIONS):
+        if is_virtual(thread_of(stmt, op)) or any(
+            key in annotations for key in _GROWING_ANNOTATIONS
+        ):
             return True
     return False
+
+
+def _has_symbolic_virtual_thread(func: Any) -> bool:
+    return any(
+        is_virtual(thread_of(stmt, op)) and constant(expressions_of(stmt, op)[-1]) is None
+        for stmt, op, _ in descend(func.body)
+    )
 
 
 def _is_tractable(func: Any) -> bool:

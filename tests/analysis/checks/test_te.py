@@ -165,18 +165,21 @@ def conflict_in_an_inferred_extent():
     return s
 
 
-def tensorized_reduction(factor):
+def sum8():
     a = te.placeholder((8,), name="a")
     r = te.reduce_axis((0, 8), "r")
     c = te.compute((1,), lambda _: te.sum(a[r], axis=r), name="c")
-    intrin = te.decl_tensor_intrin(
+    return te.decl_tensor_intrin(
         c.op,
         lambda ins, outs: [cases._call(ins, outs), cases._call(outs, outs), cases._call(ins, outs)],
         name="sum8",
         default_buffer_params={"offset_factor": 1},
     )
+
+
+def tensorized_reduction(factor):
     s, _, B, k = cases._rowsum()
-    s[B].tensorize(s[B].split(k, factor)[1], intrin)
+    s[B].tensorize(s[B].split(k, factor)[1], sum8())
     return s
 
 
@@ -188,9 +191,19 @@ def tensorized_other_body():
     return s
 
 
-def double_buffered_at_root():
-    s, _, B, _ = cases._chain()
+def tensorized_tail():
+    s, _, B, k = cases._rowsum()
+    s[B].tensorize(s[B].split(s[B].split(k, 12)[1], 8)[1], sum8())
+    return s
+
+
+def double_buffered(vectorized):
+    s, _, B, C = cases._chain(4, 4)
+    s[B].set_scope("local")
     s[B].double_buffer()
+    if vectorized:
+        s[C].vectorize(C.op.axis[0])
+        s[B].compute_at(s[C], C.op.axis[0])
     return s
 
 
@@ -205,7 +218,9 @@ def double_buffered_at_root():
         (conflict_in_an_inferred_extent, "thread-extents"),
         (lambda: tensorized_reduction(4), "tensorize-shape"),
         (tensorized_other_body, "tvm-error"),
-        (double_buffered_at_root, "double-buffer"),
+        (tensorized_tail, "tensorize-shape"),
+        (lambda: double_buffered(False), "double-buffer"),
+        (lambda: double_buffered(True), "double-buffer"),
     ],
 )
 def test_further_mistakes(make, code):
@@ -266,3 +281,31 @@ def test_findings_are_printed_and_marked():
         assert "^ error: 4,096 threads" in figure.text
         assert any("✖ 4,096 threads" in text for text in shown_text(figure.svg))
     assert "error" not in tedd.draw(sch, target="cuda -max_num_threads=4096").text
+
+
+def test_a_schedule_that_computes_nothing():
+    A = te.placeholder((8,), name="A")
+    assert not tedd.check(A)
+    assert not tedd.check(te.create_schedule([]))
+    s = te.create_schedule(te.compute((8,), lambda i: A[i], name="B").op)
+    s.stages[1].compute_inline()
+    assert found(s) == [("inline-output", "B")]
+
+
+def test_tvms_message_is_cut_before_the_program_that_it_prints():
+    A = te.placeholder((4, 8), name="A")
+    P = te.compute(A.shape, lambda i, j: A[i, j], name="P")
+    k = te.reduce_axis((0, 8), "k")
+    B = te.compute((4,), lambda i: te.sum(P[i, k], axis=k), name="B")
+    s = te.create_schedule(B.op)
+    s[B].tensorize(k, sum8())
+    s[P].compute_at(s[B], k)
+    assert tedd.check(s)[-1].message.endswith("attachment point for P in B x k")
+
+
+def test_a_symbolic_thread_extent_makes_the_count_a_lower_bound():
+    s, _, B, C = cases._chain(2048, te.var("n"))
+    s[B].compute_inline()
+    for axis, tag in zip(C.op.axis, ("threadIdx.y", "threadIdx.x"), strict=True):
+        s[C].bind(axis, te.thread_axis(tag))
+    assert "at least 2,048 threads" in tedd.check(s)[0].message

@@ -200,3 +200,15 @@ def test_axis_separators_are_shown():
     for buffer in ("read", "write"):
         sch.set_axis_separator(block(sch, "B"), (buffer, 0), [1])
     assert [s.annotations for s in tedd.snapshot(sch).stages] == [("axis separators 1",)] * 2
+
+
+def test_a_symbolic_virtual_thread_is_kept_from_the_pass_that_it_would_crash():
+    a = te.placeholder((te.var("n"), 8), name="A")
+    b = te.compute(a.shape, lambda *i: a[i], name="B")
+    sch = s_tir.Schedule(te.create_prim_func([a, te.compute(a.shape, lambda *i: b[i], name="C")]))
+    outer = sch.get_loops(block(sch, "C"))[0]
+    sch.compute_at(block(sch, "B"), outer)
+    sch.bind(outer, "vthread.x")
+    (tensor,) = stage(tedd.snapshot(sch), "B").outputs
+    assert tensor.at_least
+    assert "TVM could not lower it further" in tensor.size_notes
