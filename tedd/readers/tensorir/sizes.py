@@ -22,6 +22,7 @@ from tedd.readers.tensorir.statements import (
     allocated_by,
     descend,
     expressions_of,
+    op_of,
     style_of,
     thread_of,
 )
@@ -96,8 +97,8 @@ class Sizes:
 
     def _lower_further(self, module: Any) -> bool:
         """Run the passes that enlarge buffers, and tell whether all of them ran."""
-        if _has_symbolic_virtual_thread(module["main"]):
-            return False  # TVM would segfault.
+        if any(_crashes_tvm(stmt, op) for stmt, op, _ in descend(module["main"].body)):
+            return False
         for reason, passes in _GROWTH.items():
             try:
                 module = _run(passes, module)
@@ -232,11 +233,11 @@ def _may_grow(func: Any) -> bool:
     return False
 
 
-def _has_symbolic_virtual_thread(func: Any) -> bool:
-    return any(
-        is_virtual(thread_of(stmt, op)) and constant(expressions_of(stmt, op)[-1]) is None
-        for stmt, op, _ in descend(func.body)
-    )
+def _crashes_tvm(stmt: Any, op: str) -> bool:
+    """Whether a pass after compaction would end the process on this statement, not raise."""
+    if op == "block":
+        return "auto_copy" in stmt.block.annotations and op_of(stmt.block.body) != "for"
+    return is_virtual(thread_of(stmt, op)) and constant(expressions_of(stmt, op)[-1]) is None
 
 
 def _is_tractable(func: Any) -> bool:

@@ -202,13 +202,17 @@ def test_axis_separators_are_shown():
     assert [s.annotations for s in tedd.snapshot(sch).stages] == [("axis separators 1",)] * 2
 
 
-def test_a_symbolic_virtual_thread_is_kept_from_the_pass_that_it_would_crash():
+@pytest.mark.parametrize("mistake", ["symbolic virtual thread", "auto_copy with no loops"])
+def test_a_pass_that_would_crash_is_not_run(mistake):
     a = te.placeholder((te.var("n"), 8), name="A")
     b = te.compute(a.shape, lambda *i: a[i], name="B")
     sch = s_tir.Schedule(te.create_prim_func([a, te.compute(a.shape, lambda *i: b[i], name="C")]))
     outer = sch.get_loops(block(sch, "C"))[0]
     sch.compute_at(block(sch, "B"), outer)
-    sch.bind(outer, "vthread.x")
+    if mistake == "symbolic virtual thread":
+        sch.bind(outer, "vthread.x")
+    else:
+        sch.annotate(block(sch, "B"), "auto_copy", 1)
     (tensor,) = stage(tedd.snapshot(sch), "B").outputs
     assert tensor.at_least
     assert "TVM could not lower it further" in tensor.size_notes
