@@ -23,6 +23,9 @@ PACKING = {
 }
 """The `struct` code of each dtype whose scalars we hold."""
 
+ATTRS_CLASS = "attrs_type_key"
+"""Among a call's literals, the class of its attributes, if its op registers none."""
+
 Use = int | tuple[Literal["variable", "let", "function"], int]
 """An expression: a node; a variable, or the let that binds it, by its position in
 `Syntax.variables`; or the function that the group with this node index calls."""

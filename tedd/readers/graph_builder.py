@@ -250,6 +250,8 @@ class _Builder:
     def close(self, let: Term) -> None:
         use = cast(tuple[Literal["let"], int], self.bound[let].use)
         body = self.resolve(let.args[2])
+        if let.type and isinstance(body.value, int):
+            self.drafts[body.value].type = self.drafts[body.value].type or let.type
         self.variables[use[1]] = Variable(self.variables[use[1]].value, body.use)
         self.bound[let] = _Bound(body.value, use)
 
@@ -309,7 +311,10 @@ class _Builder:
         draft = self.drafts[index]
         draft.attrs = {**function.attrs, **call.attrs}
         draft.op = str(function.attrs["Composite"]) if kind == "composite" else kind
-        first = len(self.variables)
+        first, outer = len(self.variables), self.bound
+        if callee:
+            # It may hold the very constants and variables that its caller goes on to use.
+            self.bound = {}
         for parameter, bound in zip(block.parameters, given, strict=True):
             self.bound[parameter] = _Bound(bound.value, ("variable", self.variable(bound.use)))
             if isinstance(bound.value, int) and self.drafts[bound.value].kind == "constant":
@@ -318,6 +323,7 @@ class _Builder:
         self.open.append(function)
         result = yield self.body(index, block, declare=False)
         self.open.pop()
+        self.bound = outer
         draft.type = draft.type or implied_type(draft, self.drafts)
         self.spell(
             index,

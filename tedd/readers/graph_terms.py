@@ -123,6 +123,13 @@ def branch(condition: Term, then: Term, otherwise: Term) -> Term:
     )
 
 
+def function(body: Term, parameters: Sequence[Term], returned: Type | None) -> Term:
+    """Before type inference, the declared return type is all that tells the body's."""
+    if body.kind not in ("variable", "global"):
+        body.type = body.type or returned
+    return Term("function", blocks=(Block(body, parameters),))
+
+
 def lets(bindings: Sequence[tuple[Term, Term]], result: Term) -> Term:
     """`result` under a let for each variable and value, the first outermost."""
     for variable, value in reversed(bindings):

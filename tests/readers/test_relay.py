@@ -226,6 +226,51 @@ def test_a_constant_without_data_prints_as_a_parameter():
     assert [p.name_hint for p in parameters] == ["x", "w", "constant"]
 
 
+def test_an_external_function_takes_its_constants_as_parameters():
+    x = relay.var("x", shape=(2,))
+    operands = (x, relay.const(np.ones(2, "float32")))
+    scaled = relay.multiply(*[relay.op.annotation.compiler_begin(v, "mine") for v in operands])
+    module = relay.transform.PartitionGraph()(
+        typed(relay.op.annotation.compiler_end(scaled, "mine"))
+    )
+    parsed = tedd.snapshot(relay.parse(tedd.snapshot(module).to_relay()))
+    assert [node.name for node in parsed.parents("multiply")] == ["x", "constant"]
+
+
+@pytest.mark.parametrize("target", ["llvm -mattr=+avx2 -fast-math", "cuda -arch=sm_70"])
+def test_an_optimized_module_prints_back(target):
+    with tvm.transform.PassContext(opt_level=3):
+        module, _ = relay.optimize(typed(testing.mlp.get_net(1)), target)
+    assert_prints_back(module)
+
+
+def test_a_dump_with_devices_prints_back():
+    graph = tedd.load(ROOT / "tests" / "cases" / "relay_text" / "optimized.txt")
+    assert relay.parse(graph.to_relay())["main"].virtual_device_.target.kind.name == "llvm"
+
+
+def test_arithmetic_on_dimensions_prints_back():
+    n = tvm.te.size_var("n")
+    x = relay.var("x", shape=(n * 2 + 1, n // 4))
+    assert_prints_back(typed(relay.concatenate([x, x], 1)))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: relay.unique(x)[0],
+        lambda x: relay.nn.dilate(x, (2,)),
+        lambda x: relay.scatter_elements(x, x, x, reduction="add"),
+        lambda x: relay.op.annotation.compiler_begin(x, "mine"),
+    ],
+)
+def test_ops_that_register_no_attributes_print_back(make):
+    module = typed(make(relay.var("x", shape=(2,), dtype="int32")))
+    assert_prints_back(module)
+    graph = tedd.snapshot(module)
+    assert read_relay_text(graph.to_relay()).to_relay() == graph.to_relay()
+
+
 def test_a_missing_attribute_is_not_printed():
     with pytest.raises(InputError, match="metadata"):
         read_relay_text(str(relay.split(relay.var("x"), 2).astuple())).to_relay()
@@ -260,8 +305,14 @@ def test_a_module_lowered_for_the_vm():
     graph = tedd.snapshot(module)
     validate(graph)
     assert graph.inspect()["nodes"] == read_relay_text(str(module)).inspect()["nodes"]
-    with pytest.raises(InputError, match="device"):
+    with pytest.raises(InputError, match="no Relay definition"):
         graph.to_relay()
+
+
+def test_an_untyped_function_has_its_declared_type():
+    x = relay.var("x")
+    function = relay.Function([x], relay.exp(x), relay.TensorType((2,)))
+    assert tedd.snapshot(function).outputs[0].shape == (2,)
 
 
 def test_an_untyped_expression():

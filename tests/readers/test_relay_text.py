@@ -213,3 +213,20 @@ def test_damaged_text_gives_a_valid_graph_or_our_error():
         assert tedd.draw(graph, view="layers").text
         read += 1
     assert read
+
+
+@pytest.mark.parametrize("dump", [text_of("fused"), "fn (%x) { exp(%x) }\n"])
+@pytest.mark.parametrize("form", ["\x1b[32m[1] a.cc:2: \x1b[0m{}", "```\n{}```", "{}[12:00] done"])
+def test_what_a_terminal_puts_around_a_dump(form, dump):
+    assert read_relay_text(form.format(dump)) == read_relay_text(dump)
+
+
+def test_a_mistyped_definition_is_no_log_line():
+    with pytest.raises(InputError, match="line 2, column 1"):
+        read_relay_text("def @main() { 1 }\ndeff @other() { 2 }")
+
+
+@pytest.mark.parametrize("body", ["exp(%x)", "let %a = exp(%x); let %b = log(%a); %b"])
+def test_the_output_has_the_declared_type(body):
+    graph = read_relay_text(f"fn (%x) -> Tensor[(2), float32] {{ {body} }}")
+    assert graph.outputs[0].shape == (2,)

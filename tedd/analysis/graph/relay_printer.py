@@ -10,7 +10,15 @@ from tedd.analysis.graph.relay_metadata import Metadata
 from tedd.errors import InputError
 from tedd.model.graph import GROUPS, Graph, Node
 from tedd.model.graph_names import Names
-from tedd.model.graph_syntax import Spelling, Syntax, Use, attribute_text, tuple_text, type_text
+from tedd.model.graph_syntax import (
+    ATTRS_CLASS,
+    Spelling,
+    Syntax,
+    Use,
+    attribute_text,
+    tuple_text,
+    type_text,
+)
 from tedd.model.graph_type import UNKNOWN, Type
 from tedd.model.schedule import Size
 from tedd.trampoline import Steps, run
@@ -21,12 +29,7 @@ _AWKWARD_START = re.compile(r"[^A-Za-z]|$")
 _KEYWORDS = {"let", "fn", "def", "if", "else", "type", "match", "extern", "free_var", "ref"}
 _KEYWORDS |= {"ref_read", "ref_write", "True", "False", "inff", "meta"}
 _BOX = re.compile(r"box\((-?[0-9]+)\)")
-_PLAIN_DEVICE = re.compile(
-    r"VirtualDevice\((?:device_type=([0-9]+))?(?:, )?(?:virtual_device_id=([0-9]+))?"
-    r"(?:, )?(?:memory_scope='([^']*)')?\)"
-)
 _SCANS = ("cumsum", "cumprod")
-_SYMBOL = re.compile(r"\w+|meta\[[\w.]+Var\]\[[0-9]+\]")
 
 
 def print_relay(graph: Graph, types: bool) -> str:
@@ -39,6 +42,10 @@ def print_relay(graph: Graph, types: bool) -> str:
 
 def _refuse(what: str, remedy: str = "use to_json() to save the graph") -> NoReturn:
     raise InputError(f"Relay text cannot hold {what}; {remedy}")
+
+
+def _dataless(nodes: Sequence[Node]) -> list[Node]:
+    return [node for node in nodes if node.kind == "constant" and "value" not in node.attrs]
 
 
 class _Printer:
@@ -62,12 +69,13 @@ class _Printer:
     def module(self) -> Steps[str]:
         nodes = self.graph.nodes
         parameters = [node for node in nodes if node.kind in ("input", "weight")]
-        dataless = [n for n in nodes if n.kind == "constant" and "value" not in n.attrs]
-        if held := next((node for node in dataless if self.in_global(node)), None):
-            _refuse(f"{held.name}, a constant of another function whose data is not held")
-        declared = [
-            self.declare(node.index, node, always_typed=True) for node in parameters + dataless
-        ]
+        defined = {self.entry, *[node.callee for node in nodes if node.bodies]}
+        for node in nodes:
+            if node.callee and node.callee not in defined:
+                _refuse(f"@{node.callee}, which has no Relay definition here")
+            if node.kind == "function" and (held := self.lifted(node)):
+                _refuse(f"{held[0].name}, a constant of @{node.callee} whose data is not held")
+        declared = self.parameters(parameters + _dataless(nodes))
         result = nodes[self.graph.result].type if self.types else None
         main = yield self.function(declared, self.graph.attrs, {}, self.syntax.result, result)
         definitions = [f"def @main{main}"]
@@ -80,10 +88,13 @@ class _Printer:
         items = ['#[version = "0.0.5"]', *self.syntax.type_definitions, *definitions]
         return "\n".join(items) + "\n" + self.metadata.section()
 
-    def in_global(self, node: Node) -> bool:
-        while node.inside and not node.callee:
-            node = self.graph.nodes[node.inside[0]]
-        return bool(node.callee)
+    def lifted(self, node: Node) -> list[Node]:
+        """The constants that a global function takes as further parameters: it cannot capture."""
+        held = self.graph.nodes[node.index : self.graph.ends[node.index]] if node.callee else ()
+        return _dataless(held)
+
+    def parameters(self, nodes: Sequence[Node]) -> list[str]:
+        return [self.declare(node.index, node, always_typed=True) for node in nodes]
 
     def global_name(self, name: str) -> str:
         swapped = {"main": self.entry, self.entry: "main"}.get(name, name)
@@ -94,8 +105,8 @@ class _Printer:
         text = self.texts[use] = "%" + self.names.take(
             f"v{name}" if _AWKWARD_START.match(name) else name
         )
-        if use == node.index and "virtual_device" in node.attrs:
-            _refuse(f"the device of {node.name}", "print the model before devices are planned")
+        if use == node.index and (device := node.attrs.get("virtual_device")):
+            text += f" {{virtual_device={self.attribute('virtual_device', device, '')}}}"
         typed = self.type(node.type) if self.types or always_typed else ""
         return f"{text}: {typed}" if typed else text
 
@@ -111,7 +122,7 @@ class _Printer:
 
     def size(self, size: Size) -> str:
         if isinstance(size, str):
-            return self.metadata.size(size) if _SYMBOL.fullmatch(size) else "?"
+            return self.metadata.size(size) or "?"
         return "?" if size is None else str(size)
 
     def attributes(self, attrs: Mapping[str, Any], literals: Mapping[str, str]) -> list[str]:
@@ -122,8 +133,8 @@ class _Printer:
             return attribute_text(value)
         if literal:
             return _BOX.sub(lambda found: self.metadata.boxed(found[1]), literal)
-        if device := _PLAIN_DEVICE.fullmatch(str(value)):
-            return self.metadata.device(*device.groups())
+        if device := self.metadata.device(str(value)):
+            return device
         if "meta[" in str(value):
             _refuse(f"{key}, which is in metadata that was not read", "read the live module")
         _refuse(f"the attribute {key}={str(value)[:60]}")
@@ -139,9 +150,8 @@ class _Printer:
         variables = attrs.get("type_params")
         head = f"[{', '.join(map(str, variables))}]" if isinstance(variables, tuple) else ""
         rest = {key: value for key, value in attrs.items() if key != "type_params"}
-        if "virtual_device" in rest:
-            _refuse("a function's device", "print the model before devices are planned")
-        head += f"({', '.join(parameters + self.attributes(rest, literals))})"
+        listed = self.attributes(rest, {**literals, "virtual_device": ""})
+        head += f"({', '.join(parameters + listed)})"
         returned = self.type(result)
         return f"{head}{f' -> {returned}' if returned else ''} {(yield self.block(body))}"
 
@@ -149,7 +159,7 @@ class _Printer:
         """The function that a node is, or that a group calls."""
         nodes, spelling, body = self.graph.nodes, self.spelling(node), node.bodies[0]
         if node.kind == "function":
-            declared = [self.declare(n, nodes[n], always_typed=True) for n in body.parameters]
+            declared = self.parameters([nodes[n] for n in body.parameters])
         else:
             declared = [
                 self.declare(("variable", variable), nodes[given], f"p{n}", always_typed=True)
@@ -157,6 +167,7 @@ class _Printer:
                     zip(spelling.parameters, node.inputs, strict=False)
                 )
             ]
+            declared += self.parameters(self.lifted(node))
         use = (spelling.results or [body.result])[0]
         # TVM does not infer the type of a global function from its body where it is called.
         result = nodes[body.result].type if self.types or node.callee else None
@@ -259,6 +270,7 @@ class _Printer:
         else:
             target = self.global_name(node.callee) if node.callee else node.op
         operands = yield from self.each(spelling.inputs or node.inputs)
+        operands += [self.texts[constant.index] for constant in self.lifted(node)]
         if node.kind in ("if", "match"):
             return (yield from self.branches(node, operands[0]))
         if node.kind == "tuple":
@@ -278,12 +290,15 @@ class _Printer:
     def op_attributes(self, node: Node, operands: list[str]) -> list[str]:
         literals = self.spelling(node).literals
         if node.op in _SCANS:
-            # They register no class of attributes, and the parser would read True as an int32.
+            # The parser would read True as an int32.
             exclusive = {"exclusive": self.metadata.boolean(bool(node.attrs.get("exclusive")))}
-            listed = self.attributes(node.attrs, {**literals, **exclusive})
-            return [*listed, 'attrs_type_key="relay.attrs.ScanopAttrs"']
+            literals = {**literals, **exclusive}
+        if node.op.endswith("nn.contrib_dense_pack") and "attrs" not in node.attrs:
+            # It registers the attributes of `nn.dense`, so the parser would refuse its own.
+            return [self.metadata.dense_pack(node.attrs)]
         ranges = self.range_attributes(node, operands) if node.op == "arange" else []
-        return ranges + self.attributes(node.attrs, literals)
+        named = [f'{ATTRS_CLASS}="{literals[ATTRS_CLASS]}"'] if ATTRS_CLASS in literals else []
+        return ranges + self.attributes(node.attrs, literals) + named
 
     def range_attributes(self, node: Node, operands: list[str]) -> list[str]:
         """`arange` has its operands as attributes too, where a bare number is no constant."""

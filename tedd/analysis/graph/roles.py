@@ -49,10 +49,11 @@ def _uses(graph: Graph, node: Node) -> Iterator[tuple[Node, str]]:
 
 
 def leaf_behind(graph: Graph, index: int) -> Node | None:
-    """The input or constant that a value is, after at most some reshaping."""
+    """The input, constant or item of bundled weights that a value is, after some reshaping."""
     for _ in range(_LONGEST_PREPARATION):
         node = graph.nodes[graph.origins[index]]
-        if node.kind in LEAVES:
+        bundled = node.kind == "item" and graph.nodes[node.inputs[0]].kind == "weight"
+        if node.kind in LEAVES or bundled:
             return node
         if not ops.is_op(node, PREPARING):
             break

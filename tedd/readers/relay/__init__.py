@@ -5,7 +5,7 @@ from typing import Any
 
 from tedd import limits
 from tedd.model.graph import Graph
-from tedd.model.graph_syntax import tuple_text
+from tedd.model.graph_syntax import ATTRS_CLASS, tuple_text
 from tedd.readers import graph_terms as terms
 from tedd.readers.graph_builder import Built, build_graph
 from tedd.readers.graph_terms import Block, Term
@@ -44,6 +44,9 @@ class _Reader:
         self.terms: dict[Handle, Term] = {}
         self.lookup = functools.cache(self._lookup)
         self.op_name = functools.cache(lambda op: handles.text(handles.field(op, b"name")))
+        self.registered_class = functools.cache(
+            lambda op: handles.text(handles.field(op, b"attrs_type_key"))
+        )
 
     def read(self, expr: Any) -> Term:
         return run(self.term(self.handles.of(expr)))
@@ -147,7 +150,11 @@ class _Reader:
             term = Term("constructor", self.values.name(target), (yield from self.each(arguments)))
         else:
             term = Term("call", args=(yield from self.each([target, *arguments])))
-        return terms.with_attributes(term, self.values.attributes(self.field(expr, b"attrs")))
+        attrs = self.field(expr, b"attrs")
+        terms.with_attributes(term, self.values.attributes(attrs))
+        if attrs and kind == "Op" and not self.registered_class(target):
+            term.literals = {**term.literals, ATTRS_CLASS: self.handles.kind(attrs)}
+        return term
 
     def function(self, expr: Handle) -> Steps[Term]:
         parameters = [self.variable(part) for part in self.items(self.field(expr, b"params"))]
@@ -155,7 +162,8 @@ class _Reader:
         attrs = self.values.attributes(self.field(expr, b"attrs")) | self.values.device(expr)
         if variables := self.values.names(self.field(expr, b"type_params")):
             attrs["type_params"] = tuple(variables)
-        return terms.with_attributes(Term("function", blocks=(Block(body, parameters),)), attrs)
+        returned = self.values.type(self.field(expr, b"ret_type"))
+        return terms.with_attributes(terms.function(body, parameters, returned), attrs)
 
     def match(self, expr: Handle) -> Steps[Term]:
         subject = yield from self.fields(expr, b"data")

@@ -16,8 +16,8 @@ from tedd.trampoline import Steps, run
 
 # The first line of a dump. Log lines may stand above it, and a log prefix before it.
 _START = re.compile(
-    r"^[ \t]*(?=v0\.0\.\d|(extern )?type \w+(\[[\w, ]*\])? *(\{|$)|free_var |let %|%\d+ ="
-    r"|fn ?[(\[]|@\w+ = |/\*|//)|#\[version|\bdef @|\bfn \(%",
+    r"^[ \t]*(?=v0\.0\.\d|(extern )?type \w+(\[[\w, ]*\])? *(\{|$)|let %|%\d+ ="
+    r"|fn ?[(\[]|@\w+ = |/\*|//)|#\[version|\bdef @|\bfn \(%|\bfree_var %",
     re.MULTILINE,
 )
 _STATEMENT = re.compile(r"%[0-9]+ = |\blet %")
@@ -25,6 +25,8 @@ _VERSION = re.compile(r'#\[\s*version\s*=\s*"[\d.]+"\s*\]|v0\.0\.\d+')
 _METADATA = re.compile(r"^(#\[metadata\]|METADATA:)", re.MULTILINE)
 _TIR_FUNCTION = re.compile(r"@[^\s(]+ = ")
 _NEXT_ITEM = re.compile(r"^(def @|type \w+.*\{$)|\Z", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_RELAY_SIGN = re.compile(r"[%@]\w|[{}]")
 _ITEM = re.compile(r"(def|type|extern)\b")
 
 
@@ -34,7 +36,7 @@ def read_relay_text(text: str, function: str | None = None) -> Graph:
     >>> read_relay_text("fn (%x: float32) { exp(%x) }").inspect()["ops"]
     {'exp': 1}
     """
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = _COLOUR.sub("", text.removeprefix("\ufeff").replace("\r\n", "\n"))
     section = _METADATA.search(text)
     code, data = (text[: section.start()], text[section.end() :]) if section else (text, "")
     # Counting statements is far quicker than reading them.
@@ -70,14 +72,20 @@ class _Module:
                 yield self._function() if item[1] == "def" else self._type(item[1] == "extern")
             else:
                 break
-        if scanner.at_end() and self.functions:
+        if self.functions and self._only_log_is_left():
             return None
         if self.functions and not scanner.sees("@") and not scanner.sees("%"):
             scanner.fail("'def', 'type' or the end of the module")
         expression: Term = yield self.parser.sequence()
-        if not scanner.at_end():
+        if not (self._only_log_is_left() if expression.kind == "function" else scanner.at_end()):
             scanner.fail("the end of the text")
         return expression
+
+    def _only_log_is_left(self) -> bool:
+        """Lines below a finished dump are passed over, unless they may be more of the program."""
+        scanner = self.scanner
+        below = "\n" in scanner.text[scanner.position : scanner.start()]
+        return scanner.at_end() or (below and not _RELAY_SIGN.search(scanner.text, scanner.start()))
 
     def _function(self) -> Steps[None]:
         found = self.scanner.require(GLOBAL, "a name such as @main")

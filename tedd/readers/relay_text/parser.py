@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tedd import limits
-from tedd.model.graph_syntax import tuple_text
+from tedd.model.graph_syntax import ATTRS_CLASS, tuple_text
 from tedd.model.graph_type import UNKNOWN, Type
 from tedd.readers import graph_terms as terms
 from tedd.readers.graph_terms import Block, Term
@@ -240,9 +240,12 @@ class Parser:
                 attrs["attrs"] = yield self.values.attribute()
             else:
                 arguments.append((yield self.expression()))
-        attrs.pop("attrs_type_key", None)
+        named_class = attrs.pop(ATTRS_CLASS, None)
         term.args = (*term.args, *arguments)
-        return terms.with_attributes(term, attrs)
+        terms.with_attributes(term, attrs)
+        if term.kind == "op" and isinstance(named_class, str):
+            term.literals = {**term.literals, ATTRS_CLASS: named_class}
+        return term
 
     def function(self) -> Steps[Term]:
         """What follows `fn` or `def @name`."""
@@ -261,12 +264,11 @@ class Parser:
         returned = (yield self.values.type()) if scanner.take("->") else UNKNOWN
         body = yield from self._braced()
         self.variables.forget_since(mark)
-        if returned is not UNKNOWN and body.kind not in ("variable", "global"):
-            body.type = body.type or returned
+        function = terms.function(body, parameters, None if returned is UNKNOWN else returned)
         attrs = dict(sorted(attrs.items()))
         if type_parameters:
             attrs["type_params"] = tuple(type_parameters)
-        return terms.with_attributes(Term("function", blocks=(Block(body, parameters),)), attrs)
+        return terms.with_attributes(function, attrs)
 
     def _if(self) -> Steps[Term]:
         self.scanner.expect("(")
