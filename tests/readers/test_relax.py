@@ -174,6 +174,33 @@ def test_composite_and_external_functions():
     }
 
 
+def test_a_constant_that_a_group_shares_with_its_caller():
+    tied = const(4)
+    module = model(lambda x: op.subtract(op.multiply(op.add(x, tied), tied), tied), [(4,)])
+    pattern = is_op("relax.multiply")(wildcard(), wildcard())
+    graph = tedd.snapshot(relax.transform.FuseOpsByPattern([("mine.scale", pattern)])(module))
+    assert graph.inspect()["ops"] == {"add": 1, "multiply": 1, "subtract": 1}
+    assert saved(graph) == graph
+
+
+def test_bundled_weights_still_make_layers():
+    module = model(op.linear, [(1, 4), (5, 4), (5,)])
+    module["main"] = module["main"].with_attr("num_input", 1)
+    layers = tedd.snapshot(relax.transform.BundleModelParams()(module)).layers()
+    assert layers.inspect()["nodes"]["linear_bias"] == 1
+
+
+def test_data_flows_through_the_kernels_of_a_lowered_function():
+    module = model(lambda x: op.log(op.exp(x)), [(4,)])
+    for name in ("LegalizeOps", "ToNonDataflow", "RemovePurityChecking", "CallTIRRewrite"):
+        module = getattr(relax.transform, name)()(module)
+    graph = tedd.snapshot(module)
+    first, second = (node.id for node in graph.nodes if node.kind == "call")
+    drawn = set(re.findall(r"(\w+) -> (\w+)", tedd.draw(graph).dot))
+    assert drawn >= {("Node_0", first), (first, second), (second, "Output")}
+    assert len(drawn) == 5
+
+
 SCRIPT = """
 @I.ir_module
 class Module:

@@ -30,6 +30,7 @@ def details_of(scene: Scene) -> dict[str, Detail]:
     producers: dict[str, list[str]] = defaultdict(list)
     consumers: dict[str, list[str]] = defaultdict(list)
     links = [(edge.source, edge.target) for edge in draw(scene).edges]
+    links += [(node_id(source), node_id(user)) for (_, user), source in scene.far_reads.items()]
     folded: dict[int, None] = {}
     for node in scene.shown:
         if node.index not in scene.boxes:

@@ -35,6 +35,7 @@ class _Drawing:
         self.repeat_of = {index: r for r in scene.repeats for index in r.rounds[0]}
         self.repeat_boxes: dict[str, Group] = {}
         self.drawn_edges: set[tuple[str, str]] = set()
+        self.far_sources = set(scene.far_reads.values())
         self.type_label = functools.cache(wording.type_label)
         self.aliases = dict(
             zip(
@@ -56,6 +57,8 @@ class _Drawing:
                 Node(OUTPUT, [Row((Cell(text, "strong", "center"),), "info")], "oval")
             )
             self.connect(self.graph.result, OUTPUT)
+        if scene.far_reads:
+            self.diagram.captions.append('A row "from x" stands for a long edge from x.')
         if scene.focus is not None:
             self.diagram.marks.append(Mark(model.node_id(scene.focus), "note", "focus"))
         return self.diagram
@@ -77,6 +80,8 @@ class _Drawing:
         if inside not in self.bodies:
             owner = self.graph.nodes[inside[0]]
             label = wording.body_label(self.graph, owner.bodies[inside[1]]) or wording.title(owner)
+            if owner.kind == "function" and not owner.callee:
+                label = f"body of {owner.name}"
             tone = wording.tone(owner) if owner.kind in GROUPS else "muted"
             self.bodies[inside] = Group(body_id(owner, inside[1]), label, tone)
             self.holder(owner).groups.append(self.bodies[inside])
@@ -88,18 +93,21 @@ class _Drawing:
             return
         operands = self.scene.operands(node)
         self.holder(node).nodes.append(self.shape(node, operands))
-        wired = [(n, index) for n, index in enumerate(operands) if index not in self.scene.rows]
+        wired = [(n, index) for n, index in enumerate(operands) if not self.is_row(index, node)]
         unnamed = [index for index in node.inputs if not self.scene.roles.get(index)]
         numbered = self.is_ordered(node) and max(len(unnamed), len(wired)) > 1
         for position, index in wired:
-            end = f"[{position}]" if numbered else "condition" if node.kind == "if" else ""
-            self.connect(index, node.id, end)
+            named = numbered or node.kind == "if"
+            self.connect(index, node.id, wording.operand_name(node, position) if named else "")
         if node.kind not in GROUPS:
             for number, body in enumerate(node.bodies):
                 # An edge that leaves a branch's own box needs no name.
                 boxed = self.graph.nodes[body.result].inside == (node.index, number)
                 name = "" if boxed else wording.body_label(self.graph, body)
                 self.connect(body.result, node.id, name, branch=True)
+
+    def is_row(self, index: int, user: model.Node) -> bool:
+        return index in self.scene.rows or (index, user.index) in self.scene.far_reads
 
     def is_ordered(self, node: model.Node) -> bool:
         return not ops.is_op(node, ops.COMMUTATIVE)
@@ -116,14 +124,9 @@ class _Drawing:
             if self.scene.shapes and node.type and not self.graph.readers[node.index]:
                 rows.append(_line(wording.type_label(node.type)))
             return Node(node.id, rows, "oval")
-        heading = [
-            Cell(
-                wording.title(node),
-                "plain" if node.kind in ("item", "tuple") else "strong",
-                "center",
-            )
-        ]
-        if node.kind not in ("item", "tuple") and not heading[0].text.endswith(node.name):
+        minor = node.kind in ("item", "tuple") and node.index not in self.far_sources
+        heading = [Cell(wording.title(node), "plain" if minor else "strong", "center")]
+        if not minor and not wording.is_named_in_title(node):
             heading.append(Cell(node.name, "quiet"))
         rows = [Row(heading, tone, run_on=True)]
         if node.kind in GROUPS and (parts := wording.parts_text(self.graph, node)) != node.op:
@@ -138,24 +141,24 @@ class _Drawing:
         return Node(node.id, rows, "dashed" if node.kind == "unknown" else "rounded")
 
     def folded_rows(self, node: model.Node, operands: Sequence[int]) -> list[Row]:
-        rows = []
+        rows, far = [], []
         for position, index in enumerate(operands):
+            ordered = self.is_ordered(node) and position < len(node.inputs) > 1
+            role = wording.operand_name(node, position) if ordered else ""
             if index in self.scene.rows:
                 leaf = self.graph.nodes[index]
-                ordered = self.is_ordered(node) and position < len(node.inputs) > 1
-                role = (
-                    f"{named}:"
-                    if (named := self.scene.roles.get(index))
-                    else (f"[{position}]" if ordered else "")
-                )
+                role = f"{named}:" if (named := self.scene.roles.get(index)) else role
                 text = wording.folded_text(self.scene, leaf)
                 rows.append(_line(f"{role} {text}".strip(), "accent", leaf.id))
+            elif (source := self.scene.far_reads.get((index, node.index))) is not None:
+                name = self.aliases.get(source, self.graph.nodes[source].name)
+                far.append(_line(f"{role} from {name}".strip()))
         if len(rows) > _MOST_ROWS:
             rows[_MOST_ROWS - 1 :] = [_line(f"and {len(rows) - _MOST_ROWS + 1} more")]
-        return rows
+        return far + rows
 
     def connect(self, index: int, target: str, end: str = "", branch: bool = False) -> None:
-        source = self.scene.place(index)
+        source = self.scene.place(index, target)
         if index in self.scene.stand_ins and (source, target) in self.drawn_edges:
             return
         self.drawn_edges.add((source, target))

@@ -88,6 +88,8 @@ class _Outline:
         text = f"{node.name} = {wording.title(node)}({', '.join(listed)}){typed}"
         if node.kind == "item":
             text = f"{node.name} = {listed[0]}[{node.attrs['index']}]{typed}"
+        elif node.kind == "global":
+            text = f"{node.name} = {wording.title(node)}{typed}"
         elif node.index in scene.closed:
             text += f"  [{wording.parts_text(self.graph, node)}]"
         self.lines.append(Line(depth, text, node.id))

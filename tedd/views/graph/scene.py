@@ -4,11 +4,13 @@ A node that is shown has the id `Node.id`, whether it is drawn as a node, as a b
 body, or (a weight) as a row of its user.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from tedd.analysis.graph.allocations import fillers
 from tedd.analysis.graph.repeats import Repeat, find_repeats
 from tedd.analysis.graph.roles import roles
 from tedd.model.graph import GROUPS, LEAVES, Graph, Node, node_id
@@ -20,6 +22,10 @@ OUTPUT = "Output"
 _FOLD_ABOVE = 150
 _MOST_BOXES = 250
 """Layout time grows much faster than the number of boxes, so past this groups are closed."""
+_WORTH_A_BOX = 20
+"""Among more repeats than that, only those that save this many nodes fold."""
+_LONGEST_REACH = 3000
+"""The ranks that the edges of one value may cross together. Layout adds a node at each."""
 _FOCUS_STEPS = 2
 _MOST_NEIGHBOURS = 40
 
@@ -111,14 +117,47 @@ class Scene:
         owners = {node.inside[0] for node in self.shown if node.inside}
         return {owner for owner in owners if self.graph.nodes[owner].kind in GROUPS}
 
-    def place(self, index: int) -> str:
-        """The id of the drawn node at which the value of a node appears."""
+    @cached_property
+    def far_reads(self) -> Mapping[tuple[int, int], int]:
+        """The edges that become rows of their users, as those of a mask that many layers read.
+
+        Each is a value and its user, and gives the drawn node that the edge would start at.
+        """
+        depths: dict[int, int] = {}
+        reads: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for node in self.shown:
+            if node.index in self.boxes:
+                continue
+            depths[node.index] = 0
+            for index in dict.fromkeys(self.operands(node)):
+                source = self._source(index, node.id)
+                if isinstance(source, int) and source in depths:
+                    reads[source].append((index, node.index))
+                    depths[node.index] = max(depths[node.index], depths[source] + 1)
+        # The first user keeps its edge, which holds the value in its place.
+        return {
+            read: source
+            for source, ((_, first), *rest) in reads.items()
+            if sum(depths[user] - depths[first] for _, user in rest) > _LONGEST_REACH
+            for read in rest
+        }
+
+    @cached_property
+    def fillers(self) -> Mapping[int, int]:
+        return fillers(self.graph)
+
+    def place(self, index: int, reader: str = "") -> str:
+        """The id of the drawn node at which the value of a node appears, for the node `reader`."""
+        source = self._source(index, reader)
+        return source.id if isinstance(source, Stretch) else node_id(source)
+
+    def _source(self, index: int, reader: str) -> int | Stretch:
         while True:
+            if index in self.fillers and reader != node_id(self.fillers[index]):
+                index = self.fillers[index]
             shown = self.stand_ins.get(index, index)
-            if isinstance(shown, Stretch):
-                return shown.id
-            if shown not in self.boxes:
-                return node_id(shown)
+            if isinstance(shown, Stretch) or shown not in self.boxes:
+                return shown
             index = self.graph.nodes[shown].bodies[0].result
 
     def operands(self, node: Node) -> Sequence[int]:
@@ -137,6 +176,8 @@ def scene_of(graph: Graph, options: Options) -> Scene:
     large = sum(node.kind not in LEAVES for node in graph.nodes) > _FOLD_ABOVE
     fold = large if options.fold is None else options.fold
     repeats = find_repeats(graph) if fold else []
+    if len(repeats) > _MOST_BOXES:
+        repeats = [r for r in repeats if sum(map(len, r.rounds[1:])) >= _WORTH_A_BOX]
     scene = Scene(graph, repeats, closed=layers, shapes=options.shapes)
     if len(scene.boxes) > _MOST_BOXES:
         return Scene(graph, repeats, closed={*layers, *scene.boxes}, shapes=options.shapes)

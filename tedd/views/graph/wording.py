@@ -54,6 +54,19 @@ def title(node: Node) -> str:
     return f"{node.op} {node.callee}" if node.callee and node.kind == "op" else node.op
 
 
+def is_named_in_title(node: Node) -> bool:
+    return f" {title(node)}".endswith(tuple(mark + node.name for mark in " .@"))
+
+
+def operand_name(node: Node, position: int) -> str:
+    """Which input of a node this is. A function that is called is not one of its own arguments."""
+    if node.kind == "if":
+        return "condition"
+    if node.kind == "call" and not node.callee:
+        return f"[{position - 1}]" if position else "callee"
+    return f"[{position}]"
+
+
 def parts_text(graph: Graph, group: Node) -> str:
     inner = [n.op for n in graph.nodes[group.index : graph.ends[group.index]] if n.kind == "op"]
     more = f", and {len(inner) - _MOST_NAMED} more" if len(inner) > _MOST_NAMED else ""
@@ -130,6 +143,8 @@ def _op_tone(op: str) -> Tone:
 def captions(scene: Scene) -> list[str]:
     graph = scene.graph
     found = list(graph.notes)
+    if scene.fillers:
+        found.append("An allocated tensor is filled by the first call that takes it.")
     if scene.shapes and any(node.kind == "op" and node.type is None for node in scene.shown):
         found.append("Some values have no type here; run InferType first to see their shapes.")
     if scene.repeats:

@@ -135,3 +135,39 @@ def test_focus_shows_two_steps_each_way():
 def test_names_stay_text():
     graph = read_relay_text('fn (%a<b>&"c\x07: float32) { exp(%a<b>&"c\x07) }')
     assert "a&lt;b&gt;&amp;" in tedd.draw(graph).svg
+
+
+def test_a_called_function_is_not_its_own_argument():
+    graph = read_relay_text("fn (%x, %y) { let %f = fn (%a, %b) { %a - %b }; %f(%x, %y) }")
+    found = edges(graph)
+    assert [found[source, "call"] for source in "fxy"] == ["callee", "[0]", "[1]"]
+    assert [g.label for g in views.diagram(graph, "graph", Options()).groups] == ["body of f"]
+
+
+def test_a_name_that_only_ends_like_its_op_is_shown():
+    graph = read_relay_text("fn (%x) { let %p = exp(%x); log(%p) }")
+    _, exp, log, _ = views.diagram(graph, "graph", Options()).nodes
+    assert [[cell.text for cell in n.rows[0].cells] for n in (exp, log)] == [["exp", "p"], ["log"]]
+
+
+def test_very_long_edges_become_rows():
+    graph, options = chain("%{n} = subtract(%{last}, %x);", 100), Options(fold=False)
+    diagram = views.diagram(graph, "graph", options)
+    assert sum(edge.source == "Node_0" for edge in diagram.edges) == 1
+    assert sum(node.rows[-1].cells[0].text == "[1] from x" for node in diagram.nodes) == 100
+    assert len(views.details(graph, "graph", options)["Node_0"].consumers) == 101
+
+
+def test_many_short_edges_stay():
+    graph = read_relay_text(f"fn (%x) {{ ({'exp(%x), ' * 300}) }}")
+    assert sum(source == "x" for source, _ in edges(graph)) == 300
+
+
+def test_among_hundreds_of_repeats_only_the_long_ones_fold():
+    short = "".join(f"let %v = op{n}(op{n}(op{n}(%v)));" for n in range(300))
+    graph = read_relay_text(f"fn (%v) {{ {short} {'let %v = exp(%v);' * 30} %v }}")
+    assert [g.label for g in views.diagram(graph, "graph", Options()).groups] == ["x30"]
+
+
+def test_a_function_that_is_passed_on_is_not_written_as_a_call():
+    assert "f = @f" in tedd.draw(read_relay_text("fn (%x) { @map(@f, %x) }")).text.splitlines()

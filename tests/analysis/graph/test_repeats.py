@@ -1,0 +1,46 @@
+import pytest
+
+from tedd.analysis.graph.repeats import find_repeats
+from tests.analysis.graph.support import TY, graph_of
+
+BLOCK = "%{a} = nn.leaky_relu({last}, alpha=0.1f){ty};"
+BLOCK += "%{b} = add(%{a}, 1f); %{c} = subtract(%{b}, {last});"
+
+
+def stack(blocks):
+    body, last = f"%0 = exp(%x){TY};", "%0"
+    for n, block in enumerate(blocks):
+        body += block.format(a=3 * n + 1, b=3 * n + 2, c=3 * n + 3, last=last, ty=TY)
+        body = body[:-1] + TY + ";"
+        last = f"%{3 * n + 3}"
+    return graph_of(body + last)
+
+
+def counts(graph):
+    return [len(repeat.rounds) for repeat in find_repeats(graph)]
+
+
+def test_equal_blocks_repeat():
+    assert counts(stack([BLOCK] * 7)) == [7]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("add", "multiply"),
+        ("0.1f", "0.2f"),
+        ("1f);", "2f);"),
+        ("{ty}", " /* ty=Tensor[(1, 4, 8, 9), float32] */"),
+        ("%{b}, {last}", "{last}, %{b}"),
+        ("%{b}, {last}", "%{b}, %0"),
+    ],
+)
+def test_a_block_that_differs_in_one_thing_is_not_folded(old, new):
+    graph = stack([BLOCK] * 3 + [BLOCK.replace(old, new)] + [BLOCK] * 3)
+    assert counts(graph)
+    assert max(counts(graph)) <= 3
+
+
+def test_a_value_that_leaves_one_round_ends_the_repeat():
+    lines = "".join(f"%{n + 1} = exp(%{n});" for n in range(10))
+    assert max(counts(graph_of(f"%0 = log(%x); {lines} add(%10, %5)"))) == 5

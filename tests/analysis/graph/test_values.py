@@ -1,0 +1,28 @@
+import pytest
+
+from tedd.analysis.graph import with_params
+from tedd.errors import InputTypeError
+from tests.analysis.graph.support import CONV, TY, graph_of
+
+
+def test_params_must_be_names():
+    with pytest.raises(InputTypeError):
+        with_params(graph_of("%x"), "w")
+
+
+@pytest.mark.parametrize(
+    ("body", "before", "after"),
+    [
+        ("nn.relu(%x)", "", ""),
+        (f"nn.relu(nn.conv2d(exp(%x), %w){TY})", "NCHW", "NCHW"),
+        ('nn.max_pool2d(transpose(%x, axes=[0, 2, 3, 1]), layout="NHWC")', "NCHW", "NHWC"),
+        (CONV + "transpose(%0, axes=[0, 2, 3, 1])", "NCHW", "NHWC"),
+        (CONV + "mean(%0, axis=[-2, -1])", "NCHW", "NC"),
+        (CONV + "reshape(%0, newshape=[8, 8, 4, 1])", "NCHW", ""),
+        ('layout_transform(%x, src_layout="NCHW", dst_layout="NCHW4c")', "NCHW", "NCHW4c"),
+        (CONV + 'f(%0, nn.max_pool2d(%x, layout="NHWC"))', "", ""),
+    ],
+)
+def test_layouts(body, before, after):
+    graph = graph_of(body)
+    assert (graph.inputs[0].layout, graph.outputs[0].layout) == (before, after)
