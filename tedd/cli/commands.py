@@ -54,8 +54,8 @@ def check(paths: Sequence[str], options: Namespace) -> Answer:
     else:
         report = tedd.check(source.content, options.target, function=source.function)
     text = str(report)
-    if not report and not source.has_schedule():
-        text = "Nothing to check: the checks are for schedules and kernels, and it holds none."
+    if isinstance(source.content, Trace) and not source.content.steps:
+        text = "Nothing to check: the trace has no steps."
     status = FOUND_ERROR if any(finding.severity == "error" for finding in report) else OK
     return Answer(text, as_json({"findings": [asdict(each) for each in report]}), status)
 

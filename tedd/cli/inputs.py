@@ -17,8 +17,6 @@ from tedd.files import read_stream, read_text
 from tedd.loading import from_text
 from tedd.model.graph import Graph
 from tedd.model.schedule import Schedule
-from tedd.readers.kinds import kind_of
-from tedd.readers.modules import functions
 from tedd.readers.tvmscript import is_tvmscript, run_tvmscript
 from tedd.trace import Trace
 
@@ -39,15 +37,6 @@ class Source:
         names = [node.name for node in snapshot.nodes if node.kind == "input"]
         matched = [name for name in names if any(fnmatchcase(name, each) for each in params)]
         return tedd.snapshot(snapshot, params=[*params, *matched])
-
-    def has_schedule(self) -> bool:
-        """Whether it holds anything for `tedd.check` to look at."""
-        if isinstance(self.content, Trace):
-            return bool(self.content.steps)
-        if isinstance(self.content, Schedule | Graph) or self.function is not None:
-            snapshot = self.snapshot()
-            return isinstance(snapshot, Schedule) or bool(snapshot.kernels)
-        return "primfunc" in map(kind_of, functions(self.content).values())
 
 
 def is_plain_folder(path: str) -> bool:

@@ -109,7 +109,7 @@ def test_check_exits_with_1_on_an_error_only(tedd, files):
 
 
 def test_check_does_not_pass_a_model_that_it_cannot_judge(tedd):
-    assert tedd.output("check", "fused.txt").startswith("Nothing to check")
+    assert "no schedule here to check" in tedd.output("check", "fused.txt")
 
 
 def test_inspect_a_model(tedd, files):
