@@ -1,5 +1,6 @@
 """The buffer that lowering gives each tensor: its scope, its region and its bytes."""
 
+import dataclasses
 import math
 from typing import NamedTuple
 
@@ -68,6 +69,31 @@ def region_of(op: Op, axes: Axes) -> list[Size]:
     transforms = [step.targets for step in axes.steps if step.kind == "Transform"]
     positions = transforms[-1] if transforms else [axes.position[axis] for axis in op.axes]
     return [axes.extents[n] for n in positions]
+
+
+def scan_regions(printer: Printer, op: Op, bounds: dict[Ref, Ref]) -> list[list[Size]]:
+    """The extents held of each state of a scan: every step so far, of the part that is read."""
+    nodes = printer.nodes
+
+    def end(axis: Ref, which: str) -> Size:
+        return printer.size(nodes.ref(bounds.get(axis, 0), which))
+
+    first, steps = (end(nodes.ref(op.node, "scan_axis"), which) for which in ("min", "extent"))
+    spatial = (end(axis, "extent") for axis in nodes.refs(op.node, "spatial_axis_"))
+    time: Size = None
+    if isinstance(first, int) and isinstance(steps, int):
+        time = first + steps
+    elif first is not None and steps is not None:
+        time = f"{steps} + {first}"
+    return [[time, *(next(spatial, None) for _ in output.shape[1:])] for output in op.outputs]
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """Lowering may hold bfloat16 as float32 in a buffer of its own."""
+    if tensor.region is None or not tensor.dtype.startswith("bfloat16"):
+        return tensor
+    notes = (*tensor.size_notes, "may be widened to float32")
+    return dataclasses.replace(tensor, at_least=True, size_notes=notes)
 
 
 def aligned(op: Op, axes: Axes, region: list[Size]) -> list[Size]:

@@ -21,14 +21,14 @@ _SCAN_ROLES = {"init": "first step", "update": "update", "state_placeholder": "r
 class StageReader:
     def __init__(self, nodes: Nodes, stages: list[Ref], bounds: dict[Ref, Ref] | None) -> None:
         """`bounds` is empty if inference did not succeed, and None if ranges are not wanted."""
-        self.nodes, self.stages = nodes, stages
+        self.nodes, self.stages, self.bounds = nodes, stages, bounds or {}
         self.printer = Printer(nodes)
         self.ops = [read_op(self.printer, nodes.ref(stage, "op")) for stage in stages]
         self.axes = [Axes(self.printer, stages[n], op, bounds) for n, op in enumerate(self.ops)]
         self.flow = Dataflow(self.printer, stages, self.ops)
         self.placer = Placer(nodes, stages, self.axes, self.flow)
         self.places = [self.placer.place(n) for n in range(len(stages))]
-        reader = IterVarReader(self.printer, bounds or {})
+        reader = IterVarReader(self.printer, self.bounds)
         self.itervars = [reader.read(n, op, self.axes[n]) for n, op in enumerate(self.ops)]
         self.tensorized = {
             n for n, itervars in enumerate(self.itervars) for loop in itervars if loop.intrin
@@ -107,11 +107,16 @@ class StageReader:
             return [dataclasses.replace(tensor, scope=scope) for tensor in tensors]
         own = place.placement != "input" and n not in self.outputs
         copies = self._copies(n, around) if own else {}
+        regions = [[*tensor.shape] for tensor in tensors]
+        if axes.inferred and op.axes:
+            regions = [buffers.region_of(op, axes)] * len(tensors)
+        elif own and op.kind == "scan":
+            regions = buffers.scan_regions(self.printer, op, self.bounds)
         found = []
-        for tensor in tensors:
-            region = buffers.region_of(op, axes) if axes.inferred and op.axes else [*tensor.shape]
+        for tensor, region in zip(tensors, regions, strict=True):
             padded = buffers.aligned(op, axes, region) if own else region
-            found.append(buffers.allocated(tensor, scope, region, padded, copies))
+            held = buffers.allocated(tensor, scope, region, padded, copies)
+            found.append(buffers.widened(held) if own else held)
         return found
 
     def _copies(self, n: int, around: buffers.Surroundings) -> dict[str, int]:

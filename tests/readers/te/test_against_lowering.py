@@ -123,3 +123,26 @@ def test_the_innermost_real_thread_decides_the_scope(tags):
         s[C].bind(loop, tvm.te.thread_axis(tag))
     s[B].compute_at(s[C], loops[1])
     assert_same_buffers(s)
+
+
+def test_a_scan_holds_only_what_is_read():
+    te = tvm.te
+    x, state = (te.placeholder((16, 32), name=name) for name in ("x", "state"))
+    init = te.compute((1, 32), lambda _, i: x[0, i], name="init")
+    update = te.compute((16, 32), lambda t, i: state[t - 1, i] + x[t, i], name="update")
+    scan = te.scan(init, update, state, inputs=[x])
+    out = te.compute((32,), lambda i: scan[9, i], name="out")
+    s = te.create_schedule(out.op)
+    s[scan].compute_at(s[out], s[out].split(out.op.axis[0], 8)[0])
+    (held,) = (stage.outputs[0] for stage in tedd.snapshot(s).stages if stage.op == "scan")
+    assert held.region == (10, 8)
+    assert_same_buffers(s)
+
+
+def test_bfloat16_is_a_lower_bound():
+    a = tvm.te.placeholder((8,), "bfloat16", name="A")
+    b = tvm.te.compute((8,), lambda i: a[i], name="B")
+    s = tvm.te.create_schedule(tvm.te.compute((8,), lambda i: b[i], name="C").op)
+    assert oracle.allocations(oracle.lowered(s)) == {"B": ("global", 32)}
+    tensors = [stage.outputs[0] for stage in tedd.snapshot(s).stages]
+    assert [(t.bytes, t.at_least) for t in tensors] == [(16, False), (16, True), (16, False)]
