@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.lineage import SPLITS
+from tedd.analysis.nest import is_virtual
 from tedd.analysis.wording import size_text
 from tedd.model.finding import Finding
 from tedd.model.schedule import Kind, Path, Relation
@@ -72,51 +73,81 @@ def _tail(subject: Subject, number: int, split: Relation) -> Finding:
     )
 
 
-def vectorizing(subject: Subject) -> Iterator[Finding]:
+def symbolic_extents(subject: Subject) -> Iterator[Finding]:
     for path, loop in subject.loops():
-        if loop.kind != Kind.VECTORIZED or not subject.is_certain(path):
+        if not (isinstance(loop.extent, str) and subject.is_certain(path)):
             continue
-        stage = subject.stages[path[0]].name
-        if isinstance(loop.extent, str) and "vscale" not in loop.extent:
-            yield subject.finding(
-                "error",
-                "vectorize-symbolic",
-                [path],
-                f"cannot vectorize {loop.name}: its extent is not constant",
-                f"{stage} vectorizes {loop.name}, whose extent is {loop.extent}; TVM needs a "
-                "constant. Split the loop by a constant factor and vectorize the inner part.",
-            )
-        elif loop.guarded and isinstance(loop.extent, int) and loop.extent > 1:
+        if loop.kind == Kind.VECTORIZED and "vscale" not in loop.extent:
+            code, verb = "vectorize-symbolic", "vectorize"
+        elif is_virtual(loop.thread):
+            code, verb = "vthread-symbolic", "make virtual threads of"
+        elif loop.kind == Kind.UNROLLED:
+            code, verb = "unroll-symbolic", "unroll"
+        else:
+            continue
+        yield subject.finding(
+            "error",
+            code,
+            [path],
+            f"cannot {verb} {loop.name}: its extent is not constant",
+            f"TVM cannot {verb} {subject.name(path)}, whose extent is {loop.extent}; it needs a "
+            f"constant. Split the loop by a constant factor and {verb} the inner part.",
+        )
+
+
+def vector_guards(subject: Subject) -> Iterator[Finding]:
+    for path, loop in subject.loops():
+        has_lanes = isinstance(loop.extent, int) and loop.extent > 1
+        if loop.kind == Kind.VECTORIZED and loop.guarded and has_lanes and subject.is_certain(path):
             yield subject.finding(
                 "warning",
                 "vectorize-guard",
                 [path],
                 f"a guard makes {loop.name} a scalar loop",
-                f"{stage} vectorizes {loop.name} ({loop.extent}), but a tail guard tests that "
-                "loop, so TVM emits scalar code. Choose factors that divide the extent, or pad "
-                "the tensor.",
+                f"{subject.stages[path[0]].name} vectorizes {loop.name} ({loop.extent}), but a "
+                "tail guard tests that loop, so TVM emits scalar code. Choose factors that divide "
+                "the extent, or pad the tensor.",
             )
+
+
+def nested_vectors(subject: Subject) -> Iterator[Finding]:
+    for inner, outer in _nested(subject, Kind.VECTORIZED):
+        yield subject.finding(
+            "error",
+            "nested-vectorize",
+            [inner, outer],
+            f"{subject.schedule.itervar(inner).name} is inside another vectorized loop",
+            f"{subject.name(inner)} is vectorized inside the vectorized loop "
+            f"{subject.name(outer)}, and a vector has only one dimension. Keep only the inner "
+            "one, or fuse the two.",
+        )
 
 
 def nested_parallelism(subject: Subject) -> Iterator[Finding]:
     if subject.on_gpu:
         return  # Only the CPU's thread pool minds.
+    for inner, outer in _nested(subject, Kind.PARALLELIZED):
+        yield subject.finding(
+            "error",
+            "nested-parallel",
+            [inner, outer],
+            f"parallel {subject.schedule.itervar(inner).name} is inside another parallel loop",
+            f"{subject.name(inner)} is parallel inside the parallel loop "
+            f"{subject.name(outer)}, which TVM's thread pool cannot run; building "
+            "it can abort the process. Keep only the outer one, or fuse the two.",
+        )
+
+
+def _nested(subject: Subject, kind: Kind) -> Iterator[tuple[Path, Path]]:
+    """Each loop of one kind that is inside another, with the outermost. Unit loops vanish."""
     enclosing: dict[Path | None, Path] = {}
     for path, outer in subject.nest.parent.items():
         loop = subject.schedule.itervar(path)
         runs = subject.stages[path[0]].placement != "inline" and loop.extent != 1
-        is_parallel = loop.kind == Kind.PARALLELIZED and runs and subject.is_certain(path)
+        counts = loop.kind == kind and runs and subject.is_certain(path)
         if outer in enclosing:
             enclosing[path] = enclosing[outer]
-        elif is_parallel:
+            if counts:
+                yield path, enclosing[outer]
+        elif counts:
             enclosing[path] = path
-        if is_parallel and outer in enclosing:
-            yield subject.finding(
-                "error",
-                "nested-parallel",
-                [path, enclosing[outer]],
-                f"parallel {loop.name} is inside another parallel loop",
-                f"{subject.name(path)} is parallel inside the parallel loop "
-                f"{subject.name(enclosing[outer])}, which TVM's thread pool cannot run; building "
-                "it can abort the process. Keep only the outer one, or fuse the two.",
-            )

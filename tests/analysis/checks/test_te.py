@@ -197,6 +197,20 @@ def tensorized_tail():
     return s
 
 
+def symbolic_loop(schedule_loop):
+    s, _, _, C = cases._chain(te.var("n"))
+    schedule_loop(s[C], C.op.axis[0])
+    return s
+
+
+def vectorized_twice():
+    s, _, B, C = cases._chain(4, 4)
+    s[C].vectorize(C.op.axis[0])
+    s[B].compute_at(s[C], C.op.axis[0])
+    s[B].vectorize(B.op.axis[1])
+    return s
+
+
 def double_buffered(vectorized):
     s, _, B, C = cases._chain(4, 4)
     s[B].set_scope("local")
@@ -218,6 +232,12 @@ def double_buffered(vectorized):
         (conflict_in_an_inferred_extent, "thread-extents"),
         (lambda: tensorized_reduction(4), "tensorize-shape"),
         (tensorized_other_body, "tvm-error"),
+        (lambda: symbolic_loop(te.Stage.unroll), "unroll-symbolic"),
+        (
+            lambda: symbolic_loop(lambda s, i: s.bind(i, te.thread_axis("vthread"))),
+            "vthread-symbolic",
+        ),
+        (vectorized_twice, "nested-vectorize"),
         (tensorized_tail, "tensorize-shape"),
         (lambda: double_buffered(False), "double-buffer"),
         (lambda: double_buffered(True), "double-buffer"),
