@@ -14,17 +14,22 @@ import psutil
 
 Work = Callable[[], object]
 
+_SHORTEST_TURN = 0.05
+"""Seconds. Quicker work is repeated to fill a turn."""
+
 
 def seconds(*rivals: Work, rounds: int = 5) -> list[float]:
-    """The median wall time of each rival, after one call to warm up."""
+    """Each rival's median wall time for one call, after a round to warm up."""
     times: list[list[float]] = [[] for _ in rivals]
     for _ in range(rounds + 1):
         for work, taken in zip(rivals, times, strict=True):
             gc.collect()
             with _silence():
-                start = time.perf_counter()
-                work()
-                taken.append(time.perf_counter() - start)
+                start, calls = time.perf_counter(), 0
+                while (elapsed := time.perf_counter() - start) < _SHORTEST_TURN or not calls:
+                    work()
+                    calls += 1
+                taken.append(elapsed / calls)
     return [statistics.median(taken[1:]) for taken in times]
 
 

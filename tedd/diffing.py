@@ -4,10 +4,10 @@ import os
 from typing import Any
 
 from tedd.api import snapshot
+from tedd.collector import without_collections
 from tedd.figure import Figure
 from tedd.model.change import Change
 from tedd.model.schedule import Schedule
-from tedd.readers.collector import without_collections
 from tedd.readers.target import read_device
 from tedd.views.diagram import Options
 from tedd.views.diff import DiffView

@@ -4,6 +4,7 @@ import sys
 from functools import cached_property
 from typing import Any
 
+from tedd.collector import without_collections
 from tedd.errors import LayoutError
 from tedd.files import StrPath, suffix_of, write_whole
 from tedd.render.dot import to_dot
@@ -25,6 +26,7 @@ class Figure:
         self._timeout = timeout
 
     @cached_property
+    @without_collections()
     def dot(self) -> str:
         """The picture in Graphviz's DOT language."""
         return to_dot(self._view.diagram())
@@ -34,7 +36,9 @@ class Figure:
         """The picture as an SVG document."""
         from tedd.render.sheets import to_svg
 
-        return to_svg(self._view.diagram(), self._timeout)
+        with without_collections():
+            diagram = self._view.diagram()
+        return to_svg(diagram, self._timeout)
 
     @cached_property
     def text(self) -> str:

@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Any
 
+from tedd.collector import without_collections
 from tedd.errors import InputError, TeddError
 from tedd.model import codec
 from tedd.model.codec import refuse
@@ -18,6 +19,7 @@ _JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*[]["{])')
 _OURS = re.compile(r'"type":\s*"(Schedule|Graph|Trace|Stage)"')
 
 
+@without_collections()
 def from_text(text: str, source: str, function: str | None = None) -> "Schedule | Graph | Trace":
     """What `text` holds: snapshot or trace JSON, or Relay text. Errors name the `source`."""
     try:

@@ -11,7 +11,7 @@ import pytest
 import tedd
 from tests.support import ROOT
 
-FOUNDATIONS = {"errors", "limits", "files", "trampoline"}
+FOUNDATIONS = {"collector", "errors", "limits", "files", "trampoline"}
 MAY_IMPORT = {
     "model": {"model"},
     "analysis": {"model", "analysis"},

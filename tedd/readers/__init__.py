@@ -6,8 +6,8 @@ kind of object until the caller hands one over.
 
 from typing import TYPE_CHECKING, Any
 
+from tedd.collector import without_collections
 from tedd.errors import InputError, InputTypeError
-from tedd.readers.collector import without_collections
 from tedd.readers.kinds import kind_of
 
 if TYPE_CHECKING:

@@ -84,6 +84,8 @@ def key_attributes(graph: Graph, node: Node) -> list[str]:
         parts = graph.parts(node) if node.kind == "layer" else ()
         main = [p for p in parts if ops.is_convolution(p) or p.op in ops.DENSE | {node.op}]
         return key_attributes(graph, main[0]) if main else []
+    if not node.attrs:
+        return []
     usual = dict(default_layouts(node.op))
     usual["out_layout"] = node.attrs.get("data_layout", node.attrs.get("layout", ""))
     return [

@@ -1,4 +1,4 @@
-"""Keeping Python's cycle collector out of the way while a snapshot is read."""
+"""Keeping Python's cycle collector out of the way while a snapshot is read, compared or drawn."""
 
 import contextlib
 import gc
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def without_collections() -> Iterator[None]:
-    """Reading makes many objects, and each collection that they set off walks the whole heap."""
+    """Such work makes many objects, and a collection that they set off walks the whole heap."""
     enabled = gc.isenabled()
     gc.disable()
     try:
