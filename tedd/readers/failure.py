@@ -20,9 +20,11 @@ _OP = re.compile(r"\b(?:compute|placeholder|scan|extern|hybrid)\(")
 
 def cause_of(error: BaseException) -> str:
     """The cause of a TVM error in one line, with no stack trace, source path or address."""
+    # A TensorIR ScheduleError prints the whole module before it comes to the point.
+    message = str(error).rpartition("Error message:")[2]
     lines = [
         line.strip()
-        for line in str(error).splitlines()
+        for line in message.splitlines()
         if line.strip() and not _FRAME.match(line) and not _BOILERPLATE.search(line)
     ]
     text = _ITERVAR.sub(r"\1", " ".join(lines))

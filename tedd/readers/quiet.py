@@ -7,7 +7,11 @@ import threading
 from collections.abc import Iterator
 from typing import IO
 
-_LOG_LINE = re.compile(rb"^\[\d\d:\d\d:\d\d\] \S+:\d+: .*\n", re.MULTILINE)
+# Bound inference logs a whole op that has an unused output, which can take several lines.
+_LOG_LINE = re.compile(
+    rb"^\[\d\d:\d\d:\d\d\] \S+:\d+: (not in feed graph consumer = compute\((?s:.*?), attrs=)?.*\n",
+    re.MULTILINE,
+)
 _lock = threading.RLock()
 
 

@@ -174,3 +174,12 @@ def double_buffers(subject: Subject) -> Iterator[Finding]:
                 f"{stage.name} is double buffered, but no serial loop runs around it, so there is "
                 "no next tile to fetch. Compute it at a loop of its consumer.",
             )
+        elif "scope not set" in stage.annotations:
+            yield subject.finding(
+                "error",
+                "double-buffer",
+                [number],
+                "double buffered, but its scope is not set",
+                f"{stage.name} is double buffered, but its scope is left to TVM, which then loses "
+                f"track of the buffer. Call set_scope({stage.scope!r}) on it.",
+            )

@@ -11,8 +11,9 @@ from tedd.analysis.nest import is_virtual
 from tedd.model.finding import Finding
 from tedd.model.schedule import Path, Size, Stage
 
-# Copying a tile again for each use is what a cache stage is for.
-_COPY = re.compile(r"[^=\n]+\] = [^][()\n]+\[[^][]*\]")
+# Copying a tile again for each use is what a cache stage is for. An intrinsic, which starts by
+# matching its buffers, may be such a copy too.
+_COPY = re.compile(r"[^=\n]+\] = [^][()\n]+\[[^][]*\]\Z|match ")
 _MANY_TIMES = 2
 
 
@@ -32,7 +33,7 @@ def recomputation(subject: Subject) -> Iterator[Finding]:
     placed = [
         (number, stage, stage.attach)
         for number, stage in subject.running
-        if stage.attach and stage.compute and not _COPY.fullmatch(stage.compute)
+        if stage.attach and stage.compute and not _COPY.match(stage.compute)
     ]
     rounds = _rounds(subject) if placed else {}
     for number, stage, attach in placed:

@@ -112,6 +112,8 @@ def _scan(printer: Printer, op: Op) -> None:
     _outputs_like(printer, op, parts["state_placeholder"])
     op.inputs = parts["init"] + parts["update"]
     init, update, state = (", ".join(map(printer.tensor_name, part)) for part in parts.values())
+    if len(op.outputs) > 1:
+        init, update, state = f"[{init}]", f"[{update}]", f"[{state}]"
     op.compute = f"{op.name} = scan(init={init}, update={update}, state={state})"
 
 

@@ -88,6 +88,8 @@ class StageReader:
             found.append(f"{_SCAN_ROLES[part[0]]} of {self.ops[part[1][0]].name}")
         if nodes.ref(stage, "double_buffer"):
             found.append("double buffer")
+            if not nodes.fields[stage].get("scope"):
+                found.append("scope not set")
         if n in hidden.rolling:
             found.append("rolling buffer")
         maps = nodes.refs(stage, "layout_transforms")

@@ -20,7 +20,7 @@ def diagram(nest: Nest, shown: list[int]) -> Diagram:
             if path[0] in drawn
         ]
         for n, tensor in enumerate(stage.outputs):
-            picture.nodes.append(_tensor_node(stage, tensor, tensor_id((number, n))))
+            picture.nodes.append(_tensor_node(schedule, stage, tensor, tensor_id((number, n))))
             picture.edges.append(Edge(name, tensor_id((number, n)), f"O_{n}"))
     return picture
 
@@ -57,12 +57,18 @@ def _port_row(side: str, texts: list[str]) -> Row:
     return Row([Cell(t, "quiet", "center", f"{side}_{n}") for n, t in enumerate(texts)], "info")
 
 
-def _tensor_text(stage: Stage, tensor: Tensor) -> str:
+def _tensor_text(schedule: Schedule, stage: Stage, tensor: Tensor) -> str:
+    holder = schedule.tensor(tensor.same_buffer) if tensor.same_buffer else tensor
+    if holder.name != tensor.name:
+        return f"{labels.type_text(tensor)} · held in {holder.name}"
     return labels.buffer_text(tensor) + (" · no buffer" if stage.placement == "inline" else "")
 
 
-def _tensor_node(stage: Stage, tensor: Tensor, name: str) -> Node:
-    cells = [Cell(tensor.name, align="center"), Cell(_tensor_text(stage, tensor), "quiet")]
+def _tensor_node(schedule: Schedule, stage: Stage, tensor: Tensor, name: str) -> Node:
+    cells = [
+        Cell(tensor.name, align="center"),
+        Cell(_tensor_text(schedule, stage, tensor), "quiet"),
+    ]
     return Node(name, [Row(cells, "info", run_on=True)], "rounded")
 
 
@@ -83,6 +89,6 @@ def outline(nest: Nest, shown: list[int]) -> list[Line]:
             lines.append(Line(1, f"reads {read}{source}"))
         verb = "is" if stage.placement == "input" else "writes"
         for n, written in enumerate(_accessed(list(stage.outputs), stage.writes)):
-            text = f"{verb} {written}: {_tensor_text(stage, stage.outputs[n])}"
+            text = f"{verb} {written}: {_tensor_text(schedule, stage, stage.outputs[n])}"
             lines.append(Line(1, text, tensor_id((number, n))))
     return lines

@@ -124,6 +124,7 @@ def storage_align():
 def double_buffer():
     s, b, c = chain()
     s[b].compute_at(s[c], c.op.axis[0])
+    s[b].set_scope("local")
     yield s
     s[b].double_buffer()
 

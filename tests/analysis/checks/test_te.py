@@ -329,3 +329,19 @@ def test_a_symbolic_thread_extent_makes_the_count_a_lower_bound():
     for axis, tag in zip(C.op.axis, ("threadIdx.y", "threadIdx.x"), strict=True):
         s[C].bind(axis, te.thread_axis(tag))
     assert "at least 2,048 threads" in tedd.check(s)[0].message
+
+
+def test_a_double_buffer_needs_a_scope():
+    s, _, B, C = cases._chain()
+    s[B].compute_at(s[C], C.op.axis[0])
+    s[B].double_buffer()
+    assert (lowers(s), found(s)) == (False, [("double-buffer", "B")])
+    s[B].set_scope("global")
+    assert (lowers(s), found(s)) == (True, [])
+
+
+def test_an_unused_output_puts_nothing_on_stderr(capfd):
+    A = te.placeholder((8,), name="A")
+    used, _ = te.compute((8,), lambda i: (A[i], A[i]), name="two\nlines")
+    assert not tedd.check(te.compute((8,), lambda i: used[i], name="C"))
+    assert capfd.readouterr().err == ""

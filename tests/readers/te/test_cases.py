@@ -330,3 +330,7 @@ def test_deep_and_shared_expressions():
     for body in (deep, shared):
         sch = te.create_schedule(te.compute((8,), body, name="B").op)
         assert "characters in all" in tedd.draw(sch).svg
+
+
+def test_the_parts_of_a_scan_are_held_in_its_buffer():
+    assert str(tedd.draw(cases.scan(), "dataflow")).count("held in") == 3

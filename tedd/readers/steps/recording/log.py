@@ -36,9 +36,7 @@ def listeners() -> list["Log"]:
 
 
 def error_text(error: BaseException) -> str:
-    # A TensorIR ScheduleError prints the whole module before it comes to the point.
-    _, found, message = str(error).partition("Error message:")
-    cause, kind = cause_of(Exception(message) if found else error), type(error).__name__
+    cause, kind = cause_of(error), type(error).__name__
     return cause if cause.startswith(kind) else f"{kind}: {cause}"
 
 
