@@ -113,12 +113,25 @@ def _primfuncs(module: Any) -> dict[str, Any]:
     return {name: f for name, f in functions(module).items() if isinstance(f, tir.PrimFunc)}
 
 
+def _python_lines(trace: Any) -> list[Any]:
+    try:
+        return list(trace.as_python())
+    except Exception:  # TVM cannot print a trace that holds decompose_padding.
+        return list(map(_line_without_arguments, trace.insts))
+
+
+def _line_without_arguments(instruction: Any) -> str:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(instruction.kind.name)).lower()
+    outputs = ", ".join(f"v{n}" for n in range(len(instruction.outputs)))
+    return f"{outputs} = sch.{name}(...)" if outputs else f"sch.{name}(...)"
+
+
 class _Recorder:
     """TVM calls back only before each instruction, so a step is closed when the next opens."""
 
     def __init__(self, trace: Any, initial: Any) -> None:
         self._trace = trace
-        self._lines = iter(trace.as_python())
+        self._lines = iter(_python_lines(trace))
         self._variables: dict[str, Any] = {}
         self._open: tuple[Call, str, list[str]] | None = None
         self._initial = initial
