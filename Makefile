@@ -35,8 +35,9 @@ test-versions:
 docs: .venv/te/with-docs .venv/tvm/with-docs
 	$(TVM)/python docs/build.py
 
-bench: .venv/te/with-test
-	$(TE)/python -m benchmarks
+bench: .venv/te/with-test .venv/tvm/with-test
+	$(TE)/python -m benchmarks schedules graphs startup stages text
+	$(TVM)/python -m benchmarks llama
 
 fuzz: .venv/tvm/with-fuzz
 	$(TVM)/python -m tests.fuzz relay -max_total_time=180

@@ -1,24 +1,26 @@
-"""Usage: python -m benchmarks [PART...]
+"""Usage: python -m benchmarks PART...
 
-It needs TVM 0.19, Linux, and a system `dot` for the rivals.
+It needs Linux. The part "llama" is for today's TVM; the others need TVM 0.19, and a system `dot`
+for the rivals.
 """
 
+import importlib
 import logging
 import sys
 
-from benchmarks import graphs, schedules, startup
-
 PARTS = {
-    "schedules": schedules.side_by_side,
-    "graphs": graphs.side_by_side,
-    "startup": startup.side_by_side,
-    "schedule-growth": schedules.growth,
-    "graph-growth": graphs.growth,
+    "schedules": ("schedules", "side_by_side"),
+    "graphs": ("graphs", "side_by_side"),
+    "startup": ("startup", "side_by_side"),
+    "stages": ("schedules", "growth"),
+    "text": ("graphs", "growth"),
+    "llama": ("llama", "growth"),
 }
 
 logging.getLogger("autotvm").setLevel(logging.ERROR)
-if unknown := set(sys.argv[1:]) - set(PARTS):
-    sys.exit(f"no part called {', '.join(sorted(unknown))}; choose from {', '.join(PARTS)}")
-for name in sys.argv[1:] or PARTS:
-    print(f"\n{name}")
-    PARTS[name]()
+if not sys.argv[1:] or not set(sys.argv[1:]) <= set(PARTS):
+    sys.exit(f"name the parts to run: {', '.join(PARTS)}")
+for part in sys.argv[1:]:
+    print(f"\n{part}")
+    module, function = PARTS[part]
+    getattr(importlib.import_module(f"benchmarks.{module}"), function)()

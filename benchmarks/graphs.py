@@ -8,7 +8,6 @@ from tvm.contrib import relay_viz
 import tedd
 from benchmarks.measure import process_peak, report, report_growth, report_speedup, seconds
 from tedd.loading import from_text
-from tests.cases.llama import llama
 from tests.cases.workloads import relay_chain, relay_model
 
 MODELS = {
@@ -45,16 +44,5 @@ def side_by_side() -> None:
 
 
 def growth() -> None:
-    mods = [llama(32), llama(320)]
-    changed = [llama(31), llama(319)]
-    steps = {
-        "snapshot": lambda n: tedd.snapshot(mods[n]),
-        "fold": lambda n: tedd.draw(mods[n], fold=True).dot,
-        "SVG": lambda n: tedd.draw(mods[n]).svg,
-        "diff": lambda n: tedd.diff(mods[n], changed[n]).changes,
-    }
-    for work, step in steps.items():
-        sizes = (partial(step, n) for n in (0, 1))
-        report_growth(f"Llama, 32 to 320 layers, {work}", *sizes, layout=work == "SVG")
     texts = [relay_chain(ops)[0].astext() for ops in (500, 5_000)]
     report_growth("Relay text at 10x the size", *(partial(from_text, t, "") for t in texts))

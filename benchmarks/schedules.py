@@ -11,7 +11,7 @@ from tvm.contrib import tedd as original
 import tedd
 from benchmarks.measure import report, report_growth, report_speedup, seconds
 from tedd.loading import from_text
-from tests.cases.workloads import SCHEDULES
+from tests.cases import workloads
 
 VIEWS = ("tree", "itervars", "dataflow")
 CALLS = ("viz_schedule_tree", "viz_itervar_relationship_graph", "viz_dataflow_graph")
@@ -44,14 +44,16 @@ def _floor(sch: Any) -> str:
 
 
 def side_by_side() -> None:
-    # The original finds no ranges in these unless they are normalized first.
-    given = {name: SCHEDULES[name]().normalize() for name in ("matmul", "hwcn", "winograd")}
+    makers = (workloads.matmul, workloads.conv2d_hwcn, workloads.winograd)
+    given = {make.__name__: make() for make in makers}
     for work, theirs, ours, target in (
         ("tree to DOT", partial(_tree, original), partial(_tree, tedd), 10),
         ("three views to DOT", _their_views, _our_views, 25),
         ("tree to SVG", _their_svg, partial(_drawn, view="tree", form="svg"), 5),
     ):
-        times = [seconds(partial(theirs, s), partial(ours, s), rounds=7) for s in given.values()]
+        # The original finds no ranges unless the schedule is normalized, which is not timed.
+        rivals = [(partial(theirs, s.normalize()), partial(ours, s)) for s in given.values()]
+        times = [seconds(*pair, rounds=7) for pair in rivals]
         for name, pair in zip(given, times, strict=True):
             report_speedup(f"  {name}, {work}", *pair, None)
         means = map(statistics.geometric_mean, zip(*times, strict=True))
@@ -60,13 +62,13 @@ def side_by_side() -> None:
         floor, ours = seconds(partial(_floor, sch), partial(_tree, tedd, sch), rounds=15)
         detail = f"{floor * 1e3:.1f} ms -> {ours * 1e3:.1f} ms"
         report(f"  {name}, tree to DOT, over its floor", f"{ours / floor:.1f}x", "", None, detail)
-    splits = SCHEDULES["splits50"]()
+    splits = workloads.splits(50)
     pair = seconds(partial(_tree, original, splits), partial(_tree, tedd, splits), rounds=3)
     report_speedup("one stage with 50 splits, to DOT", *pair, 100)
 
 
 def growth() -> None:
-    sizes = [SCHEDULES["chain300"](), SCHEDULES["chain3000"]()]
+    sizes = [workloads.chain(300), workloads.chain(3000)]
     for form in ("dot", "svg"):
         for view in VIEWS:
             works = [partial(_drawn, sch, view, form) for sch in sizes]

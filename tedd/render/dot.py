@@ -1,11 +1,12 @@
 """A Diagram as Graphviz's DOT language."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 
 from tedd.render import theme
 from tedd.render.quoting import label_text
-from tedd.views.diagram import NEW_LINE, Cell, Diagram, Edge, Group, Mark, Node, Row
+from tedd.views.diagram import NEW_LINE, Cell, Diagram, Edge, Group, Mark, Node, Row, Tone
 
 _WIDTH = 60
 _CAPTION_WIDTH = 110
@@ -47,6 +48,8 @@ class _Writer:
         self.diagram = diagram
         self.selectable = selectable
         self.lines: list[str] = []
+        # Most cells of a picture recur.
+        self.text, self.cell = functools.cache(_text), functools.cache(_plain_cell)
         self.marks: dict[str, list[Mark]] = defaultdict(list)
         urgency = list(theme.MARKS)
         for mark in sorted(dict.fromkeys(diagram.marks), key=lambda m: urgency.index(m.kind)):
@@ -100,7 +103,7 @@ class _Writer:
     def node(self, node: Node) -> str:
         marks = self.marks.get(node.id, ())
         boxed = node.shape == "box"
-        columns = max((len(row.cells) for row in node.rows if not row.run_on), default=1)
+        columns = max([1 if row.run_on else len(row.cells) for row in node.rows])
         pinned = self.diagram.direction == "down" and any(
             c.port for r in node.rows for c in r.cells
         )
@@ -108,7 +111,7 @@ class _Writer:
             rows = self.pinned_rows(node, marks, columns)
         else:
             rows = "".join([self.row(row, columns, boxed) for row in node.rows])
-            rows += _mark_rows(marks, columns)
+            rows += _mark_rows(marks, columns) if marks else ""
         if boxed:
             colour, width = _border(marks)
             return (
@@ -136,35 +139,39 @@ class _Writer:
         return "".join(rows)
 
     def row(self, row: Row, columns: int, boxed: bool) -> str:
-        marks = self.marks.get(row.id, ()) if row.id else ()
         link = f' href="#{row.id}"' if self.selectable and row.id else ""
-        cells = row.cells[:1] if row.run_on else row.cells
-        last = len(cells) - 1
-        parts = ["<tr>"]
-        for n, cell in enumerate(cells):
-            tone = cell.tone or row.tone
-            inks = _ON_DARK if tone in theme.DARK_TONES else _ON_LIGHT
-            if row.run_on:
-                text = "  ".join([_text(piece, inks) for piece in row.cells if piece.text])
-                text = text.replace("  <br/>  ", "<br/>")
-            else:
-                text = _text(cell, inks)
-            attributes = link
-            if cell.align != "center":
-                attributes += f' align="{cell.align}"'
-            if cell.port:
-                attributes += f' PORT="{cell.port}"'
-            if boxed and tone != "plain":
-                attributes += f' bgcolor="{theme.TONES[tone]}"'
-            if n == last:
-                if marks:
-                    text += "".join(f" {_mark_text(mark, worded=False)}" for mark in marks)
-                if columns > len(cells):
-                    attributes += f' colspan="{columns - last}"'
-            if cell.align == "left" and "<br/>" in text:
-                attributes += ' balign="left"'
-            parts.append(f"<td{attributes}>{text}</td>")
-        return "".join(parts) + "</tr>"
+        marks = self.marks.get(row.id, ())
+        signs = "".join([f" {_mark_text(mark, worded=False)}" for mark in marks]) if marks else ""
+        *others, last = row.cells
+        if row.run_on:
+            first = row.cells[0]
+            dark = (first.tone or row.tone) in theme.DARK_TONES
+            text = "  ".join([self.text(cell, dark) for cell in row.cells if cell.text])
+            text = text.replace("  <br/>  ", "<br/>") + signs
+            return f"<tr>{_cell(first, text, row.tone, boxed, columns, link)}</tr>"
+        cells = [self.cell(cell, row.tone, boxed, 1, link, "") for cell in others]
+        end = self.cell(last, row.tone, boxed, columns - len(others), link, signs)
+        return f"<tr>{''.join(cells)}{end}</tr>"
+
+
+def _plain_cell(cell: Cell, tone: Tone, boxed: bool, span: int, link: str, signs: str) -> str:
+    text = _text(cell, (cell.tone or tone) in theme.DARK_TONES)
+    return _cell(cell, text + signs, tone, boxed, span, link)
+
+
+def _cell(cell: Cell, text: str, tone: Tone, boxed: bool, span: int, attributes: str) -> str:
+    tone = cell.tone or tone
+    if cell.align != "center":
+        attributes += f' align="{cell.align}"'
+    if cell.port:
+        attributes += f' PORT="{cell.port}"'
+    if boxed and tone != "plain":
+        attributes += f' bgcolor="{theme.TONES[tone]}"'
+    if span > 1:
+        attributes += f' colspan="{span}"'
+    if cell.align == "left" and "<br/>" in text:
+        attributes += ' balign="left"'
+    return f"<td{attributes}>{text}</td>"
 
 
 def _arrangement(diagram: Diagram) -> str:
@@ -178,12 +185,12 @@ def _arrangement(diagram: Diagram) -> str:
     return " ordering=in ranksep=0.6" if diagram.arrangement == "ordered" else ""
 
 
-def _text(cell: Cell, inks: dict[str, tuple[str, str]]) -> str:
+def _text(cell: Cell, dark: bool) -> str:
     if not cell.text:
         return ""
-    if cell is NEW_LINE:
+    if cell == NEW_LINE:
         return "<br/>"
-    start, end = inks[cell.ink]
+    start, end = (_ON_DARK if dark else _ON_LIGHT)[cell.ink]
     return start + label_text(cell.text, cell.width) + end
 
 
