@@ -24,6 +24,12 @@ def only_te():
     return pytest.mark.te
 
 
+def skip_on_tvm(release, reason):
+    """For what one release of TVM itself cannot do."""
+    if importlib.import_module("tvm").__version__.startswith(f"{release}."):
+        pytest.skip(f"{OTHER_TVM}: {release} {reason}")
+
+
 def public_data(name):
     """A file or folder of other people's data, which is kept outside the repository."""
     path = Path(os.environ.get("TEDD_PUBLIC_DATA", ROOT.parent / "shared" / "public")) / name

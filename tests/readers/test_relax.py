@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import HAS_TVM, OTHER_TVM, public_data
+from tests.support import HAS_TVM, OTHER_TVM, public_data, skip_on_tvm
 
 if not HAS_TVM:
     pytest.skip(OTHER_TVM, allow_module_level=True)
@@ -253,9 +253,12 @@ def test_onnx_models_agree_with_tvm(name):
     from tvm.relax.frontend.onnx import from_onnx
 
     path = Path(onnx.__file__).parent / "backend/test/data/light" / f"light_{name}.onnx"
+    model = onnx.load(path)
+    if any(node.op_type == "Dropout" for node in model.graph.node):
+        skip_on_tvm("0.25", "cannot import Dropout")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        module = from_onnx(onnx.load(path))
+        module = from_onnx(model)
     bindings = [b for block in module["main"].body.blocks for b in block.bindings]
     calls = {b.var: b.value for b in bindings if isinstance(b.value, relax.Call)}
     names = {var: call.op.name.removeprefix("relax.") for var, call in calls.items()}

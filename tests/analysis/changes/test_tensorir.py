@@ -9,6 +9,8 @@ import tedd
 from tests.analysis.changes import tensorir_steps
 from tests.analysis.changes.support import cases_in, told
 from tests.cases import tensorir
+from tests.cases.dlight import LLVM
+from tests.support import skip_on_tvm
 
 pytestmark = pytest.mark.tvm
 
@@ -121,17 +123,17 @@ EXPECTED = {
 }
 ONLY_CURRENT = ("merge", "fuse_reduction_epilogue")
 """TVM 0.19 fails on the first, and lacks the second."""
-NO_REPLAY = ("decompose_padding",)
-"""TVM cannot print its instruction."""
 
 
 @pytest.mark.parametrize(
     "name", [n for n in cases_in(tensorir_steps) if IS_CURRENT or n not in ONLY_CURRENT]
 )
 def test_primitive_with_inferred_or_exact_history(name):
+    if name == "merge":
+        skip_on_tvm("0.25", "fails to merge these loops")
     case = getattr(tensorir_steps, name)
     sch = next(steps := case())
-    initial = None if name in NO_REPLAY else tensorir_steps.INITIAL[-1]
+    initial = tensorir_steps.INITIAL[-1]
     befores = [tedd.snapshot(sch), tedd.snapshot(sch, initial=initial)]
     next(steps, None)
     afters = [tedd.snapshot(sch), tedd.snapshot(sch, initial=initial)]
@@ -160,7 +162,7 @@ def test_history_is_no_change(case):
 
 def test_a_lowered_function_compares_with_its_schedule():
     sch = tensorir.cpu_matmul()
-    messages = told(sch, lowered(sch.mod))
+    messages = told(sch, lowered(sch.mod, LLVM))
     assert any("C_update" in message for message in messages)
 
 
