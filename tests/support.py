@@ -24,10 +24,10 @@ def only_te():
     return pytest.mark.te
 
 
-def skip_on_tvm(release, reason):
-    """For what one release of TVM itself cannot do."""
-    if importlib.import_module("tvm").__version__.startswith(f"{release}."):
-        pytest.skip(f"{OTHER_TVM}: {release} {reason}")
+def skip_on_tvm(*releases, reason):
+    """For what some releases of TVM themselves cannot do."""
+    if importlib.import_module("tvm").__version__.startswith(releases):
+        pytest.skip(f"{OTHER_TVM}: this one {reason}")
 
 
 def public_data(name):

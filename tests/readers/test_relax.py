@@ -255,7 +255,7 @@ def test_onnx_models_agree_with_tvm(name):
     path = Path(onnx.__file__).parent / "backend/test/data/light" / f"light_{name}.onnx"
     model = onnx.load(path)
     if any(node.op_type == "Dropout" for node in model.graph.node):
-        skip_on_tvm("0.25", "cannot import Dropout")
+        skip_on_tvm("0.25", reason="cannot import Dropout")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         module = from_onnx(model)

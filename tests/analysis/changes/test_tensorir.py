@@ -130,7 +130,7 @@ ONLY_CURRENT = ("merge", "fuse_reduction_epilogue")
 )
 def test_primitive_with_inferred_or_exact_history(name):
     if name == "merge":
-        skip_on_tvm("0.25", "fails to merge these loops")
+        skip_on_tvm("0.25", "0.26", reason="fails to merge these loops")
     case = getattr(tensorir_steps, name)
     sch = next(steps := case())
     initial = tensorir_steps.INITIAL[-1]
