@@ -129,6 +129,8 @@ ONLY_CURRENT = ("merge", "fuse_reduction_epilogue")
     "name", [n for n in cases_in(tensorir_steps) if IS_CURRENT or n not in ONLY_CURRENT]
 )
 def test_primitive_with_inferred_or_exact_history(name):
+    if name == "tensorize" and tensorir.TENSORIZE_CRASHES:
+        skip_on_tvm("0.26", "0.27", reason="crashes in tensorize with this apache-tvm-ffi")
     if name == "merge":
         skip_on_tvm("0.25", "0.26", reason="fails to merge these loops")
     case = getattr(tensorir_steps, name)
