@@ -176,11 +176,11 @@ def _cell(cell: Cell, text: str, tone: Tone, boxed: bool, span: int, attributes:
 
 def _arrangement(diagram: Diagram) -> str:
     if diagram.arrangement == "grid":
-        # The parts tend to be twice as wide as high.
+        # The parts tend to be twice as wide as high. Aligned left, they overlap in dot 2.43.
         columns = max(2, round((len(diagram.groups) / 2) ** 0.5))
         if diagram.direction == "up":  # Then Graphviz's bottom is the picture's top.
-            return f' pack=14 packmode="array_ibl{columns}" ordering=in'
-        return f' pack=14 packmode="array_itl{columns}"'
+            return f' pack=14 packmode="array_ib{columns}" ordering=in'
+        return f' pack=14 packmode="array_it{columns}"'
     # Edges to rows swing out sideways, and need room to pass each other.
     return " ordering=in ranksep=0.6" if diagram.arrangement == "ordered" else ""
 
