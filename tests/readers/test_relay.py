@@ -337,3 +337,16 @@ def test_weights_by_name_and_as_constants():
 @pytest.mark.parametrize("make", [workloads.relay_chain, workloads.relay_lets])
 def test_long_chains(make):
     assert sum(tedd.snapshot(make(3000)[0]).inspect()["ops"].values()) == 3000
+
+
+def test_a_global_functions_constant_is_passed_down_from_main():
+    x, y, z = (relay.var(name, shape=(2,)) for name in "xyz")
+    inner, outer = relay.GlobalVar("inner"), relay.GlobalVar("outer")
+    module = tvm.IRModule()
+    module[inner] = relay.Function([x], x + relay.const([1.0, 2.0]), x.type_annotation)
+    module[outer] = relay.Function([y], relay.exp(inner(y)), y.type_annotation)
+    module["main"] = relay.Function([z], outer(z) * inner(z))
+    graph = tedd.snapshot(relay.transform.InferType()(module))
+    parsed = relay.parse(graph.to_relay())
+    assert [len(parsed[name].params) for name in ("main", "outer", "inner")] == [2, 2, 2]
+    assert tedd.snapshot(parsed).inspect()["ops"] == graph.inspect()["ops"]

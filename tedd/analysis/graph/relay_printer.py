@@ -65,6 +65,13 @@ class _Printer:
         self.shared = 0
         self.globals: dict[str, Node] = {}
         self.entry = graph.function or "main"
+        self.passed_on = [
+            constant
+            for node in graph.nodes
+            if node.kind == "function" and node.callee
+            for constant in _dataless(graph.nodes[node.index : graph.ends[node.index]])
+        ]
+        """The constants of plain global functions, which all take them: any may call any other."""
 
     def module(self) -> Steps[str]:
         nodes = self.graph.nodes
@@ -73,8 +80,11 @@ class _Printer:
         for node in nodes:
             if node.callee and node.callee not in defined:
                 _refuse(f"@{node.callee}, which has no Relay definition here")
-            if node.kind == "function" and (held := self.lifted(node)):
-                _refuse(f"{held[0].name}, a constant of @{node.callee} whose data is not held")
+            if self.passed_on and (node.kind == "global" or node.callee == self.entry):
+                _refuse(
+                    f"{self.passed_on[0].name}, a constant whose data is not held, "
+                    f"since @{node.callee} cannot take it as a further parameter"
+                )
         declared = self.parameters(parameters + _dataless(nodes))
         result = nodes[self.graph.result].type if self.types else None
         main = yield self.function(declared, self.graph.attrs, {}, self.syntax.result, result)
@@ -90,8 +100,10 @@ class _Printer:
 
     def lifted(self, node: Node) -> list[Node]:
         """The constants that a global function takes as further parameters: it cannot capture."""
-        held = self.graph.nodes[node.index : self.graph.ends[node.index]] if node.callee else ()
-        return _dataless(held)
+        if not node.callee:
+            return []
+        held = _dataless(self.graph.nodes[node.index : self.graph.ends[node.index]])
+        return list({constant.index: constant for constant in self.passed_on + held}.values())
 
     def parameters(self, nodes: Sequence[Node]) -> list[str]:
         return [self.declare(node.index, node, always_typed=True) for node in nodes]
@@ -167,7 +179,7 @@ class _Printer:
                     zip(spelling.parameters, node.inputs, strict=False)
                 )
             ]
-            declared += self.parameters(self.lifted(node))
+        declared += self.parameters(self.lifted(node))
         use = (spelling.results or [body.result])[0]
         # TVM does not infer the type of a global function from its body where it is called.
         result = nodes[body.result].type if self.types or node.callee else None
