@@ -16,9 +16,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tedd.model import codec, schedule_json, trace_json
+from tedd.model import codec, trace_json
 from tedd.model.graph import Graph, Node
-from tedd.model.schedule import IterVar, Relation, RelationKind, Schedule, Stage, Tensor
+from tedd.model.schedule import NAMED_ENDS, IterVar, Relation, RelationKind, Schedule, Stage, Tensor
 
 Schema = dict[str, Any]
 
@@ -140,7 +140,7 @@ class Definitions:
         add(schema, "type", {"enum": [f"{kind}_Relation" for kind in kinds]})
         schema["oneOf"] = []
         for kind in kinds:
-            sources, targets = schedule_json._NAMED_ENDS.get(kind, (["sources"], ["targets"]))
+            sources, targets = NAMED_ENDS.get(kind, (["sources"], ["targets"]))
             for key in (*sources, *targets):
                 schema["properties"].setdefault(key, self.of(tuple[int, int]))
             named = {"type": {"const": f"{kind}_Relation"}}

@@ -95,6 +95,13 @@ RelationKind = Literal[
     "Split", "Fuse", "Singleton", "Transform", "MultiSplit", "MultiFuse", "Window", "Bind", "Other"
 ]
 
+# What TVM, and so the JSON, calls the sources and the targets of TE's own relations.
+NAMED_ENDS = {
+    "Split": (("parent",), ("outer", "inner")),
+    "Fuse": (("outer", "inner"), ("fused",)),
+    "Singleton": ((), ("iter",)),
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Relation:

@@ -10,6 +10,7 @@ from tedd.model import codec
 from tedd.model.classic_json import upgrade_classic
 from tedd.model.codec import Document, refuse
 from tedd.model.schedule import (
+    NAMED_ENDS,
     IterVar,
     Path,
     Schedule,
@@ -21,13 +22,6 @@ from tedd.model.schedule import (
 )
 
 _Key = TypeVar("_Key")
-
-# The original names each end of its three relations: (sources, targets).
-_NAMED_ENDS = {
-    "Split": (("parent",), ("outer", "inner")),
-    "Fuse": (("outer", "inner"), ("fused",)),
-    "Singleton": ((), ("iter",)),
-}
 
 
 def schedule_text(schedule: Schedule) -> str:
@@ -51,8 +45,8 @@ def _stage_document(stage: Stage, number: int, plain: Document) -> Document:
     for n, relation in enumerate(stage.relations):
         item = plain["relations"][n]
         head = {"type": f"{item.pop('kind')}_Relation", "id": relation_id(relation, (number, n))}
-        if relation.kind in _NAMED_ENDS:
-            sources, targets = _NAMED_ENDS[relation.kind]
+        if relation.kind in NAMED_ENDS:
+            sources, targets = NAMED_ENDS[relation.kind]
             ends = item.pop("sources") + item.pop("targets")
             head.update(zip(sources + targets, ends, strict=True))
         plain["relations"][n] = {**head, **item}
@@ -97,8 +91,8 @@ def schedule_from(document: Document, where: str = "") -> Schedule:
 
 def _plain_relation(relation: Document, where: str) -> Document:
     kind = codec.decode(str, relation.get("type"), f"{where}.type").removesuffix("_Relation")
-    if kind in _NAMED_ENDS:
-        for side, keys in zip(("sources", "targets"), _NAMED_ENDS[kind], strict=True):
+    if kind in NAMED_ENDS:
+        for side, keys in zip(("sources", "targets"), NAMED_ENDS[kind], strict=True):
             relation[side] = [
                 list(codec.decode(tuple[int, int], relation.get(key), f"{where}.{key}"))
                 for key in keys

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tedd.model.schedule import Kind, Relation, Size
+from tedd.model.schedule import NAMED_ENDS, Kind, Relation, Size
 from tedd.readers import notation
 from tedd.readers.te.linear import linear
 from tedd.readers.te.nodes import Ref
@@ -10,11 +10,6 @@ from tedd.readers.te.ops import Op
 from tedd.readers.te.printer import Printer
 
 _THREAD = str(Kind.THREAD_INDEX.value)
-_ENDS = {
-    "Split": (("parent",), ("outer", "inner")),
-    "Fuse": (("outer", "inner"), ("fused",)),
-    "Singleton": ((), ("iter",)),
-}
 
 
 class Step(NamedTuple):
@@ -70,9 +65,10 @@ class Axes:
             if kind == "Rebase":
                 self.position[nodes.ref(node, "rebased")] = self._placed(nodes.ref(node, "parent"))
                 continue
-            if kind in _ENDS:
+            if kind in NAMED_ENDS:
                 sources, targets = (
-                    [self._placed(nodes.ref(node, end)) for end in ends] for ends in _ENDS[kind]
+                    [self._placed(nodes.ref(node, end)) for end in ends]
+                    for ends in NAMED_ENDS[kind]
                 )
             elif kind == "Transform":
                 # It has no readable fields. It maps the op's axes to the next new itervars.

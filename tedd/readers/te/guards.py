@@ -63,6 +63,8 @@ def _overrun(axes: Axes, axis: Ref, range_of: dict[Ref, Ref]) -> list[_Guard]:
     if not isinstance(axes.mins[position], str) or not isinstance(extent, int) or extent == 1:
         return []
     declared = nodes.integer(nodes.ref(nodes.ref(axis, "dom"), "extent"))
+    if declared is None:
+        return []
     start = linear(nodes, nodes.ref(axes.ranges[position], "min"))
     last = start.constant
     for term, scale in start.terms.items():
@@ -70,6 +72,4 @@ def _overrun(axes: Axes, axis: Ref, range_of: dict[Ref, Ref]) -> list[_Guard]:
         if rounds is None:
             return []
         last += max(scale, 0) * (rounds - 1)
-    if declared is None:
-        return []
     return [_Guard(math.gcd(declared, start.step))] if last + extent > declared else []
