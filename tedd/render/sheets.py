@@ -15,6 +15,8 @@ from tedd.render.engine import layout, layout_seconds, timed_out
 from tedd.views.diagram import Diagram, Group
 
 _PARTS_PER_SHEET = 200
+_GUTTER = 80
+"""Points between sheets, so that a row of one is not read on into the next."""
 _VIEW_BOX = re.compile(r'<svg[^>]*viewBox="\S+ \S+ (\S+) (\S+)"[^>]*>')
 _ID = re.compile(r' id="(?=[^<>]*>)')
 
@@ -96,7 +98,7 @@ def _parts(diagram: Diagram) -> dict[str, int]:
 def _tiled(images: list[str]) -> str:
     """One document with the images in rows, about as wide as it is high."""
     boxes = [found for image in images if (found := _VIEW_BOX.search(image))]
-    width, height = (max(float(box[n]) for box in boxes) for n in (1, 2))
+    width, height = (max(float(box[n]) for box in boxes) + _GUTTER for n in (1, 2))
     columns = min(max(round((len(boxes) * height / width) ** 0.5), 1), len(boxes))
     tiles = []
     for n, box in enumerate(boxes):
