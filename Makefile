@@ -36,7 +36,7 @@ docs: .venv/te/with-docs .venv/tvm/with-docs
 	$(TVM)/python docs/build.py
 
 bench: .venv/te/with-test .venv/tvm/with-test
-	$(TE)/python -m benchmarks schedules graphs startup stages text
+	$(TE)/python -m benchmarks schedules graphs startup stages renders text
 	$(TVM)/python -m benchmarks llama
 
 fuzz: .venv/tvm/with-fuzz

@@ -13,6 +13,7 @@ PARTS = {
     "graphs": ("graphs", "side_by_side"),
     "startup": ("startup", "side_by_side"),
     "stages": ("schedules", "growth"),
+    "renders": ("schedules", "renders"),
     "text": ("graphs", "growth"),
     "llama": ("llama", "growth"),
 }

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import graphviz
+import psutil
 import tvm
 from tvm.contrib import tedd as original
 
@@ -75,3 +76,17 @@ def growth() -> None:
             report_growth(f"300 to 3,000 stages, {view} {form}", *works, layout=form == "svg")
     texts = [tedd.snapshot(sch).to_json() for sch in sizes]
     report_growth("snapshot JSON at 10x the size", *(partial(from_text, t, "") for t in texts))
+
+
+def renders() -> None:
+    """Whether this process and its layout process grow over 1,000 pictures."""
+    sch, process = workloads.matmul(), psutil.Process()
+
+    def resident_after(count: int) -> float:
+        for _ in range(count):
+            _drawn(sch, "tree", "svg")
+        return sum(p.memory_info().rss for p in (process, *process.children())) / 1e6
+
+    before, after = resident_after(50), resident_after(1_000)
+    detail = f"{before:.1f} MB -> {after:.1f} MB"
+    report("1,000 renders, more memory", f"{after - before:.1f} MB", "", None, detail)
