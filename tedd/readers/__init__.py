@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tedd.collector import without_collections
 from tedd.errors import InputError, InputTypeError
 from tedd.readers.kinds import kind_of
+from tedd.readers.own_work import own_work
 
 if TYPE_CHECKING:
     from tedd.model.graph import Graph
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 
 @without_collections()
+@own_work()
 def read(
     obj: Any,
     function: str | None = None,
@@ -50,6 +52,7 @@ def read(
     return read_function(obj, None, None)
 
 
+@own_work()
 def read_kernels(obj: Any) -> "list[Schedule] | None":
     """Each PrimFunc of a module or of a TensorIR schedule; None for any other object."""
     kind = kind_of(obj)

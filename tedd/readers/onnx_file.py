@@ -13,9 +13,11 @@ from tedd import limits
 from tedd.errors import FileError, InputError, LimitError
 from tedd.readers.failure import cause_of
 from tedd.readers.installed import require
+from tedd.readers.own_work import own_work
 from tedd.readers.quiet import without_tvm_log
 
 
+@own_work()
 def import_onnx(path: str) -> Any:
     """The module, with the model's weights as constants."""
     _limit_size(path)

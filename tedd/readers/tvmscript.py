@@ -12,6 +12,7 @@ from typing import Any
 from tedd.errors import InputError
 from tedd.readers.failure import cause_of
 from tedd.readers.installed import require
+from tedd.readers.own_work import own_work
 from tedd.readers.quiet import without_tvm_log
 from tedd.readers.tvmscript_dialect import in_dialect
 
@@ -28,6 +29,7 @@ def is_tvmscript(text: str) -> bool:
     return bool(_DEFINITION.search(text)) and not _RELAY.search(text)
 
 
+@own_work()
 def run_tvmscript(text: str, function: str | None = None) -> tuple[Any, str | None]:
     """The module that `text` defines, and the function to read from it.
 

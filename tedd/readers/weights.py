@@ -7,6 +7,7 @@ from typing import Any
 from tedd.errors import InputTypeError
 from tedd.readers.graph_builder import Built
 from tedd.readers.kinds import kind_of
+from tedd.readers.own_work import own_work
 
 
 def weights(
@@ -42,6 +43,7 @@ def _as_numpy(array: Any) -> Any:
     return array.numpy() if hasattr(array, "numpy") else array
 
 
+@own_work()
 def _build(model: Any, function: str | None) -> Built:
     name, module = None, None
     if kind_of(model) == "module":

@@ -20,6 +20,7 @@ from tedd.files import StrPath, path_text, read_text
 from tedd.model.device import Device
 from tedd.model.trace import Step
 from tedd.readers.failure import cause_of
+from tedd.readers.own_work import own_work
 from tedd.readers.steps.replays import steps_of
 from tedd.readers.target import read_device
 from tedd.readers.tensorir.replay import replay
@@ -41,6 +42,7 @@ class _Line:
         return InputError(f"{self.where}: {problem}; pass a folder as meta_schedule wrote it")
 
 
+@own_work()
 def replay_database(folder: StrPath, device: Device | None) -> tuple[list[Step], list[str]]:
     """The steps of each workload's fastest record, and notes on the workloads that have none."""
     name = path_text(folder)

@@ -7,30 +7,19 @@ from types import FrameType
 
 from tedd.model.trace import Source
 
-_HOOKS = ("tedd.readers.steps.recording", __name__)
-_PASSES = "tedd.readers.steps.recording.passes"
-"""Its wrappers stand around whole compiles, so what runs under them is still the user's."""
+_PACKAGE = __name__.partition(".")[0]
 _FFI = ("tvm._ffi.", "tvm_ffi.")
-_GLUE = ("tedd", "tvm", "tvm_ffi", "decorator", "contextlib")
+_GLUE = (_PACKAGE, "tvm", "tvm_ffi", "decorator", "contextlib")
 
 
 def callers() -> Iterator[FrameType]:
-    """The frames above the hook that is running, innermost first."""
+    """The frames above those of ours that are running, innermost first."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and _module(frame).startswith(_HOOKS):
+    while frame and _package(frame) == _PACKAGE:
         frame = frame.f_back
     while frame:
         yield frame
         frame = frame.f_back
-
-
-def is_own_work() -> bool:
-    """Whether this call is part of a snapshot, or of a primitive that is being recorded already.
-
-    Snapshots run passes and make schedules too, and the user may take one at any time.
-    """
-    modules = map(_module, callers())
-    return any(name.startswith("tedd.readers") and name != _PASSES for name in modules)
 
 
 def waiting_frame() -> FrameType | None:
@@ -45,11 +34,15 @@ def calling_line() -> Source | None:
 
 def user_line() -> Source | None:
     """The innermost line that is neither TVM's nor ours."""
-    return _source(next((f for f in callers() if _module(f).split(".")[0] not in _GLUE), None))
+    return _source(next((f for f in callers() if _package(f) not in _GLUE), None))
 
 
 def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
+
+
+def _package(frame: FrameType) -> str:
+    return _module(frame).partition(".")[0]
 
 
 def _source(frame: FrameType | None) -> Source | None:

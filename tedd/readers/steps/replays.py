@@ -10,10 +10,12 @@ from tedd.model.device import Device
 from tedd.model.schedule import Schedule
 from tedd.model.trace import UNRECORDED, State, Step
 from tedd.readers.kinds import kind_of
+from tedd.readers.own_work import own_work
 from tedd.readers.steps.states import Library, ModuleState
 from tedd.readers.tensorir import replay
 
 
+@own_work()
 def replay_schedule(schedule: Any, initial: Any, device: Device | None) -> list[Step]:
     kind = kind_of(schedule)
     if kind == "tensorir schedule":

@@ -18,6 +18,7 @@ from tedd.model.trace import Snapshot, State
 from tedd.readers import modules
 from tedd.readers.failure import cause_of
 from tedd.readers.kinds import kind_of
+from tedd.readers.own_work import own_work
 from tedd.readers.quiet import without_tvm_log
 
 
@@ -113,6 +114,7 @@ class ModuleState(State):
             self._library.defaults[key] = modules.default_function(self._module)
         return self._library.defaults[key]
 
+    @own_work()
     def read(self, name: str) -> Snapshot | str:
         if name not in self._contents:
             try:

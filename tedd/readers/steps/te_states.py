@@ -17,6 +17,7 @@ import tvm
 from tedd.model.schedule import Schedule
 from tedd.model.trace import UNNAMED, State
 from tedd.readers.failure import cause_of
+from tedd.readers.own_work import own_work
 from tedd.readers.steps.states import address, digest_of
 from tedd.readers.te import read_te_schedule
 
@@ -63,6 +64,7 @@ class TeState(State):
         return self._content
 
 
+@own_work()
 def _read(make: Callable[[], Any]) -> Schedule | str:
     try:
         return read_te_schedule(make(), lower=True)

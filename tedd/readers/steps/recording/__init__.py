@@ -62,7 +62,7 @@ def recording(log: Log) -> Iterator[None]:
         undo.callback(_leave, logs, log)
         with log.guarded():
             undo.enter_context(_patches)
-            passes.watch_context(tvm.transform.PassContext.current())
+        passes.watch_context(tvm.transform.PassContext.current())
         try:
             yield
         except BaseException as error:

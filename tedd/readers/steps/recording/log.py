@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from tedd.model.device import Device
 from tedd.model.trace import State, Step
 from tedd.readers.failure import cause_of
+from tedd.readers.own_work import is_own_work, own_work
 from tedd.readers.steps import frames
 from tedd.readers.steps.states import Library
 
@@ -32,7 +33,7 @@ def thread_logs() -> list["Log"]:
 def listeners() -> list["Log"]:
     """The logs that should hear of the call that a hook has caught."""
     logs = thread_logs()
-    return list(logs) if logs and not frames.is_own_work() else []
+    return list(logs) if logs and not is_own_work() else []
 
 
 def error_text(error: BaseException) -> str:
@@ -71,7 +72,8 @@ class Log:
         started = time.perf_counter()
         self.now = started - self._own_time
         try:
-            yield
+            with own_work():
+                yield
         except Exception as error:
             note = f"Steps may be missing, as tedd failed while recording: {error_text(error)}"
             if note not in self._notes:

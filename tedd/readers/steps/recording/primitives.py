@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tedd.model.trace import UNRECORDED, State, Step
+from tedd.readers.own_work import own_work
 from tedd.readers.steps import frames
 from tedd.readers.steps.recording.log import Log, error_text, listeners
 
@@ -80,7 +81,8 @@ def recorded(
             with log.guarded():
                 endings[log] = _begin(log, track_of(log, receiver), receiver, call, query)
         try:
-            call.result = original(receiver, *args, **kwargs)
+            with own_work():  # A primitive may call others, or run passes.
+                call.result = original(receiver, *args, **kwargs)
         except BaseException as error:
             _end(endings, error)
             raise

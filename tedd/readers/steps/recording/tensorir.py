@@ -8,6 +8,7 @@ from typing import Any
 
 from tedd.model.schedule import Schedule
 from tedd.readers.expressions import text_of
+from tedd.readers.own_work import own_work
 from tedd.readers.steps.recording.log import Log, listeners
 from tedd.readers.steps.recording.primitives import Call, Patch, Track, recorded
 from tedd.readers.steps.states import Library, ModuleState, address
@@ -144,7 +145,8 @@ def _then_follow(original: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(original)
     def wrapper(sch: Any, /, *args: Any, **kwargs: Any) -> None:
-        original(sch, *args, **kwargs)
+        with own_work():
+            original(sch, *args, **kwargs)
         for log in listeners():
             with log.guarded():
                 _track_of(log, sch)
