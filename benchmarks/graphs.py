@@ -7,7 +7,7 @@ from tvm.contrib import relay_viz
 
 import tedd
 from benchmarks.measure import process_peak, report, report_growth, report_speedup, seconds
-from tedd.loading import from_text
+from tedd.loading.text import from_text
 from tests.cases.workloads import relay_chain, relay_model
 
 MODELS = {

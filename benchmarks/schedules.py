@@ -11,7 +11,7 @@ from tvm.contrib import tedd as original
 
 import tedd
 from benchmarks.measure import report, report_growth, report_speedup, seconds
-from tedd.loading import from_text
+from tedd.loading.text import from_text
 from tests.cases import workloads
 
 VIEWS = ("tree", "itervars", "dataflow")

@@ -4,21 +4,19 @@
 >>> print(tedd.draw(schedule))  # doctest: +SKIP
 """
 
-__version__ = "0.1.0"
+from tedd.version import __version__ as __version__
 
 # Names load on first use, so that `import tedd` costs next to nothing; even `typing` stays out.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tedd.api import check, draw, load, snapshot
+    from tedd.api import check, diff, draw, load, snapshot, weights
     from tedd.classic import (
         dump_json,
         viz_dataflow_graph,
         viz_itervar_relationship_graph,
         viz_schedule_tree,
     )
-    from tedd.diffing import diff
     from tedd.errors import TeddError
-    from tedd.readers.weights import weights
     from tedd.trace import Trace
 
 __all__ = [
@@ -37,16 +35,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "tedd.api": ("check", "draw", "load", "snapshot"),
+    "tedd.api": ("check", "diff", "draw", "load", "snapshot", "weights"),
     "tedd.classic": (
         "dump_json",
         "viz_dataflow_graph",
         "viz_itervar_relationship_graph",
         "viz_schedule_tree",
     ),
-    "tedd.diffing": ("diff",),
     "tedd.errors": ("TeddError",),
-    "tedd.readers.weights": ("weights",),
     "tedd.trace": ("Trace",),
 }
 

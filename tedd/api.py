@@ -1,25 +1,28 @@
-"""The entry points: take a snapshot, load one, draw it, check it."""
+"""The entry points: take a snapshot, load one, draw it, check it, compare two."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tedd import readers
 from tedd.analysis.checks import findings_of
 from tedd.analysis.nest import Nest
-from tedd.errors import InputError, InputTypeError
-from tedd.figure import Figure
-from tedd.files import StrPath, path_text, read_text
-from tedd.loading import from_text
+from tedd.base.files import StrPath, path_text, read_text
+from tedd.base.gc_pause import gc_paused
+from tedd.figure import Diff, Figure
+from tedd.loading.objects import take_snapshot
+from tedd.loading.text import from_text
 from tedd.model.finding import SEVERITIES, Finding
-from tedd.model.schedule import Schedule
+from tedd.model.schedule import ScheduleData
+from tedd.readers.kinds import is_live
+from tedd.readers.live import read_kernels
 from tedd.readers.target import read_device
 from tedd.report import Report
+from tedd.snapshots.schedule import Schedule
+from tedd.views.choice import view_of
 from tedd.views.diagram import Options
-from tedd.views.view import view_of
 
 if TYPE_CHECKING:
-    from tedd.model.graph import Graph
+    from tedd.snapshots.graph import Graph
     from tedd.trace import Trace
 
 _NO_KERNELS = (
@@ -54,35 +57,7 @@ def snapshot(
 
     >>> tedd.snapshot(schedule).save("schedule.json")  # doctest: +SKIP
     """
-    if isinstance(obj, os.PathLike):
-        obj = from_text(read_text(obj), path_text(obj), function)
-    if type(obj).__module__ == "tedd.trace":
-        raise InputTypeError(
-            "a trace holds many snapshots; print it, save it as .html, "
-            "or pass one step's, such as trace.steps[-1].snapshot"
-        )
-    if _is_snapshot(obj):
-        snap: Schedule | Graph = obj
-        if function is not None and function != snap.function:
-            raise InputError(
-                f"a snapshot holds one function, here {snap.function or 'an unnamed one'}; "
-                f"take a snapshot of the module with function={function!r}"
-            )
-    else:
-        snap = readers.read(obj, function, ranges=ranges, lower=lower, initial=initial)
-    if params is None:
-        return snap
-    if isinstance(snap, Schedule):
-        raise InputError("params= is for a model graph; leave it out for a schedule")
-    from tedd.analysis.graph import with_params
-
-    return with_params(snap, params)
-
-
-def _is_snapshot(obj: Any) -> bool:
-    """By name, so that drawing a schedule does not load the Graph model."""
-    kind = type(obj)
-    return kind is Schedule or (kind.__module__, kind.__name__) == ("tedd.model.graph", "Graph")
+    return take_snapshot(obj, function, ranges=ranges, lower=lower, initial=initial, params=params)
 
 
 def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trace":
@@ -90,7 +65,14 @@ def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trac
 
     >>> print(tedd.draw(tedd.load("schedule.json")))  # doctest: +SKIP
     """
-    return from_text(read_text(path), path_text(path), function)
+    from tedd.model.trace import TraceData
+
+    content = from_text(read_text(path), path_text(path), function)
+    if not isinstance(content, TraceData):
+        return content
+    from tedd.trace import public_trace
+
+    return public_trace(content)
 
 
 def draw(
@@ -140,10 +122,71 @@ def check(obj: Any, target: Any = None, *, function: str | None = None) -> Repor
     return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
 
 
-def _schedules(obj: Any, function: str | None) -> list[Schedule]:
-    if function is None and not isinstance(obj, os.PathLike) and not _is_snapshot(obj):
-        kernels = readers.read_kernels(obj)
+def _schedules(obj: Any, function: str | None) -> list[ScheduleData]:
+    if function is None and is_live(obj):
+        kernels = read_kernels(obj)
         if kernels is not None:
             return kernels
     snap = snapshot(obj, function, lower=True)
     return [snap] if isinstance(snap, Schedule) else list(snap.kernels.values())
+
+
+def diff(
+    before: Any,
+    after: Any,
+    view: str | None = None,
+    *,
+    function: str | None = None,
+    target: Any = None,
+    fold: bool | None = None,
+    shapes: bool = True,
+    timeout: float | None = None,
+) -> Diff:
+    """What changed between two schedules, or between two graphs.
+
+    Each may be anything that `snapshot` takes. Primitives change a schedule in place, so take a
+    snapshot before calling them.
+
+    :param view: as in `draw`; so are `target`, `shapes` and `timeout`.
+    :param function: the function to read from each module.
+    :param fold: whether unchanged stretches are folded. By default, long ones are.
+
+    >>> before = tedd.snapshot(s)  # doctest: +SKIP
+    >>> s[C].split(C.op.axis[0], factor=32)  # doctest: +SKIP
+    >>> print(tedd.diff(before, s))  # doctest: +SKIP
+    C: i (1024) split into i.outer (32) x i.inner (32)
+    """
+    from tedd.views.diff.view import DiffView
+
+    options = Options(fold=fold, shapes=shapes, device=read_device(target))
+    before, after = (
+        snapshot(obj, function) if isinstance(obj, os.PathLike) else obj for obj in (before, after)
+    )
+    lower = _may_lower(before) and _may_lower(after)
+    old, new = (snapshot(obj, function, lower=lower) for obj in (before, after))
+    with gc_paused():
+        return Diff(DiffView(old, new, view, options), timeout)
+
+
+def _may_lower(obj: Any) -> bool:
+    """Lowering reveals more of a TE schedule, which must not pass for a change from a snapshot."""
+    if isinstance(obj, ScheduleData):
+        return any(stage.predicate or "rolling buffer" in stage.annotations for stage in obj.stages)
+    return True
+
+
+def weights(
+    mod: Any, params: Mapping[str, Any] | None = None, function: str | None = None
+) -> dict[str, Any]:
+    """The weights of a Relay or Relax module or function as NumPy arrays, by their graph's names.
+
+    Constants are read from the model, and parameters from `params`. A parameter that `num_input`
+    marks is left out unless `params` has it, since the model holds no data for it.
+
+    >>> arrays = tedd.weights(mod, params)  # doctest: +SKIP
+    >>> [arrays[w.name].shape for w in tedd.snapshot(mod, params=params).weights]  # doctest: +SKIP
+    [(6, 3, 7, 7), (6,)]
+    """
+    from tedd.readers.weights import read_weights
+
+    return read_weights(mod, params, function)

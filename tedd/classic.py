@@ -3,9 +3,9 @@
 from typing import Any
 
 from tedd.api import draw, snapshot
+from tedd.base.files import StrPath, write_whole
 from tedd.errors import InputTypeError
-from tedd.files import StrPath, write_whole
-from tedd.model.schedule import Schedule
+from tedd.snapshots.schedule import Schedule
 
 
 def viz_schedule_tree(
@@ -66,7 +66,7 @@ def _output(sch: Any, view: str, show_svg: bool, path: StrPath, return_dot: bool
     if path:
         write_whole(path, figure.dot)
     if show_svg:
-        from tedd.display import show
+        from tedd.render.display import show
 
         show(figure)
     return figure.dot if return_dot else None

@@ -2,14 +2,18 @@
 
 import sys
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tedd.collector import without_collections
+from tedd.base.files import StrPath, suffix_of, write_whole
+from tedd.base.gc_pause import gc_paused
 from tedd.errors import LayoutError
-from tedd.files import StrPath, suffix_of, write_whole
 from tedd.render.dot import to_dot
 from tedd.render.text import to_text
 from tedd.views.view import View
+
+if TYPE_CHECKING:
+    from tedd.model.change import Change
+    from tedd.views.diff.view import DiffView
 
 _SUFFIXES = (".dot", ".svg", ".png", ".pdf", ".html", ".txt")
 
@@ -26,7 +30,7 @@ class Figure:
         self._timeout = timeout
 
     @cached_property
-    @without_collections()
+    @gc_paused()
     def dot(self) -> str:
         """The picture in Graphviz's DOT language."""
         return to_dot(self._view.diagram())
@@ -36,7 +40,7 @@ class Figure:
         """The picture as an SVG document."""
         from tedd.render.sheets import to_svg
 
-        with without_collections():
+        with gc_paused():
             diagram = self._view.diagram()
         return to_svg(diagram, self._timeout)
 
@@ -48,7 +52,7 @@ class Figure:
     @cached_property
     def html(self) -> str:
         """A self-contained page in which to explore this view and the others."""
-        from tedd.render.page import figure_page
+        from tedd.render.page.documents import figure_page
 
         return figure_page(self._view, self._timeout)
 
@@ -69,7 +73,7 @@ class Figure:
 
         >>> tedd.draw(model).explore()  # doctest: +SKIP
         """
-        from tedd.display import explore
+        from tedd.render.display import explore
 
         explore(self.html)
 
@@ -105,3 +109,15 @@ class Figure:
 
     def __repr__(self) -> str:
         return f"<tedd.{type(self).__name__}: {self._view.name}>"
+
+
+class Diff(Figure):
+    """Two programs side by side. It prints as the list of `changes`.
+
+    >>> [change.kind for change in tedd.diff(before, after).changes]  # doctest: +SKIP
+    ['split', 'vectorized']
+    """
+
+    def __init__(self, view: "DiffView", timeout: float | None = None) -> None:
+        super().__init__(view, timeout)
+        self.changes: tuple[Change, ...] = view.changes

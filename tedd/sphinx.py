@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tedd import display
 from tedd.figure import Figure
+from tedd.render import display
 
 _LAST_VALUE = "___"
 """The global in which sphinx-gallery keeps the value of a cell's last expression."""
@@ -34,7 +34,7 @@ def _scrape(block: Any, block_vars: Mapping[str, Any], gallery_conf: Mapping[str
     return "".join(pictures)
 
 
-def _take_figures(namespace: dict[str, Any]) -> list[Figure]:
+def _take_figures(namespace: dict[str, Any]) -> list[display.Picture]:
     figures, display.collected = display.collected or [], []
     if isinstance(namespace.get(_LAST_VALUE), Figure):
         figures.append(namespace[_LAST_VALUE])

@@ -8,27 +8,27 @@ import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from tedd import api
+from tedd.base.files import StrPath, suffix_of, write_whole
 from tedd.errors import InputError, InputTypeError
-from tedd.files import StrPath, suffix_of, write_whole
-from tedd.model.codec import Document
-from tedd.model.graph import Graph
-from tedd.model.schedule import Schedule
-from tedd.model.trace import UNNAMED, Snapshot, State, Step, StoredState
-from tedd.model.trace_json import trace_from, trace_text
-from tedd.readers.kinds import kind_of
-from tedd.readers.steps.frames import user_line
+from tedd.formats.trace_json import trace_text
+from tedd.loading.objects import take_snapshot
+from tedd.model.graph import GraphData
+from tedd.model.trace import UNNAMED, Snapshot, State, StoredState, TraceData
+from tedd.readers.kinds import is_live, kind_of
 from tedd.readers.target import read_device
+from tedd.recording.frames import user_line
 from tedd.render.quoting import visible
+from tedd.snapshots.either import public_snapshot
+from tedd.snapshots.step import Step, public_step
 from tedd.views.steps import listing
 
 if TYPE_CHECKING:
-    from tedd.readers.steps.recording import Log
+    from tedd.recording.hooks.log import Log
 
 _SUFFIXES = (".json", ".html", ".txt")
 
 
-class Trace:
+class Trace(TraceData):
     """Records the schedule primitives and the passes that run inside its `with` block.
 
     Only the thread that entered the block is recorded. The block may be entered again, to go on.
@@ -66,7 +66,8 @@ class Trace:
     def _new_recording(self) -> contextlib.AbstractContextManager[None]:
         if not _has_tvm():
             return contextlib.nullcontext()
-        from tedd.readers.steps.recording import Log, recording
+        from tedd.recording.hooks.log import Log
+        from tedd.recording.hooks.session import recording
 
         self._log = self._log or Log(self.steps, self.notes, self._device)
         return recording(self._log)
@@ -82,7 +83,7 @@ class Trace:
         if not isinstance(name, str):
             raise InputTypeError(f"a step's name is a string, not {type(name).__name__}")
         state = _state_of(obj)
-        is_model = any(isinstance(state.read(each), Graph) for each in state.digests)
+        is_model = any(isinstance(state.read(each), GraphData) for each in state.digests)
         subject = "added models" if is_model else "added schedules"
         before = next((s.after for s in reversed(self.steps) if s.subject == subject), None)
         if before and StoredState in (type(before), type(state)):
@@ -107,7 +108,7 @@ class Trace:
         trace = cls(target)
         if not isinstance(sch, str | os.PathLike):
             kind_of(sch)
-            from tedd.readers.steps.replays import replay_schedule
+            from tedd.recording.replays import replay_schedule
 
             trace.steps += replay_schedule(sch, initial, trace._device)
             return trace
@@ -115,7 +116,7 @@ class Trace:
             raise InputError("a database holds its own initial modules; leave out initial=")
         if not _has_tvm():
             raise InputError("replaying a database needs the TVM that wrote it; install that TVM")
-        from tedd.readers.steps.database import replay_database
+        from tedd.recording.database import replay_database
 
         trace.steps, trace.notes = replay_database(sch, trace._device)
         return trace
@@ -131,9 +132,9 @@ class Trace:
     @property
     def html(self) -> str:
         """The trace as one HTML page, which needs nothing else."""
-        from tedd.render.page import trace_page
+        from tedd.render.page.documents import trace_page
 
-        return trace_page(self)
+        return trace_page(self, self.text())
 
     def save(self, path: StrPath) -> None:
         """Write the trace as .json (for `tedd.load`), .html or .txt, whole or not at all."""
@@ -145,12 +146,12 @@ class Trace:
 
     def explore(self) -> None:
         """Step through the trace: inline in a notebook, and elsewhere in the browser."""
-        from tedd.display import explore
+        from tedd.render.display import explore
 
         explore(self.html)
 
     def _repr_html_(self) -> str:
-        from tedd.display import frame
+        from tedd.render.display import frame
 
         return frame(self.html)
 
@@ -170,12 +171,11 @@ def _has_tvm() -> bool:
 
 
 def _state_of(obj: Any) -> State:
-    is_live = not isinstance(obj, os.PathLike | Schedule | Graph | Trace)
-    if is_live and kind_of(obj) == "module":
-        from tedd.readers.steps.states import Library, ModuleState
+    if is_live(obj) and kind_of(obj) == "module":
+        from tedd.recording.states import Library, ModuleState
 
         return ModuleState(obj, Library())
-    snap = api.snapshot(obj)
+    snap = take_snapshot(obj)
     name = snap.function or UNNAMED
     return StoredState({name: snap}, {name: _digest(snap)}, name)
 
@@ -187,12 +187,15 @@ def _by_snapshots(state: State) -> State:
 
 
 def _digest(content: Snapshot | str) -> str:
-    text = content if isinstance(content, str) else replace(content, function=None).to_json()
+    text = (
+        content
+        if isinstance(content, str)
+        else replace(public_snapshot(content), function=None).to_json()
+    )
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
-def trace_of(document: Document) -> Trace:
-    """The Trace that a parsed JSON document holds."""
+def public_trace(data: TraceData) -> Trace:
     trace = Trace()
-    trace.steps, trace.notes = trace_from(document)
+    trace.steps, trace.notes = list(map(public_step, data.steps)), data.notes
     return trace

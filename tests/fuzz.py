@@ -25,7 +25,7 @@ def seeds(kind):
 def exercise(text):
     """Load the text, and use what comes of it in every way that needs no layout."""
     import tedd
-    from tedd.loading import from_text
+    from tests.texts import from_text
 
     with contextlib.suppress(tedd.TeddError):
         loaded = from_text(text, "fuzz")

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import tedd
-from tedd import files, limits
+from tedd.base import files, limits
 from tests.cases import handmade
 from tests.support import ROOT
 

@@ -3,8 +3,8 @@ import random
 import pytest
 
 import tedd
-from tedd.loading import from_text
 from tests import fuzz
+from tests.texts import from_text
 
 
 @pytest.mark.parametrize("kind", ["relay", "json"])

@@ -1,6 +1,7 @@
 """The package as a whole: what imports what, and that it installs."""
 
 import ast
+import graphlib
 import shutil
 import subprocess
 import sys
@@ -11,47 +12,66 @@ import pytest
 import tedd
 from tests.support import ROOT
 
-FOUNDATIONS = {"collector", "errors", "limits", "files", "trampoline"}
-MAY_IMPORT = {
-    "model": {"model"},
-    "analysis": {"model", "analysis"},
-    "readers": {"model", "analysis", "readers"},
-    "views": {"model", "analysis", "views"},
-    "render": {"model", "analysis", "views", "render"},
+LAYERS = (
+    *("version", "errors", "base", "ir", "model", "analysis", "formats", "snapshots"),
+    *("readers", "recording", "loading", "views", "render"),
+    *("figure", "report", "trace", "api", "classic", "sphinx", "__init__", "cli", "__main__"),
+)
+"""Each may import only itself and those before it."""
+MODULES = {
+    path.relative_to(ROOT).with_suffix("").parts: ast.parse(path.read_text(encoding="utf-8"))
+    for path in sorted((ROOT / "tedd").rglob("*.py"))
 }
-SOURCES = sorted((ROOT / "tedd").rglob("*.py"))
+"""By their paths, as tuples. A package's own ends in "__init__"."""
 
 
-def imports(nodes):
-    for node in nodes:
+def named_in(tree):
+    """All that a module imports, also inside functions and for types alone."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            assert not node.level, "imports are absolute"
+            yield from ((*node.module.split("."), alias.name) for alias in node.names)
 
 
-def test_imports_follow_the_flow():
-    wrong = []
-    for path in SOURCES:
-        layer = path.relative_to(ROOT / "tedd").parts[0]
-        tree = ast.parse(path.read_text(encoding="utf-8"))
-        everywhere = list(imports(ast.walk(tree)))
-        if layer != "readers":
-            wrong += [
-                (path, name) for name in everywhere if name.split(".")[0] in ("tvm", "tvm_ffi")
-            ]
-        # A snapshot's methods, such as Graph.layers, reach analysis only when they are called.
-        on_import = set(imports(tree.body))
-        for_types = [n for n in tree.body if isinstance(n, ast.If) and "TYPE_" in ast.dump(n.test)]
-        only_named = set(imports(child for node in for_types for child in node.body))
-        for name in set(everywhere) - only_named if layer in MAY_IMPORT else ():
-            package, _, rest = name.partition(".")
-            allowed = MAY_IMPORT[layer] | FOUNDATIONS
-            if layer == "model" and name not in on_import:
-                allowed |= {"analysis"}
-            if package == "tedd" and rest.partition(".")[0] not in allowed:
-                wrong.append((path, name))
-    assert wrong == []
+def imported_by(module):
+    """Our modules that its imports run: those named, and the packages that it must enter."""
+    for name in named_in(MODULES[module]):
+        heads = [name[:length] for length in range(1, len(name) + 1)]
+        run = [each for head in heads for each in (head, (*head, "__init__")) if each in MODULES]
+        yield from run[-1:]
+        yield from (each for each in run[:-1] if each[:-1] != module[: len(each) - 1])
+
+
+IMPORTS = [(module, other) for module in MODULES for other in imported_by(module)]
+
+
+def test_each_layer_imports_only_those_before_it():
+    assert {module[1] for module in MODULES} <= set(LAYERS)
+    assert [(a, b) for a, b in IMPORTS if LAYERS.index(b[1]) > LAYERS.index(a[1])] == []
+
+
+def test_the_loop_program_imports_nothing_else_of_ours():
+    assert [(a, b) for a, b in IMPORTS if a[1] == "ir" and b[1] != "ir"] == []
+
+
+def test_no_import_runs_the_lazy_package_by_name():
+    assert [a for a, b in IMPORTS if b == ("tedd", "__init__")] == []
+
+
+def test_no_circle_of_imports_between_modules_or_packages():
+    """Within each package, its modules and whole sub-packages can be put in an order."""
+    order = graphlib.TopologicalSorter()
+    for module, other in IMPORTS:
+        depth = next(n for n in range(len(module) + 1) if module[:n] != other[:n])
+        order.add(module[:depth], other[:depth])
+    order.prepare()
+
+
+def test_only_readers_and_recording_import_tvm():
+    users = {m[1] for m, tree in MODULES.items() for n in named_in(tree) if n[0].startswith("tvm")}
+    assert users == {"readers", "recording"}
 
 
 def test_importing_loads_neither_tvm_nor_graphviz():

@@ -11,10 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tedd
-from tedd.loading import from_text
-from tedd.model.schedule import IterVar, Kind, Schedule, Stage
+from tedd.model.schedule import IterVar, Kind, Stage
 from tedd.model.trace import StoredState
+from tedd.snapshots.schedule import Schedule
 from tests.support import ROOT
+from tests.texts import from_text
 
 RELAY = ROOT / "tests" / "cases" / "relay_text"
 

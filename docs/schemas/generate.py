@@ -16,18 +16,26 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tedd.model import codec, trace_json
-from tedd.model.graph import Graph, Node
-from tedd.model.schedule import NAMED_ENDS, IterVar, Relation, RelationKind, Schedule, Stage, Tensor
+from tedd.formats import codec, trace_json
+from tedd.model.graph import GraphData, Node
+from tedd.model.schedule import (
+    NAMED_ENDS,
+    IterVar,
+    Relation,
+    RelationKind,
+    ScheduleData,
+    Stage,
+    Tensor,
+)
 
 Schema = dict[str, Any]
 
-ROOTS = {"schedule": Schedule, "graph": Graph, "trace": trace_json._Trace}
+ROOTS = {"schedule": ScheduleData, "graph": GraphData, "trace": trace_json._Trace}
 PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
 
 def name_of(record: type) -> str:
-    return record.__name__.lstrip("_")
+    return record.__name__.lstrip("_").removesuffix("Data")
 
 
 def descriptions(record: type) -> dict[str, str]:
@@ -121,7 +129,7 @@ class Definitions:
     def _share_the_parts(self, schema: Schema) -> None:
         """In a trace, a snapshot lists its stages or nodes by their positions in `parts`."""
         kinds = []
-        for record, key in ((Schedule, "stages"), (Graph, "nodes")):
+        for record, key in ((ScheduleData, "stages"), (GraphData, "nodes")):
             self.of(record)
             whole = self.records[name_of(record)]
             kinds.append(

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 
 from tedd.analysis.nest import Nest, is_launched
-from tedd.model.schedule import Kernel, Path, Schedule, Size
+from tedd.model.schedule import Kernel, Path, ScheduleData, Size
 
 
 @dataclass(slots=True)
@@ -42,13 +42,13 @@ def launches(nest: Nest) -> list[Launch]:
     return list(found.values())
 
 
-def with_kernels(schedule: Schedule) -> Schedule:
+def with_kernels(schedule: ScheduleData) -> ScheduleData:
     """`schedule` with its `kernels` filled in."""
     kernels = tuple(kernel_of(schedule, launch) for launch in launches(Nest(schedule)))
     return dataclasses.replace(schedule, kernels=kernels)
 
 
-def kernel_of(schedule: Schedule, launch: Launch) -> Kernel:
+def kernel_of(schedule: ScheduleData, launch: Launch) -> Kernel:
     def extent(tag: str) -> Size:
         """A tag bound several times is one thread index, never a product."""
         extents = [schedule.itervar(loop).extent for loop in launch.threads.get(tag, ())]

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tedd.model.schedule import Path, Relation, Schedule
+from tedd.model.schedule import Path, Relation, ScheduleData
 
 SPLITS = ("Split", "MultiSplit")
 
 
 class Lineage:
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: ScheduleData) -> None:
         self.made_by: dict[Path, Relation] = {}
         self._up: dict[Path, list[Path]] = defaultdict(list)
         self._down: dict[Path, list[Path]] = defaultdict(list)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from tedd.model.schedule import IterVar, Path, Schedule
+from tedd.model.schedule import IterVar, Path, ScheduleData
 
 
 def is_virtual(tag: str | None) -> bool:
@@ -19,7 +19,7 @@ def is_launched(itervar: IterVar) -> bool:
 class Nest:
     """The loop tree of a schedule. Stages on an attachment cycle count as attached nowhere."""
 
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: ScheduleData) -> None:
         self.schedule = schedule
         self.loops: list[list[Path]] = [
             [(number, n) for n in stage.loops] for number, stage in enumerate(schedule.stages)

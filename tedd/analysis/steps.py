@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tedd.analysis.changes import changes_between
+from tedd.analysis.changes.compare import changes_between
 from tedd.analysis.checks import findings_of
 from tedd.analysis.nest import Nest
 from tedd.model.change import Change
 from tedd.model.device import Device
 from tedd.model.finding import SEVERITIES, Finding
-from tedd.model.schedule import Schedule, stage_id
-from tedd.model.trace import State, Step
+from tedd.model.schedule import ScheduleData, stage_id
+from tedd.model.trace import State, StepData
 
 
 class Identity(NamedTuple):
@@ -27,7 +27,7 @@ class Identity(NamedTuple):
     stage: str
 
 
-def changes_of(step: Step, functions: Iterable[str]) -> tuple[Change, ...]:
+def changes_of(step: StepData, functions: Iterable[str]) -> tuple[Change, ...]:
     """What a step did to some of its changed functions, and to the module around them."""
     if step.before is None:
         return ()
@@ -52,14 +52,14 @@ def function_changes(before: State, after: State, name: str) -> tuple[Change, ..
     if isinstance(old, str) or isinstance(new, str):
         problem = new if isinstance(new, str) else old
         return (Change("changed", f"changed, but tedd cannot read it: {problem}"),)
-    if type(old) is not type(new):
-        became = "a loop program" if isinstance(new, Schedule) else "a graph"
+    if isinstance(old, ScheduleData) != isinstance(new, ScheduleData):
+        became = "a loop program" if isinstance(new, ScheduleData) else "a graph"
         return (Change("replaced", f"replaced by {became}"),)
     unseen = Change("changed", "changed, in a way that its snapshots do not show")
     return tuple(changes_between(old, new)) or (unseen,)
 
 
-def new_findings(step: Step) -> dict[Finding, Identity]:
+def new_findings(step: StepData) -> dict[Finding, Identity]:
     """What is found after a step and was not before it, errors first."""
     new = []
     for name in step.changed_functions:
@@ -78,7 +78,7 @@ def _findings(state: State, name: str, device: Device | None) -> dict[Finding, I
     if isinstance(content, str):
         return {}
     found = {}
-    for schedule in [content] if isinstance(content, Schedule) else content.kernels.values():
+    for schedule in [content] if isinstance(content, ScheduleData) else content.kernels.values():
         stages = {stage_id(n): stage.name for n, stage in enumerate(schedule.stages)}
         for finding in findings_of(Nest(schedule), device):
             stage = stages.get(finding.ids[0], "") if finding.ids else ""
@@ -91,12 +91,12 @@ def _findings(state: State, name: str, device: Device | None) -> dict[Finding, I
 class Outline:
     """How the steps of one trace bear on each other. Each is known by its position."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[StepData]) -> None:
         self.steps = steps
         self._new = functools.cache(lambda number: new_findings(steps[number]))
         self._found = functools.cache(_findings)
 
-    def inside(self, number: int) -> Sequence[Step]:
+    def inside(self, number: int) -> Sequence[StepData]:
         """The steps that ran, at any depth, during a pass."""
         return self.steps[number + 1 : self._end(number)]
 
@@ -137,7 +137,7 @@ class Outline:
                 return later
         return None
 
-    def _count(self, step: Step, identity: Identity) -> int:
+    def _count(self, step: StepData, identity: Identity) -> int:
         return list(self._found(step.after, identity.name, step.device).values()).count(identity)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tedd.model.schedule import Kernel, Path, Schedule, Size, Tensor
+from tedd.model.schedule import Kernel, Path, ScheduleData, Size, Tensor
 
 
 def size_text(size: Size) -> str:
@@ -46,7 +46,7 @@ def _dimensions(sizes: tuple[Size, ...]) -> str:
     return "×".join(f"({size})" if " " in str(size) else size_text(size) for size in sizes)
 
 
-def loop_name(schedule: Schedule, path: Path) -> str:
+def loop_name(schedule: ScheduleData, path: Path) -> str:
     """A loop with its stage, such as "C.k.outer"."""
     return f"{schedule.stages[path[0]].name}.{schedule.itervar(path).name}"
 

@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-import tedd
+from tedd.api import check as check_program
+from tedd.api import diff as diff_programs
+from tedd.api import draw as draw_program
 from tedd.cli import summary, traces
 from tedd.cli.arguments import TRACE_FORMATS
 from tedd.cli.inputs import Source, open_source
 from tedd.cli.output import Answer, as_json, requested_format
 from tedd.cli.status import FOUND_ERROR, OK
 from tedd.errors import InputError
-from tedd.model.graph import Graph
-from tedd.model.schedule import Schedule
 from tedd.report import Report
+from tedd.snapshots.graph import Graph
+from tedd.snapshots.schedule import Schedule
 from tedd.trace import Trace
 
 Command = Callable[[Sequence[str], Namespace], Answer]
@@ -27,7 +29,7 @@ def draw(paths: Sequence[str], options: Namespace) -> Answer:
         shown = trace.text(unchanged=True) if options.unchanged and as_text else trace
         return Answer(shown, trace.to_json, about=f"trace of {_count(trace.steps, 'step')}")
     snapshot = _snapshot(source, options)
-    figure = tedd.draw(snapshot, focus=options.focus, **_picture(options))
+    figure = draw_program(snapshot, focus=options.focus, **_picture(options))
     return Answer(figure, snapshot.to_json, about=_about(snapshot))
 
 
@@ -40,7 +42,7 @@ def diff(paths: Sequence[str], options: Namespace) -> Answer:
         before, after = (Source(each).snapshot(options.params) for each in around)
     else:
         raise InputError(f"there is nothing to compare {paths[0]} with; name a second input")
-    figure = tedd.diff(before, after, **_picture(options))
+    figure = diff_programs(before, after, **_picture(options))
     changes = as_json({"changes": [asdict(change) for change in figure.changes]})
     return Answer(figure, changes, about=_count(figure.changes, "change"))
 
@@ -52,7 +54,7 @@ def check(paths: Sequence[str], options: Namespace) -> Answer:
             traces.findings(source.content, options.step, options.function, options.target)
         )
     else:
-        report = tedd.check(source.content, options.target, function=source.function)
+        report = check_program(source.content, options.target, function=source.function)
     text = str(report)
     if isinstance(source.content, Trace) and not source.content.steps:
         text = "Nothing to check: the trace has no steps."

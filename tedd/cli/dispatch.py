@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-import tedd
 from tedd.cli import terminal
 from tedd.cli.status import OK
 from tedd.errors import InputError
+from tedd.version import __version__
 
 
 def dispatch(options: Namespace) -> int:
@@ -33,7 +33,7 @@ def _version() -> int:
     from tedd.readers.installed import describe_tvm
     from tedd.render.engine import describe
 
-    terminal.show(f"tedd {tedd.__version__}")
+    terminal.show(f"tedd {__version__}")
     terminal.show(f"TVM: {describe_tvm()}")
     terminal.show(f"layout: {describe()}")
     return OK

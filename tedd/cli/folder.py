@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from tedd.base.files import path_text, write_whole
 from tedd.cli import commands, terminal
 from tedd.cli.arguments import FIGURE_FORMATS
 from tedd.cli.inputs import is_plain_folder
@@ -23,7 +24,6 @@ from tedd.cli.output import (
 from tedd.cli.pairs import pairs_among
 from tedd.cli.status import BAD_INPUT, OK
 from tedd.errors import FileError, InputError
-from tedd.files import path_text, write_whole
 
 _PICTURES = ("html", "svg", "png", "pdf", "dot")
 _INDEX = "index.html"
@@ -139,7 +139,7 @@ def _joined(jobs: list[Job], options: Namespace) -> Answer:
 
 
 def _save_each(jobs: list[Job], inputs: list[str], options: Namespace) -> int:
-    from tedd.render.page import Entry, index_page
+    from tedd.render.page.documents import Entry, index_page
 
     names = dict(zip(map(id, jobs), _file_names(jobs, options.format), strict=True))
     protect(inputs, [os.path.join(options.output, name) for name in (*names.values(), _INDEX)])

@@ -10,15 +10,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import tedd
+from tedd.base.files import read_stream, read_text
 from tedd.cli.output import format_of
 from tedd.errors import FileError, InputError, TeddError
-from tedd.files import read_stream, read_text
-from tedd.loading import from_text
-from tedd.model.graph import Graph
-from tedd.model.schedule import Schedule
+from tedd.loading.objects import take_snapshot
+from tedd.loading.text import from_text
+from tedd.model.trace import TraceData
 from tedd.readers.tvmscript import is_tvmscript, run_tvmscript
-from tedd.trace import Trace
+from tedd.snapshots.graph import Graph
+from tedd.snapshots.schedule import Schedule
+from tedd.trace import Trace, public_trace
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,12 @@ class Source:
 
     def snapshot(self, params: list[str] | None = None) -> Schedule | Graph:
         """Its snapshot. In a model, the inputs that match `params` are weights."""
-        snapshot = tedd.snapshot(self.content, self.function)
+        snapshot = take_snapshot(self.content, self.function)
         if not params or isinstance(snapshot, Schedule):
             return snapshot
         names = [node.name for node in snapshot.nodes if node.kind == "input"]
         matched = [name for name in names if any(fnmatchcase(name, each) for each in params)]
-        return tedd.snapshot(snapshot, params=[*params, *matched])
+        return take_snapshot(snapshot, params=[*params, *matched])
 
 
 def is_plain_folder(path: str) -> bool:
@@ -64,7 +65,7 @@ def _from_text(text: str, name: str, options: Namespace) -> Source:
         with _naming(name):
             return _from_tvmscript(text, name, options)
     try:
-        return Source(from_text(text, name, options.function), options.function)
+        content = from_text(text, name, options.function)
     except InputError as error:
         if format_of(name) != "py":
             raise
@@ -72,6 +73,9 @@ def _from_text(text: str, name: str, options: Namespace) -> Source:
             f"{name} defines no TVMScript module or function; "
             "to see what a script does with TVM, use `tedd run`"
         ) from error
+    return Source(
+        public_trace(content) if isinstance(content, TraceData) else content, options.function
+    )
 
 
 def _from_tvmscript(text: str, name: str, options: Namespace) -> Source:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from tedd.base.files import path_text, write_whole
 from tedd.cli import terminal
 from tedd.cli.arguments import suffixes
 from tedd.cli.status import OK
 from tedd.errors import FileError, InputError
-from tedd.files import path_text, write_whole
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import Any
 from tedd.analysis.wording import launch_text, shape_text, tensor_bytes
 from tedd.cli.output import Answer, as_json
 from tedd.cli.terminal import one_line
-from tedd.model.graph import Graph
-from tedd.model.schedule import Kernel, Schedule, Tensor
+from tedd.model.schedule import Kernel, Tensor
+from tedd.snapshots.graph import Graph
+from tedd.snapshots.schedule import Schedule
 from tedd.views.schedule.labels import captions
 
 Rows = Iterable[Sequence[object]]

@@ -11,9 +11,10 @@ from tedd.cli.output import Answer, as_json
 from tedd.cli.summary import Rows, tables
 from tedd.errors import InputError
 from tedd.model.finding import SEVERITIES, Finding
-from tedd.model.schedule import Schedule
-from tedd.model.trace import Snapshot, State, Step
+from tedd.model.schedule import ScheduleData
+from tedd.model.trace import Snapshot, State
 from tedd.readers.target import read_device
+from tedd.snapshots.step import Step
 from tedd.trace import Trace
 
 Numbered = tuple[int, Step]
@@ -164,6 +165,6 @@ def _findings_after(number: int, step: Step, name: str, target: str | None) -> I
         yield Finding("warning", "unchecked", f"{where}: cannot be read: {content}", (), name)
         return
     device = read_device(target) or step.device
-    for schedule in [content] if isinstance(content, Schedule) else content.kernels.values():
+    for schedule in [content] if isinstance(content, ScheduleData) else content.kernels.values():
         for finding in findings_of(Nest(schedule), device):
             yield replace(finding, message=f"{where}: {finding.message}")

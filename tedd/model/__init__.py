@@ -1,1 +1,1 @@
-"""Typed, immutable snapshots and their JSON. Nothing here needs TVM."""
+"""Snapshots, findings, changes and steps, as plain immutable data."""

@@ -12,15 +12,14 @@ wired to the call's arguments. Any other function is held once, by a "function" 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from tedd.errors import InputError
-from tedd.files import StrPath, write_whole
 from tedd.model.graph_syntax import Syntax
 from tedd.model.graph_type import Type
-from tedd.model.schedule import Schedule, Size
+from tedd.model.schedule import ScheduleData, Size
 
 NodeKind = Literal[
     "input",  # a parameter of the graph
@@ -114,14 +113,9 @@ class Value:
     """For a weight: "weight", "bias", "gamma", "beta", "mean" or "var"; empty if no use tells."""
 
 
-@dataclass(frozen=True, repr=False)
-class Graph:
-    """A model as tedd read it. It holds no TVM object and no weight data.
-
-    >>> graph = tedd.snapshot(mod, params=params)  # doctest: +SKIP
-    >>> [node.op for node in graph.children("data")]  # doctest: +SKIP
-    ['nn.conv2d']
-    """
+@dataclass(frozen=True)
+class GraphData:
+    """The data of a Graph: a model as tedd read it, and how to go from node to node."""
 
     nodes: tuple[Node, ...]
     result: int
@@ -131,7 +125,7 @@ class Graph:
     """The name of the function that it was read from."""
     attrs: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The function's attributes."""
-    kernels: Mapping[str, Schedule] = field(default_factory=dict, hash=False)
+    kernels: Mapping[str, ScheduleData] = field(default_factory=dict, hash=False)
     """The TensorIR functions that it calls, by `Node.callee`."""
     input_aliases: tuple[str, ...] = ()
     output_aliases: tuple[str, ...] = ()
@@ -139,27 +133,6 @@ class Graph:
     """What a reader of any picture must know, such as why a kernel could not be read."""
     syntax: Syntax | None = None
     """What only `to_relay` needs; None for Relax, and for a graph derived from another."""
-
-    @cached_property
-    def inputs(self) -> tuple[Value, ...]:
-        """The parameters that are not weights."""
-        from tedd.analysis.graph.values import inputs_of
-
-        return inputs_of(self)
-
-    @cached_property
-    def outputs(self) -> tuple[Value, ...]:
-        """What the function returns, with tuples taken apart."""
-        from tedd.analysis.graph.values import outputs_of
-
-        return outputs_of(self)
-
-    @cached_property
-    def weights(self) -> tuple[Value, ...]:
-        """The parameters marked as weights, and the constants that are used as weights."""
-        from tedd.analysis.graph.values import weights_of
-
-        return weights_of(self)
 
     @cached_property
     def readers(self) -> Sequence[Sequence[int]]:
@@ -194,14 +167,11 @@ class Graph:
         return {node.id: node for node in self.nodes} | {node.name: node for node in self.nodes}
 
     def find(self, name: "Key") -> Node:
-        """The node with this name or id, or the one behind an input, output or alias."""
+        """The node with this name or id."""
         if isinstance(name, Node | Value):
             return self.nodes[name.index if isinstance(name, Node) else name.node]
         if name in self._named:
             return self._named[name]
-        for value in (*self.inputs, *self.outputs):
-            if value.name == name:
-                return self.nodes[value.node]
         from difflib import get_close_matches
 
         names = [node.name for node in self.nodes]
@@ -250,29 +220,6 @@ class Graph:
         held = self.nodes[start + 1 : self.ends[start]]
         return tuple(part for part in held if part.inside and part.inside[0] == start)
 
-    def weights_of(self, node: "Key") -> tuple[Value, ...]:
-        """The weights that a node or layer uses.
-
-        >>> [(w.role, w.shape) for w in layers.weights_of("conv2d_bias")]  # doctest: +SKIP
-        [('weight', (6, 3, 7, 7)), ('bias', (6,))]
-        """
-        used = [*self.parents(node), *self.parts(node)]
-        return tuple(self._weight_at[n.index] for n in used if n.index in self._weight_at)
-
-    @cached_property
-    def _weight_at(self) -> Mapping[int, Value]:
-        return {weight.node: weight for weight in self.weights}
-
-    def kernel(self, node: "Key") -> Schedule:
-        """The loop program that a call_tir node runs."""
-        call = self.find(node)
-        if call.callee not in self.kernels:
-            raise InputError(
-                f"{call.name} ({call.op}) has no kernel here; "
-                "name a call_tir node of a graph that was read from its module"
-            )
-        return self.kernels[call.callee]
-
     def producers_first(self) -> tuple[Node, ...]:
         """The top-level nodes, each after all that it reads."""
         return tuple(node for node in self.nodes if node.inside is None)
@@ -280,61 +227,6 @@ class Graph:
     def consumers_first(self) -> tuple[Node, ...]:
         """The top-level nodes, each after all that read it."""
         return self.producers_first()[::-1]
-
-    def with_aliases(self, inputs: Sequence[str] = (), outputs: Sequence[str] = ()) -> "Graph":
-        """A copy whose inputs and outputs go by other names; `find` knows both.
-
-        >>> graph.with_aliases(["image"], ["logits"]).outputs[0].name  # doctest: +SKIP
-        'logits'
-        """
-        from tedd.analysis.graph.values import check_aliases
-
-        check_aliases(self, inputs, outputs)
-        return replace(
-            self,
-            input_aliases=tuple(inputs) or self.input_aliases,
-            output_aliases=tuple(outputs) or self.output_aliases,
-        )
-
-    def layers(self) -> "Graph":
-        """The graph with each convolution, dense layer and the like merged into one node.
-
-        >>> layers = graph.layers()  # doctest: +SKIP
-        >>> [part.op for part in layers.parts("conv2d_bias")]  # doctest: +SKIP
-        ['nn.conv2d', 'nn.bias_add']
-        """
-        return self._layers
-
-    @cached_property
-    def _layers(self) -> "Graph":
-        from tedd.analysis.graph.layers import merge_layers
-
-        return merge_layers(self)
-
-    def inspect(self) -> dict[str, Any]:
-        """The inputs, the outputs, and counts of the nodes and operators, as plain data."""
-        from tedd.analysis.graph.values import inspect
-
-        return inspect(self)
-
-    def to_relay(self, types: bool = True) -> str:
-        """The text of a module that `relay.parse` reads. Without `types`, only inputs have them."""
-        from tedd.analysis.graph.relay_printer import print_relay
-
-        return print_relay(self, types)
-
-    def to_json(self) -> str:
-        """The snapshot as JSON text, which `tedd.load` reads back."""
-        from tedd.model.graph_json import graph_text
-
-        return graph_text(self)
-
-    def save(self, path: StrPath) -> None:
-        """Write the snapshot to `path` as JSON."""
-        write_whole(path, self.to_json())
-
-    def __repr__(self) -> str:
-        return f"<tedd.Graph: {len(self.nodes)} nodes>"
 
 
 Key = str | Node | Value

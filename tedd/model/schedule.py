@@ -4,8 +4,6 @@ import enum
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from tedd.files import StrPath, write_whole
-
 Path = tuple[int, int]
 """A stage's position in the schedule, then the position of one of its itervars or tensors."""
 
@@ -264,16 +262,12 @@ class Kernel:
     """Lowering may allocate more than `shared_bytes`."""
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Schedule:
-    """A loop program as tedd read it. It holds no TVM object, so it can be saved and loaded.
+@dataclass(frozen=True, slots=True)
+class ScheduleData:
+    """The data of a Schedule: a loop program as tedd read it.
 
     Stages are in program order. One that is attached to a loop runs before the rest of that
     loop's body if it comes before the loop's owner in `stages`, and after it otherwise.
-
-    >>> snap = tedd.snapshot(schedule)  # doctest: +SKIP
-    >>> [stage.name for stage in snap.stages]  # doctest: +SKIP
-    ['A', 'B', 'C']
     """
 
     stages: tuple[Stage, ...]
@@ -297,16 +291,3 @@ class Schedule:
 
     def tensor(self, path: Path) -> Tensor:
         return self.stages[path[0]].outputs[path[1]]
-
-    def to_json(self) -> str:
-        """The snapshot as JSON text, which `tedd.load` reads back."""
-        from tedd.model.schedule_json import schedule_text
-
-        return schedule_text(self)
-
-    def save(self, path: StrPath) -> None:
-        """Write the snapshot to `path` as JSON."""
-        write_whole(path, self.to_json())
-
-    def __repr__(self) -> str:
-        return f"<tedd.Schedule: {len(self.stages)} stages>"

@@ -1,19 +1,15 @@
 """The steps of a trace, and the states of the program between them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from tedd.model.device import Device
-from tedd.model.finding import Finding
-from tedd.model.graph import Graph
-from tedd.model.schedule import Schedule
+from tedd.model.graph import GraphData
+from tedd.model.schedule import ScheduleData
 
-if TYPE_CHECKING:
-    from tedd.model.change import Change
-
-Snapshot = Schedule | Graph
+Snapshot = ScheduleData | GraphData
 StepKind = Literal["primitive", "pass", "added"]
 
 UNRECORDED = "unrecorded"
@@ -52,17 +48,14 @@ class State:
         """One function, with its kernels; None if there is no such one, or it cannot be read."""
         if name is None or name not in self.digests or isinstance(found := self.read(name), str):
             return None
-        if isinstance(found, Schedule):
+        if isinstance(found, ScheduleData):
             return found
         called = dict.fromkeys(node.callee for node in found.nodes if node.callee in self.digests)
         callees = {callee: self.read(callee) for callee in called}
-        kernels = {callee: each for callee, each in callees.items() if isinstance(each, Schedule)}
+        kernels = {
+            callee: each for callee, each in callees.items() if isinstance(each, ScheduleData)
+        }
         return replace(found, kernels={**kernels, **found.kernels}) if kernels else found
-
-    @cached_property
-    def functions(self) -> Mapping[str, Snapshot]:
-        found = {name: self.snapshot(name) for name in self.digests}
-        return {name: snapshot for name, snapshot in found.items() if snapshot is not None}
 
 
 class StoredState(State):
@@ -107,14 +100,9 @@ class Source:
         return f"{self.file}:{self.line}"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Step:
-    """One primitive, one pass, or one object that was added by hand.
-
-    >>> step = trace.steps[0]  # doctest: +SKIP
-    >>> step.name, [change.message for change in step.changes]  # doctest: +SKIP
-    ('split', ['C: i (1024) split into i.outer (32) x i.inner (32)'])
-    """
+@dataclass(frozen=True, eq=False)
+class StepData:
+    """The data of a Step: one primitive, one pass, or one object that was added by hand."""
 
     name: str
     kind: StepKind
@@ -135,21 +123,6 @@ class Step:
     """The target that `findings` are for."""
 
     @cached_property
-    def snapshot(self) -> Snapshot | None:
-        """The schedule, or the module's default function, after the step; None if it has none."""
-        return self.after.snapshot(self.after.default)
-
-    @property
-    def functions(self) -> Mapping[str, Snapshot]:
-        """Each function after the step, by name. A TE schedule goes by "main"."""
-        return self.after.functions
-
-    @property
-    def functions_before(self) -> Mapping[str, Snapshot]:
-        """Each function as the step found it."""
-        return self.before.functions if self.before else {}
-
-    @cached_property
     def changed_functions(self) -> tuple[str, ...]:
         """The functions that it changed, added or removed, the default one first."""
         old, new = self.before.digests if self.before else {}, self.after.digests
@@ -165,19 +138,9 @@ class Step:
             return True
         return self.before.attributes != self.after.attributes
 
-    @cached_property
-    def changes(self) -> "tuple[Change, ...]":
-        """What it did, in the words of `tedd.diff`. In a module, each names its function."""
-        from tedd.analysis.steps import changes_of
 
-        return changes_of(self, self.changed_functions)
+class TraceData:
+    """The data of a Trace."""
 
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        """What `tedd.check` finds after the step and did not find before it."""
-        from tedd.analysis.steps import new_findings
-
-        return tuple(new_findings(self))
-
-    def __repr__(self) -> str:
-        return f"<tedd.Step: {self.name}({self.arguments})>"
+    def __init__(self, steps: Sequence[StepData], notes: list[str]) -> None:
+        self.steps, self.notes = steps, notes

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, cast
 
-from tedd import limits
+from tedd.base import limits
+from tedd.base.trampoline import Steps, run
 from tedd.errors import InputError
-from tedd.model.graph import Body, Graph, NodeKind
+from tedd.model.graph import Body, GraphData, NodeKind
 from tedd.model.graph_layout import default_layouts
 from tedd.model.graph_syntax import Spelling, Syntax, Use, Variable
 from tedd.readers.graph_drafts import Draft, finish, implied_type
 from tedd.readers.graph_plan import Plan, group_kind, stands_at_each_use
 from tedd.readers.graph_terms import Block, Term
-from tedd.trampoline import Steps, run
 
 Lookup = Callable[[str], Term | None]
 """The global function of this name, if the module has one that is a graph."""
@@ -21,7 +21,7 @@ _ARANGE_COPIES = ("start", "stop", "step")
 
 
 class Built(NamedTuple):
-    graph: Graph
+    graph: GraphData
     arrays: Mapping[int, Any]
     """The TVM array of each live constant, by node."""
 
@@ -43,7 +43,7 @@ def build_graph(
         tuple(builder.spellings.values()),
         tuple(sorted(type_definitions)),
     )
-    graph = Graph(
+    graph = GraphData(
         finish(builder.drafts, dialect),
         result,
         dialect,

@@ -6,7 +6,7 @@ Relay's graph form has no scopes, so a term goes to the innermost block that hol
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tedd import limits
+from tedd.base import limits
 from tedd.model.graph import NodeKind
 from tedd.readers.graph_terms import Block, Term
 

@@ -29,6 +29,11 @@ def kind_of(obj: Any) -> ObjectKind:
     return kind
 
 
+def is_live(obj: Any) -> bool:
+    """Whether `obj` is an object of TVM's that tedd can read."""
+    return _kind(obj) is not None
+
+
 def _kind(obj: Any) -> ObjectKind | None:
     classes = _tvm_classes(obj)
     if "Schedule" in classes:

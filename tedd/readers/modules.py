@@ -1,9 +1,11 @@
 """The functions of an IRModule, and which of them to show."""
 
+from collections.abc import Callable
 from typing import Any
 
+import tvm
+
 from tedd.errors import InputError
-from tedd.readers.expressions import walk
 
 _MOST_LISTED = 30
 
@@ -45,10 +47,9 @@ def choose_function(module: Any, name: str | None) -> str:
 def _callees(func: Any) -> set[str]:
     """The names of the module's functions that `func` refers to."""
     if type(func).__name__ == "PrimFunc":
-        from tedd.readers.tensorir.statements import descend, expressions_of
-
-        exprs = [e for stmt, op, _ in descend(func.body) for e in expressions_of(stmt, op)]
-        nodes = [node.op for node in walk(*exprs) if type(node).__name__ == "Call"]
+        found: list[Any] = []
+        _visit_tir(func.body, found.append)
+        nodes = [node.op for node in found if type(node).__name__ == "Call"]
     elif ".relax." in type(func).__module__:
         from tvm import relax
 
@@ -59,3 +60,13 @@ def _callees(func: Any) -> set[str]:
         nodes = []
         relay.analysis.post_order_visit(func, nodes.append)
     return {str(node.name_hint) for node in nodes if type(node).__name__ == "GlobalVar"}
+
+
+def _visit_tir(body: Any, visit: Callable[[Any], None]) -> None:
+    tir = getattr(tvm, "tirx", None) or tvm.tir
+    if hasattr(tir, "stmt_functor"):
+        tir.stmt_functor.post_order_visit(body, visit)
+    else:
+        import tvm_ffi
+
+        tvm_ffi.structural_walk(body, visit)

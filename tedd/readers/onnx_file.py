@@ -9,7 +9,7 @@ import types
 import warnings
 from typing import Any
 
-from tedd import limits
+from tedd.base import limits
 from tedd.errors import FileError, InputError, LimitError
 from tedd.readers.failure import cause_of
 from tedd.readers.installed import require

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from tedd import limits
-from tedd.model.graph import Graph
-from tedd.model.schedule import Schedule
+from tedd.base import limits
+from tedd.base.trampoline import Steps, run
+from tedd.model.graph import GraphData
+from tedd.model.schedule import ScheduleData
 from tedd.readers import graph_terms as terms
 from tedd.readers import modules
 from tedd.readers.failure import cause_of
 from tedd.readers.graph_builder import Built, build_graph
 from tedd.readers.graph_terms import Block, Term
 from tedd.readers.relax_values import Values, either, is_array, span_of
-from tedd.trampoline import Steps, run
 
-KernelReader = Callable[[str, Any], Schedule]
+KernelReader = Callable[[str, Any], ScheduleData]
 
 _VARIABLES = ("Var", "DataflowVar")
 # TVM registers no names for the first one's arguments, and the second one's in the wrong order.
@@ -28,7 +28,7 @@ _ARGUMENTS = {
 
 def read_relax(
     func: Any, name: str | None = None, module: Any = None, kernel: KernelReader | None = None
-) -> Graph:
+) -> GraphData:
     """The graph of a Relax function. `kernel` reads each TensorIR function that it calls."""
     graph = build_relax(func, name, module).graph
     functions = _functions(module)
@@ -52,7 +52,7 @@ def _functions(module: Any) -> dict[str, Any]:
     return {} if module is None else modules.functions(module)
 
 
-def _read_kernel(name: str, func: Any) -> Schedule:
+def _read_kernel(name: str, func: Any) -> ScheduleData:
     from tedd.readers.tensorir import read_primfunc
 
     return read_primfunc(func, name)

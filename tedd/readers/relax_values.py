@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Mapping
 from typing import Any
 
-from tedd import limits
+from tedd.base import limits
 from tedd.model.graph_type import UNKNOWN, Type
 from tedd.readers.expressions import size_of
 from tedd.readers.graph_terms import comparable

@@ -4,24 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from tedd.analysis.graph.values import weights_of
 from tedd.errors import InputTypeError
 from tedd.readers.graph_builder import Built
 from tedd.readers.kinds import kind_of
 from tedd.readers.own_work import own_work
 
 
-def weights(
-    mod: Any, params: Mapping[str, Any] | None = None, function: str | None = None
+def read_weights(
+    mod: Any, params: Mapping[str, Any] | None, function: str | None
 ) -> dict[str, Any]:
-    """The weights of a Relay or Relax module or function as NumPy arrays, by their graph's names.
-
-    Constants are read from the model, and parameters from `params`. A parameter that `num_input`
-    marks is left out unless `params` has it, since the model holds no data for it.
-
-    >>> arrays = tedd.weights(mod, params)  # doctest: +SKIP
-    >>> [arrays[w.name].shape for w in tedd.snapshot(mod, params=params).weights]  # doctest: +SKIP
-    [(6, 3, 7, 7), (6,)]
-    """
+    """The arguments are those of `tedd.weights`."""
     if params is not None and not hasattr(params, "items"):
         raise InputTypeError(
             f"params= is a {type(params).__name__}; pass a dict of names to arrays"
@@ -34,7 +27,7 @@ def weights(
     ]
     found = {
         weight.name: constants.get(weight.node, given.get(weight.name))
-        for weight in replace(graph, nodes=tuple(marked)).weights
+        for weight in weights_of(replace(graph, nodes=tuple(marked)))
     }
     return {name: _as_numpy(array) for name, array in found.items() if array is not None}
 
@@ -53,7 +46,7 @@ def _build(model: Any, function: str | None) -> Built:
         model, module = model[name], model
     kind = kind_of(model)
     if kind == "relay":
-        from tedd.readers.relay import build_relay
+        from tedd.readers.relay.reader import build_relay
 
         return build_relay(model, name, module)
     if kind == "relax":

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from typing import IO, cast
 
-from tedd import limits
+from tedd.base import limits
 from tedd.errors import InputError, LayoutError
 from tedd.render import worker
 

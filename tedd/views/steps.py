@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tedd.analysis.steps import Outline, changes_of
 from tedd.model.finding import Finding
-from tedd.model.trace import Step
+from tedd.model.trace import StepData
 
 _WIDTH = 100
 _CHANGES_SHOWN = 6
@@ -14,7 +14,7 @@ _FINDINGS_SHOWN = 4
 _FUNCTIONS_SHOWN = 2
 
 
-def listing(steps: Sequence[Step], notes: Sequence[str], unchanged: bool) -> list[str]:
+def listing(steps: Sequence[StepData], notes: Sequence[str], unchanged: bool) -> list[str]:
     """The lines of the list. Without `unchanged`, it leaves out passes that did nothing."""
     outline = Outline(steps)
     shown = [n for n in range(len(steps)) if unchanged or not outline.is_idle(n)]
@@ -40,7 +40,7 @@ def listing(steps: Sequence[Step], notes: Sequence[str], unchanged: bool) -> lis
     return [*lines, *notes, _total(len(steps), len(steps) - len(shown))]
 
 
-def _headline(step: Step) -> str:
+def _headline(step: StepData) -> str:
     parts = [f"{step.name}({step.arguments})" if step.arguments else step.name]
     if step.error:
         parts.append("FAILED")
@@ -66,7 +66,7 @@ def _details(outline: Outline, number: int) -> Iterator[str]:
         yield step.error
 
 
-def _changes(step: Step) -> Iterator[str]:
+def _changes(step: StepData) -> Iterator[str]:
     """A pass may change hundreds of functions, so only the first few are compared."""
     names, others = step.changed_functions[:_FUNCTIONS_SHOWN], len(step.changed_functions)
     changes = changes_of(step, names)

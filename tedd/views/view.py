@@ -1,14 +1,10 @@
 """A snapshot seen in one of its views: all that a renderer is given."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from tedd.errors import InputError
 from tedd.model.finding import Finding
-from tedd.model.schedule import Schedule
-from tedd.views.diagram import Detail, Diagram, Line, Mark, Options
-
-if TYPE_CHECKING:
-    from tedd.model.graph import Graph
+from tedd.views.diagram import Detail, Diagram, Line, Mark
 
 
 class View(Protocol):
@@ -40,16 +36,6 @@ class View(Protocol):
 
     def openings(self) -> dict[str, tuple[str, "View"]]:
         """For each id that stands for a picture of its own: a title, and that picture."""
-
-
-def view_of(snapshot: "Schedule | Graph", name: str | None, options: Options) -> View:
-    if isinstance(snapshot, Schedule):
-        from tedd.views.schedule import ScheduleView
-
-        return ScheduleView(snapshot, name, options)
-    from tedd.views.graph_view import GraphView
-
-    return GraphView(snapshot, name, options)
 
 
 def chosen_view(name: str | None, names: tuple[str, ...], subject: str) -> str:

@@ -1,6 +1,7 @@
 """A small Schedule built with no TVM, for tests of everything after the readers."""
 
-from tedd.model.schedule import IterVar, Kind, Relation, Schedule, Stage, Tensor
+from tedd.model.schedule import IterVar, Kind, Relation, Stage, Tensor
+from tedd.snapshots.schedule import Schedule
 
 
 def schedule(name="C", loop="i"):

@@ -9,7 +9,8 @@ import pytest
 
 from tedd import Trace
 from tedd.analysis.kernels import with_kernels
-from tedd.model.schedule import IterVar, Kind, Schedule, Stage, Tensor
+from tedd.model.schedule import IterVar, Kind, Stage, Tensor
+from tedd.snapshots.schedule import Schedule
 from tests.cases import handmade
 from tests.cli.support import RELAY, Command
 from tests.support import ROOT

@@ -41,7 +41,7 @@ def test_help_imports_nothing_of_the_library(tedd):
     imported = set(re.findall(r"\| +(\S+)$", result.stderr, re.MULTILINE))
     assert all(word in result.stdout for word in ("draw", "diff", "check", "inspect", "run"))
     assert {"argparse", "tedd.cli"} <= imported
-    assert imported.isdisjoint({"dataclasses", "json", "tedd.api", "tedd.files"})
+    assert imported.isdisjoint({"dataclasses", "json", "tedd.api", "tedd.base.files"})
 
 
 def test_version_names_what_is_found(tedd):

@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import tedd
-from tedd import limits
+from tedd.base import limits
 from tedd.readers.onnx_file import import_onnx
 
 pytestmark = pytest.mark.tvm

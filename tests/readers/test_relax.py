@@ -19,11 +19,11 @@ from tvm.relax import op
 from tvm.relax.dpl import is_op, wildcard
 
 import tedd
+from tedd import weights
 from tedd.errors import InputError
-from tedd.model.graph_json import graph_from
 from tedd.readers.relax import read_relax
-from tedd.readers.weights import weights
 from tests.cases.llama import llama
+from tests.texts import json_graph
 
 Tensor = getattr(relax, "TensorStructInfo", None) or relax.TensorType
 
@@ -49,7 +49,7 @@ def fuse(module):
 
 
 def saved(graph):
-    return graph_from(json.loads(graph.to_json()))
+    return json_graph(json.loads(graph.to_json()))
 
 
 def attention(*inputs):

@@ -14,11 +14,11 @@ from tvm import relay
 from tvm.relay import testing
 
 import tedd
+from tedd import weights
 from tedd.errors import InputError
-from tedd.model.graph_json import validate
-from tedd.readers.relay_text import read_relay_text
-from tedd.readers.weights import weights
+from tedd.formats.graph_json import validate
 from tests.cases import workloads
+from tests.texts import relay_graph
 
 NETWORKS = {
     "mlp": lambda: testing.mlp.get_net(1),
@@ -122,14 +122,14 @@ def test_networks_agree_with_tvm(name):
         graph = tedd.snapshot(module)
         assert graph.inspect()["ops"] == counts
         assert our_edges(graph) == tvm_edges(module["main"])
-        assert our_edges(read_relay_text(module.astext())) == our_edges(graph)
+        assert our_edges(relay_graph(module.astext())) == our_edges(graph)
     assert_prints_back(fused)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_control_flow(name):
     module = relay.parse(HEADER + PROGRAMS[name])
-    live, text = tedd.snapshot(module), read_relay_text(module.astext())
+    live, text = tedd.snapshot(module), relay_graph(module.astext())
     assert [(n.op, n.inputs, n.inside) for n in live.nodes] == [
         (n.op, n.inputs, n.inside) for n in text.nodes
     ]
@@ -179,7 +179,7 @@ def programs(draw):
 @given(programs())
 @settings(max_examples=60)
 def test_a_program_and_its_text_give_one_graph(module):
-    assert read_relay_text(module.astext()) == tedd.snapshot(module)
+    assert relay_graph(module.astext()) == tedd.snapshot(module)
     assert_prints_back(module)
 
 
@@ -268,18 +268,18 @@ def test_ops_that_register_no_attributes_print_back(make):
     module = typed(make(relay.var("x", shape=(2,), dtype="int32")))
     assert_prints_back(module)
     graph = tedd.snapshot(module)
-    assert read_relay_text(graph.to_relay()).to_relay() == graph.to_relay()
+    assert relay_graph(graph.to_relay()).to_relay() == graph.to_relay()
 
 
 def test_a_missing_attribute_is_not_printed():
     with pytest.raises(InputError, match="metadata"):
-        read_relay_text(str(relay.split(relay.var("x"), 2).astuple())).to_relay()
+        relay_graph(str(relay.split(relay.var("x"), 2).astuple())).to_relay()
 
 
 @pytest.mark.parametrize("cuts", [3, [1, 4]])
 def test_a_typed_split_needs_no_metadata(cuts):
     module = typed(relay.split(relay.var("x", shape=(2, 6)), cuts, axis=-1).astuple())
-    assert read_relay_text(str(module)) == tedd.snapshot(module)
+    assert relay_graph(str(module)) == tedd.snapshot(module)
 
 
 def test_public_dumps_print_back():
@@ -297,14 +297,14 @@ def test_functions_that_share_a_variable():
     shared = relay.exp(x)
     functions = {helper: relay.tanh(shared), relay.GlobalVar("main"): helper(shared)}
     module = tvm.IRModule({name: relay.Function([x], body) for name, body in functions.items()})
-    assert read_relay_text(str(module)) == tedd.snapshot(module)
+    assert relay_graph(str(module)) == tedd.snapshot(module)
 
 
 def test_a_module_lowered_for_the_vm():
     module, _ = relay.vm.VMCompiler().optimize(typed(testing.mlp.get_net(1)), "llvm")
     graph = tedd.snapshot(module)
     validate(graph)
-    assert graph.inspect()["nodes"] == read_relay_text(str(module)).inspect()["nodes"]
+    assert graph.inspect()["nodes"] == relay_graph(str(module)).inspect()["nodes"]
     with pytest.raises(InputError, match="no Relay definition"):
         graph.to_relay()
 

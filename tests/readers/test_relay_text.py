@@ -5,11 +5,10 @@ import re
 import pytest
 
 import tedd
-from tedd import limits
+from tedd.base import limits
 from tedd.errors import InputError, LimitError, TeddError
-from tedd.model.graph_json import graph_from
-from tedd.readers.relay_text import read_relay_text
 from tests.support import ROOT, public_data
+from tests.texts import json_graph, relay_graph
 
 CASES = ROOT / "tests" / "cases" / "relay_text"
 NETWORK = {"nn.conv2d": 1, "nn.relu": 1, "add": 1, "nn.max_pool2d": 1}
@@ -36,7 +35,7 @@ def text_of(name):
 
 
 def case(name):
-    return read_relay_text(text_of(name))
+    return relay_graph(text_of(name))
 
 
 def parents(graph, name):
@@ -47,7 +46,7 @@ def parents(graph, name):
 def test_each_case_reads_saves_and_draws(name):
     graph = case(name)
     assert graph.inspect()["ops"] == OPS[name]
-    assert graph_from(json.loads(graph.to_json(), parse_constant=pytest.fail)) == graph
+    assert json_graph(json.loads(graph.to_json(), parse_constant=pytest.fail)) == graph
     for view in ("graph", "layers"):
         figure = tedd.draw(graph, view=view)
         assert "output" in figure.text
@@ -84,9 +83,7 @@ def test_lets_dissolve():
 
 
 def test_a_value_that_both_branches_use_belongs_to_neither():
-    graph = read_relay_text(
-        "fn (%c: bool, %x) { if (%c) { %0 = exp(%x); tanh(%0) } else { log(%0) } }"
-    )
+    graph = relay_graph("fn (%c: bool, %x) { if (%c) { %0 = exp(%x); tanh(%0) } else { log(%0) } }")
     inside = {node.op: node.inside and node.inside[1] for node in graph.nodes}
     assert (inside["exp"], inside["tanh"], inside["log"]) == (None, 0, 1)
 
@@ -96,7 +93,7 @@ def test_device_addresses_are_left_out():
 
 
 def test_version_0_6():
-    graph = read_relay_text(
+    graph = relay_graph(
         "v0.0.4\nfree_var %x: Tensor[(2), float32]\nlet %r = ref(%x);\n"
         "let %u = (%r := exp(%x));\n%r^\n// meta data omitted\n"
     )
@@ -104,7 +101,7 @@ def test_version_0_6():
 
 
 def test_hand_written_text():
-    graph = read_relay_text(
+    graph = relay_graph(
         """// a comment /* and /* a nested */ one */
         extern type T[A]
         def @f(%x:float32,%y:float32) { let %x = %x + %y * 2f; /* a /* b */ */ %x - 1f < %y }"""
@@ -116,7 +113,7 @@ def test_hand_written_text():
 
 def test_a_tir_function_is_passed_over():
     text = "@k = # from tvm.script import tir as T\n@T.prim_func\ndef k():\n  pass\n\n"
-    assert read_relay_text(text + text_of("let")) == case("let")
+    assert relay_graph(text + text_of("let")) == case("let")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -140,7 +137,7 @@ def test_files_as_people_save_them(tmp_path, encoding, log):
 )
 def test_errors_say_where_and_what(text, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        read_relay_text(text)
+        relay_graph(text)
 
 
 def test_public_dumps():
@@ -151,21 +148,21 @@ def test_public_dumps():
         called = re.findall(r"(?:^\s*|= )([a-z][\w.]*)\(", text, re.MULTILINE)
         graph = tedd.load(path)
         assert graph.inspect()["ops"] == {op: called.count(op) for op in called}, path.name
-        assert graph_from(json.loads(graph.layers().to_json())) == graph.layers()
+        assert json_graph(json.loads(graph.layers().to_json())) == graph.layers()
 
 
 @pytest.mark.parametrize("step", ["%{n} = exp({last});", "let %v{n} = exp({last});"])
 def test_long_chains_need_no_recursion(step):
     prefix = "%v" if "let" in step else "%"
     lines = [step.format(n=n, last=f"{prefix}{n - 1}" if n else "%x") for n in range(5000)]
-    graph = read_relay_text("fn (%x) {\n" + "\n".join(lines) + f"\n{prefix}4999 }}")
-    assert read_relay_text(graph.to_relay()).inspect()["ops"] == {"exp": 5000}
+    graph = relay_graph("fn (%x) {\n" + "\n".join(lines) + f"\n{prefix}4999 }}")
+    assert relay_graph(graph.to_relay()).inspect()["ops"] == {"exp": 5000}
     assert "x5000" in tedd.draw(graph).dot
 
 
 def test_shared_values_are_read_once():
     lines = [f"%{n + 1} = (%{n}, %{n});" for n in range(100)]
-    graph = read_relay_text("fn (%x: float32) { %0 = exp(%x);" + "".join(lines) + "f(%100) }")
+    graph = relay_graph("fn (%x: float32) { %0 = exp(%x);" + "".join(lines) + "f(%100) }")
     assert len(graph.nodes) == 103
     assert len(graph.to_json() + graph.to_relay() + tedd.draw(graph, fold=False).dot) < 100_000
 
@@ -175,12 +172,12 @@ def nested_ifs(depth):
 
 
 def test_nesting_up_to_the_limit():
-    graph = read_relay_text(nested_ifs(limits.NESTING))
-    assert graph_from(json.loads(graph.to_json())) == read_relay_text(graph.to_relay())
+    graph = relay_graph(nested_ifs(limits.NESTING))
+    assert json_graph(json.loads(graph.to_json())) == relay_graph(graph.to_relay())
     assert tedd.draw(graph).dot.count("subgraph") == limits.NESTING
     for text in (nested_ifs(limits.NESTING + 1), "(" * 5000, "fn (%x: " + "(" * 5000):
         with pytest.raises(LimitError):
-            read_relay_text(text)
+            relay_graph(text)
 
 
 def test_copies_of_fused_bodies_meet_the_node_limit(monkeypatch):
@@ -189,7 +186,7 @@ def test_copies_of_fused_bodies_meet_the_node_limit(monkeypatch):
     for n in range(40):
         text += f"def @f{n + 1}(%x, Primitive=1) {{ @f{n}(@f{n}(%x)) }}"
     with pytest.raises(LimitError):
-        read_relay_text(text)
+        relay_graph(text)
 
 
 def damaged(text, rng):
@@ -206,10 +203,10 @@ def test_damaged_text_gives_a_valid_graph_or_our_error():
     read = 0
     for _ in range(1500):
         try:
-            graph = read_relay_text(damaged(rng.choice(texts), rng))
+            graph = relay_graph(damaged(rng.choice(texts), rng))
         except TeddError:
             continue
-        assert graph_from(json.loads(graph.to_json())) == graph
+        assert json_graph(json.loads(graph.to_json())) == graph
         assert tedd.draw(graph, view="layers").text
         read += 1
     assert read
@@ -218,15 +215,15 @@ def test_damaged_text_gives_a_valid_graph_or_our_error():
 @pytest.mark.parametrize("dump", [text_of("fused"), "fn (%x) { exp(%x) }\n"])
 @pytest.mark.parametrize("form", ["\x1b[32m[1] a.cc:2: \x1b[0m{}", "```\n{}```", "{}[12:00] done"])
 def test_what_a_terminal_puts_around_a_dump(form, dump):
-    assert read_relay_text(form.format(dump)) == read_relay_text(dump)
+    assert relay_graph(form.format(dump)) == relay_graph(dump)
 
 
 def test_a_mistyped_definition_is_no_log_line():
     with pytest.raises(InputError, match="line 2, column 1"):
-        read_relay_text("def @main() { 1 }\ndeff @other() { 2 }")
+        relay_graph("def @main() { 1 }\ndeff @other() { 2 }")
 
 
 @pytest.mark.parametrize("body", ["exp(%x)", "let %a = exp(%x); let %b = log(%a); %b"])
 def test_the_output_has_the_declared_type(body):
-    graph = read_relay_text(f"fn (%x) -> Tensor[(2), float32] {{ {body} }}")
+    graph = relay_graph(f"fn (%x) -> Tensor[(2), float32] {{ {body} }}")
     assert graph.outputs[0].shape == (2,)

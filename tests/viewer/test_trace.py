@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 import tedd
-from tedd.render.page import Entry, catalogue, index_page
+from tedd.render.page import catalogue
+from tedd.render.page.documents import Entry, index_page
 from tedd.render.sheets import to_svg
 from tests.viewer.support import SCHEDULE
 

@@ -7,9 +7,10 @@ import pytest
 
 import tedd
 from tedd.errors import InputError
-from tedd.model.schedule import IterVar, Kind, Relation, Schedule, Stage, Tensor
+from tedd.model.schedule import IterVar, Kind, Relation, Stage, Tensor
+from tedd.snapshots.schedule import Schedule
 from tedd.views.diagram import Options
-from tedd.views.diff import DiffView
+from tedd.views.diff.view import DiffView
 from tests.analysis.changes.support import graph
 from tests.analysis.changes.test_graph_structure import chain
 

@@ -9,13 +9,13 @@ from tedd.analysis.nest import Nest
 from tedd.analysis.wording import loop_name
 from tedd.model.device import Device
 from tedd.model.finding import Finding, Severity
-from tedd.model.schedule import IterVar, Path, Schedule, Stage, itervar_id, stage_id
+from tedd.model.schedule import IterVar, Path, ScheduleData, Stage, itervar_id, stage_id
 
 
 class Subject:
     def __init__(self, nest: Nest, device: Device | None) -> None:
         self.nest = nest
-        self.schedule: Schedule = nest.schedule
+        self.schedule: ScheduleData = nest.schedule
         self.stages = nest.schedule.stages
         self.device = device
 

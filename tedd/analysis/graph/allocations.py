@@ -1,9 +1,9 @@
 """Dataflow in lowered Relax, where a kernel returns nothing and fills a tensor that it is given."""
 
-from tedd.model.graph import Graph, Node
+from tedd.model.graph import GraphData, Node
 
 
-def fillers(graph: Graph) -> dict[int, int]:
+def fillers(graph: GraphData) -> dict[int, int]:
     """The call that fills each allocated tensor. Until its first call, it holds nothing to read."""
     found = {}
     for node in graph.nodes:
@@ -14,7 +14,7 @@ def fillers(graph: Graph) -> dict[int, int]:
     return found
 
 
-def _may_write(graph: Graph, call: Node) -> bool:
+def _may_write(graph: GraphData, call: Node) -> bool:
     if call.op == "call_packed":
         return not call.callee.startswith("vm.builtin.")
     return call.callee in graph.kernels and call.op in ("call", "vm.call_tir_dyn")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tedd.analysis.graph import ops, roles
 from tedd.analysis.graph.rearrange import renumbered
-from tedd.model.graph import GROUPS, Body, Graph, Node
+from tedd.model.graph import GROUPS, Body, GraphData, Node
 from tedd.model.graph_names import Names, stem_of
 
 _SCALING = ops.CASTS | {"multiply", "divide", "add"}
@@ -18,7 +18,7 @@ class _Layer(NamedTuple):
     """The one that gives the layer's value comes last."""
 
 
-def merge_layers(graph: Graph) -> Graph:
+def merge_layers(graph: GraphData) -> GraphData:
     layers = _Matcher(graph).layers()
     names = Names(node.name for node in graph.nodes)
     merged = {part.index for layer in layers for part in layer.parts}
@@ -62,7 +62,7 @@ def _operands(parts: list[Node]) -> tuple[int, ...]:
 
 
 class _Matcher:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: GraphData) -> None:
         self.graph = graph
         self.nodes = graph.nodes
         self.taken: set[int] = set()

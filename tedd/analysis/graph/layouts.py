@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 from tedd.analysis.graph import ops
-from tedd.model.graph import Graph, Node
+from tedd.model.graph import GraphData, Node
 
 _AXIS = re.compile(r"[A-Z]|[0-9]+[a-z]")
 _KEEPING = ops.ELEMENTWISE | ops.ACTIVATIONS | ops.NORMS | ops.MARKERS
@@ -17,7 +17,7 @@ _Link = tuple[int, int, Sequence[int] | None]
 """The second node has these axes of the first; None for all of them, in order."""
 
 
-def layouts(graph: Graph) -> dict[int, str]:
+def layouts(graph: GraphData) -> dict[int, str]:
     """The known layouts by node. A tuple's is that of its fields of the right rank."""
     origins = graph.origins
     links: dict[int, list[tuple[int, Sequence[int] | None]]] = defaultdict(list)
@@ -58,7 +58,7 @@ def _stated(node: Node) -> Iterator[tuple[int, str]]:
         yield node.inputs[1], attrs["kernel_layout"]
 
 
-def _links(graph: Graph, node: Node) -> Iterator[_Link]:
+def _links(graph: GraphData, node: Node) -> Iterator[_Link]:
     for source in _alike(graph, node):
         yield source, node.index, None
         yield node.index, source, None
@@ -75,7 +75,7 @@ def _links(graph: Graph, node: Node) -> Iterator[_Link]:
             yield node.inputs[0], node.index, [n for n in range(rank) if (n in named) == exclude]
 
 
-def _alike(graph: Graph, node: Node) -> Sequence[int]:
+def _alike(graph: GraphData, node: Node) -> Sequence[int]:
     """The operands that have the same layout as the result."""
     if not node.inputs:
         return ()

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tedd.model.graph import LEAVES, Body, Graph, Node
+from tedd.model.graph import LEAVES, Body, GraphData, Node
 from tedd.model.graph_names import Names
 
 
-def renumbered(graph: Graph, nodes: Sequence[Node], result: int) -> Graph:
+def renumbered(graph: GraphData, nodes: Sequence[Node], result: int) -> GraphData:
     """A graph of `nodes` in this order. Until now their `index` is only a key to refer to."""
     places: Mapping[int, int] = {node.index: n for n, node in enumerate(nodes)}
     moved = tuple(
@@ -28,7 +28,7 @@ def renumbered(graph: Graph, nodes: Sequence[Node], result: int) -> Graph:
     return replace(graph, nodes=moved, result=places[result], kernels=kernels, syntax=None)
 
 
-def extract(graph: Graph, start: int, end: int, results: Sequence[int]) -> Graph:
+def extract(graph: GraphData, start: int, end: int, results: Sequence[int]) -> GraphData:
     """Some adjacent nodes of one body, with all that they hold, as a graph of their own.
 
     What they read from outside, and the body's parameters, become its inputs.

@@ -10,7 +10,7 @@ from itertools import accumulate, groupby
 from operator import eq
 from typing import NamedTuple
 
-from tedd.model.graph import LEAVES, Graph, Node
+from tedd.model.graph import LEAVES, GraphData, Node
 
 _PERIODS_TRIED = 16
 _CONTEXTS = (1, 8, 64)
@@ -23,7 +23,7 @@ class Repeat(NamedTuple):
     """The nodes of each round, with all that they hold but no inputs or constants."""
 
 
-def find_repeats(graph: Graph) -> list[Repeat]:
+def find_repeats(graph: GraphData) -> list[Repeat]:
     """Repeats that do not overlap, in program order. Those that save most are chosen first."""
     finder = _Finder(graph)
     free = bytearray([1]) * len(finder.nodes)
@@ -76,7 +76,7 @@ class _Round(NamedTuple):
 
 
 class _Finder:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: GraphData) -> None:
         self.graph = graph
         self.nodes = [node for node in graph.nodes if node.kind not in LEAVES]
         self.places = {node.index: n for n, node in enumerate(self.nodes)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tedd.analysis.graph import ops
-from tedd.model.graph import LEAVES, Graph, Node
+from tedd.model.graph import LEAVES, GraphData, Node
 
 PREPARING = ops.TRANSPOSES | ops.RESHAPES | ops.CASTS | ops.MARKERS
 PREPARING |= {"layout_transform", "qnn.dequantize", "dequantize"}
@@ -20,7 +20,7 @@ _SLOTS = {
 _ADD = frozenset({"add"})
 
 
-def roles(graph: Graph) -> dict[int, str]:
+def roles(graph: GraphData) -> dict[int, str]:
     """The role of each leaf that is used as a weight, whether or not it is marked as one.
 
     It is empty for a constant that is handed to a kernel, which tells nothing of its use.
@@ -34,7 +34,7 @@ def roles(graph: Graph) -> dict[int, str]:
     return found
 
 
-def _uses(graph: Graph, node: Node) -> Iterator[tuple[Node, str]]:
+def _uses(graph: GraphData, node: Node) -> Iterator[tuple[Node, str]]:
     if node.callee:
         operands = (graph.nodes[graph.origins[index]] for index in node.inputs)
         yield from ((leaf, "") for leaf in operands if leaf.kind == "constant")
@@ -48,7 +48,7 @@ def _uses(graph: Graph, node: Node) -> Iterator[tuple[Node, str]]:
         yield from ((leaf, "bias") for leaf in [leaf_behind(graph, node.inputs[position])] if leaf)
 
 
-def leaf_behind(graph: Graph, index: int) -> Node | None:
+def leaf_behind(graph: GraphData, index: int) -> Node | None:
     """The input, constant or item of bundled weights that a value is, after some reshaping."""
     for _ in range(_LONGEST_PREPARATION):
         node = graph.nodes[graph.origins[index]]
@@ -61,7 +61,7 @@ def leaf_behind(graph: Graph, index: int) -> Node | None:
     return None
 
 
-def matrix_of(graph: Graph, node: Node) -> Node | None:
+def matrix_of(graph: GraphData, node: Node) -> Node | None:
     """The weight of a matmul that is a linear layer. A plain input counts only if transposed."""
     if not ops.is_op(node, ops.MATMULS) or len(node.inputs) < 2:
         return None
@@ -72,7 +72,7 @@ def matrix_of(graph: Graph, node: Node) -> Node | None:
     return leaf if transposed and ops.rank_of(leaf) == 2 else None
 
 
-def table_of(graph: Graph, node: Node) -> Node | None:
+def table_of(graph: GraphData, node: Node) -> Node | None:
     """The weight of a `take` that is an embedding."""
     if node.op != "take" or len(node.inputs) != 2 or node.attrs.get("axis") != 0:
         return None
@@ -80,11 +80,11 @@ def table_of(graph: Graph, node: Node) -> Node | None:
     return leaf if leaf and leaf.kind != "input" and ops.rank_of(leaf) == 2 else None
 
 
-def is_linear(graph: Graph, node: Node) -> bool:
+def is_linear(graph: GraphData, node: Node) -> bool:
     return ops.is_op(node, ops.DENSE) or matrix_of(graph, node) is not None
 
 
-def bias_position(graph: Graph, node: Node) -> int | None:
+def bias_position(graph: GraphData, node: Node) -> int | None:
     """Which operand of an `add` is a bias: one number per channel of a convolution or linear."""
     if not ops.is_op(node, _ADD) or len(node.inputs) != 2:
         return None

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tedd import limits
 from tedd.analysis.graph.layouts import fits, layouts
 from tedd.analysis.graph.roles import roles
+from tedd.base import limits
 from tedd.errors import InputError
-from tedd.model.graph import Graph, Node, Value
+from tedd.model.graph import GraphData, Node, Value
 from tedd.model.graph_type import Type
 
 
@@ -27,14 +27,14 @@ def _aliased(values: Sequence[Value], aliases: Sequence[str]) -> tuple[Value, ..
     return (*renamed, *values[len(renamed) :])
 
 
-def inputs_of(graph: Graph) -> tuple[Value, ...]:
+def inputs_of(graph: GraphData) -> tuple[Value, ...]:
     known = layouts(graph)
     nodes = [node for node in graph.nodes if node.kind == "input"]
     values = [_value(node.name, node, node.type, known.get(node.index, "")) for node in nodes]
     return _aliased(values, graph.input_aliases)
 
 
-def weights_of(graph: Graph) -> tuple[Value, ...]:
+def weights_of(graph: GraphData) -> tuple[Value, ...]:
     known, used = layouts(graph), roles(graph)
     return tuple(
         _value(node.name, node, node.type, known.get(node.index, ""), used.get(node.index, ""))
@@ -43,7 +43,7 @@ def weights_of(graph: Graph) -> tuple[Value, ...]:
     )
 
 
-def outputs_of(graph: Graph) -> tuple[Value, ...]:
+def outputs_of(graph: GraphData) -> tuple[Value, ...]:
     """An output is called after its node, with its position added where that gives several."""
     known = layouts(graph)
     result = graph.nodes[graph.result]
@@ -69,11 +69,11 @@ def outputs_of(graph: Graph) -> tuple[Value, ...]:
     return _aliased(values, graph.output_aliases)
 
 
-def check_aliases(graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+def check_aliases(graph: GraphData, inputs: Sequence[str], outputs: Sequence[str]) -> None:
     taken = {node.name: node.index for node in graph.nodes}
     for what, aliases, values in (
-        ("input", inputs, graph.inputs),
-        ("output", outputs, graph.outputs),
+        ("input", inputs, inputs_of(graph)),
+        ("output", outputs, outputs_of(graph)),
     ):
         if not aliases:
             continue
@@ -87,16 +87,16 @@ def check_aliases(graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -
                 raise InputError(f"the name {alias!r} is taken; choose another {what} alias")
 
 
-def inspect(graph: Graph) -> dict[str, Any]:
-    weights = {weight.node for weight in graph.weights}
+def inspect(graph: GraphData) -> dict[str, Any]:
+    weights = {weight.node for weight in weights_of(graph)}
     counted = [
         node.op
         for node in graph.producers_first()
         if node.index not in weights and not (node.kind == "function" and node.callee)
     ]
     return {
-        "inputs": list(map(_described, graph.inputs)),
-        "outputs": list(map(_described, graph.outputs)),
+        "inputs": list(map(_described, inputs_of(graph))),
+        "outputs": list(map(_described, outputs_of(graph))),
         "nodes": {"total": len(counted), **Counter(counted)},
         "ops": dict(Counter(node.op for node in graph.nodes if node.kind == "op")),
     }

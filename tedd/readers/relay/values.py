@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import tvm
 
-from tedd import limits
+from tedd.base import limits
 from tedd.model.graph_type import UNKNOWN, Type
 from tedd.model.schedule import Size
 from tedd.readers.expressions import size_of

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from tedd import limits
+from tedd.base import limits
+from tedd.base.trampoline import Steps, run
 from tedd.model.graph_syntax import ATTRS_CLASS, tuple_text
 from tedd.model.graph_type import UNKNOWN, Type
 from tedd.readers import graph_terms as terms
@@ -13,7 +14,6 @@ from tedd.readers.relay_text.scanner import Scanner
 from tedd.readers.relay_text.splits import restore_cuts
 from tedd.readers.relay_text.values import KEY, META, NAME, Values
 from tedd.readers.relay_text.variables import Variables
-from tedd.trampoline import Steps, run
 
 GLOBAL = re.compile(r"@([^\s(),;\[\]{}]+)")
 

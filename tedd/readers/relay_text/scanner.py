@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
+from tedd.base.trampoline import Steps
 from tedd.errors import InputError
-from tedd.trampoline import Steps
 
 T = TypeVar("T")
 

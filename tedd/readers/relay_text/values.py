@@ -3,13 +3,13 @@
 import re
 from typing import Any, cast
 
-from tedd import limits
+from tedd.base import limits
+from tedd.base.trampoline import Steps
 from tedd.model.graph_type import UNKNOWN, Type
 from tedd.model.schedule import Size
 from tedd.readers.graph_terms import Spelled, dict_value, list_value, number_value
 from tedd.readers.relay_text.metadata import Metadata
 from tedd.readers.relay_text.scanner import Scanner
-from tedd.trampoline import Steps
 
 NAME = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 META = re.compile(r"meta\[\s*([\w.]+)\s*\]\[\s*([0-9]{1,9})\s*\]")

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tedd import limits
 from tedd.analysis.kernels import with_kernels
-from tedd.model.schedule import Schedule
+from tedd.base import limits
+from tedd.model.schedule import ScheduleData
 from tedd.readers.te.lowering import (
     Hidden,
     Inference,
@@ -19,7 +19,9 @@ _INFER_UP_TO = 200
 """Stages. TVM's bound inference is quadratic: it takes half a minute for a thousand."""
 
 
-def read_te_schedule(schedule: Any, *, ranges: bool | None = None, lower: bool = False) -> Schedule:
+def read_te_schedule(
+    schedule: Any, *, ranges: bool | None = None, lower: bool = False
+) -> ScheduleData:
     """The options are those of `tedd.snapshot`."""
     stages = schedule.stages
     count = len(stages)
@@ -49,7 +51,7 @@ def read_te_schedule(schedule: Any, *, ranges: bool | None = None, lower: bool =
         elif lower:
             hidden = hidden_settings(inference, statement)
     return with_kernels(
-        Schedule(
+        ScheduleData(
             reader.read(hidden),
             ranges="exact" if exact else "none" if ranges is False else "declared",
             failure=inference.failure,

@@ -3,7 +3,7 @@
 import dataclasses
 
 from tedd.analysis.nest import Nest
-from tedd.model.schedule import Path, Schedule, Stage, Tensor
+from tedd.model.schedule import Path, ScheduleData, Stage, Tensor
 from tedd.readers.te import buffers
 from tedd.readers.te.axes import Axes, map_text
 from tedd.readers.te.dataflow import Dataflow
@@ -42,7 +42,7 @@ class StageReader:
             Stage("", place.placement, attach=place.attach, itervars=itervars)
             for place, itervars in zip(self.places, self.itervars, strict=True)
         ]
-        nest = Nest(Schedule(tuple(outline)))
+        nest = Nest(ScheduleData(tuple(outline)))
         around = buffers.surroundings(nest)
         tensors = [self._tensors(n, around[attach]) for n, attach in enumerate(nest.attach)]
         for (stage, index), (_, holder) in self.placer.scan_parts.items():

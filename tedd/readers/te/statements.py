@@ -1,6 +1,6 @@
 """The serialised body of an extern or hybrid op as text."""
 
-from tedd import limits
+from tedd.base import limits
 from tedd.readers import notation
 from tedd.readers.te.nodes import Nodes, Ref
 from tedd.readers.te.printer import Printer

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from tedd.model.schedule import Schedule
+from tedd.model.schedule import ScheduleData
 from tedd.readers.tensorir import replay
 from tedd.readers.tensorir.history import inferred_history
 from tedd.readers.tensorir.intrinsics import intrinsics_in
@@ -12,12 +12,12 @@ from tedd.readers.tensorir.stages import schedule_of
 __all__ = ["read_primfunc", "read_tensorir_schedule"]
 
 
-def read_primfunc(func: Any, name: str | None) -> Schedule:
+def read_primfunc(func: Any, name: str | None) -> ScheduleData:
     """The snapshot of a PrimFunc, with the lineage of its loops inferred from the bindings."""
     return schedule_of(inferred_history(func), name)
 
 
-def read_tensorir_schedule(sch: Any, function: str | None, initial: Any) -> Schedule:
+def read_tensorir_schedule(sch: Any, function: str | None, initial: Any) -> ScheduleData:
     """The snapshot of one function of a schedule; with `initial`, its exact history too."""
     module, trace, working = sch.mod, sch.trace, sch.func_working_on
     if function is None and working is not None:

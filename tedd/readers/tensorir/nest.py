@@ -6,7 +6,7 @@ from functools import cached_property
 from math import prod
 from typing import Any
 
-from tedd.limits import limit_nesting, limit_nodes
+from tedd.base.limits import limit_nesting, limit_nodes
 from tedd.readers.expressions import constant, operands, variables, walk
 from tedd.readers.tensorir.linear import simplified_within
 from tedd.readers.tensorir.statements import (

@@ -7,7 +7,7 @@ from typing import Any
 import tvm
 
 from tedd.errors import InputTypeError, TeddError
-from tedd.model.schedule import Schedule
+from tedd.model.schedule import ScheduleData
 from tedd.readers.expressions import text_of
 from tedd.readers.failure import cause_of
 from tedd.readers.modules import choose_function, functions
@@ -37,7 +37,7 @@ class State:
     _histories: dict[str, list[History]]
     _counts: dict[str, int]
 
-    def snapshot(self, function: str | None = None) -> Schedule:
+    def snapshot(self, function: str | None = None) -> ScheduleData:
         """One function, with the exact history of its loops."""
         name = choose_function(tvm.IRModule(self.functions), function)
         histories = self._histories.setdefault(name, [])

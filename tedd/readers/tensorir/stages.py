@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tedd.analysis.kernels import with_kernels
-from tedd.model.schedule import Access, Path, Schedule, Stage, Tensor
+from tedd.model.schedule import Access, Path, ScheduleData, Stage, Tensor
 from tedd.readers import notation
 from tedd.readers.expressions import constant, term_of, text_of, variables
 from tedd.readers.tensorir.accesses import Memory, Storage, Use
@@ -29,9 +29,9 @@ from tedd.readers.tensorir.statements import (
 _ROUTINE_ATTRIBUTES = ("global_symbol", "noalias", "s_tir", "from_legacy_te_schedule")
 
 
-def schedule_of(history: History, name: str | None, notes: tuple[str, ...] = ()) -> Schedule:
+def schedule_of(history: History, name: str | None, notes: tuple[str, ...] = ()) -> ScheduleData:
     reading = _Reading(history)
-    schedule = Schedule(
+    schedule = ScheduleData(
         stages=reading.stages(),
         dialect="tensorir",
         function=name,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tedd.limits import limit_nesting
+from tedd.base.limits import limit_nesting
 from tedd.readers.expressions import buffer_of, constant, text_of
 from tedd.readers.tensorir.versions import tir
 

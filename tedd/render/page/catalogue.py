@@ -24,9 +24,9 @@ from tedd.render.quoting import visible
 from tedd.render.sheets import to_svg
 from tedd.render.text import to_text
 from tedd.views.diagram import Detail, Line, Mark
-from tedd.views.diff import DiffView
-from tedd.views.graph_view import GraphView
-from tedd.views.schedule import ScheduleView
+from tedd.views.diff.view import DiffView
+from tedd.views.graph.view import GraphView
+from tedd.views.schedule.view import ScheduleView
 from tedd.views.view import View
 
 Json = dict[str, Any]

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 from tedd.analysis.steps import Outline, function_changes
 from tedd.model.change import Change
 from tedd.model.finding import SEVERITIES
-from tedd.model.trace import Step
+from tedd.model.schedule import ScheduleData
+from tedd.model.trace import StepData
 from tedd.render.page.catalogue import Catalogue, Json
 from tedd.render.quoting import visible
+from tedd.views.choice import view_of
 from tedd.views.diagram import Options
-from tedd.views.diff import DiffView
-from tedd.views.view import view_of
+from tedd.views.diff.view import DiffView
 
 _FUNCTIONS_NAMED = 8
 
 
-def trace_contents(steps: Sequence[Step], notes: Sequence[str], catalogue: Catalogue) -> Json:
+def trace_contents(steps: Sequence[StepData], notes: Sequence[str], catalogue: Catalogue) -> Json:
     """The contents of the page. Its pictures are added to `catalogue`."""
     contents: Json = {"notes": list(map(visible, notes)), "steps": []}
     if not steps:
@@ -43,7 +44,7 @@ def _opening_step(outline: Outline) -> int:
     return failed[-1] if failed else next(active, 0)
 
 
-def _function_names(step: Step) -> list[str]:
+def _function_names(step: StepData) -> list[str]:
     """Those that the step changed come first, and then the default one."""
     others = sorted(step.after.digests, key=lambda name: (name != step.after.default, name))
     return list(dict.fromkeys([*step.changed_functions, *others]))
@@ -59,7 +60,7 @@ def _ranked(outline: Outline, number: int, start: int) -> Iterator[tuple[int, in
         yield first_rank if place == 0 else 1 if name in own else 3, number, place, name
 
 
-def _function(step: Step, name: str, rank: int, catalogue: Catalogue) -> Json:
+def _function(step: StepData, name: str, rank: int, catalogue: Catalogue) -> Json:
     """A function's diff if the step changed it, and otherwise its plain picture."""
     options = Options(device=step.device)
     old, new = None, step.after.snapshot(name)
@@ -67,7 +68,7 @@ def _function(step: Step, name: str, rank: int, catalogue: Catalogue) -> Json:
     if step.before is not None and name in step.changed_functions:
         old, changes = step.before.snapshot(name), function_changes(step.before, step.after, name)
     entry: Json = {"name": visible(name), "changed": bool(changes)}
-    if old is not None and new is not None and type(old) is type(new):
+    if old and new and isinstance(old, ScheduleData) == isinstance(new, ScheduleData):
         return {**entry, "subject": catalogue.add(DiffView(old, new, None, options, changes), rank)}
     remark = "".join(f"{name}: {change.message}. " for change in changes)
     if shown := new or old:
@@ -99,7 +100,7 @@ def _entry(outline: Outline, number: int) -> Json:
     }
 
 
-def _summary(step: Step) -> str:
+def _summary(step: StepData) -> str:
     outcome = "failed" if step.error else "" if step.changed else "no change"
     duration = "" if step.duration is None else f"{step.duration * 1e3:,.1f} ms"
     return " · ".join(filter(None, [step.kind, step.subject, duration, outcome]))

@@ -5,15 +5,17 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 
-from tedd.analysis.changes.phrases import counted
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.graph.repeats import Repeat, find_repeats
-from tedd.model.graph import LEAVES, Graph, node_id
+from tedd.base.phrases import counted
+from tedd.model.graph import LEAVES, GraphData, node_id
+from tedd.snapshots.graph import public_graph
+from tedd.views.choice import view_of
 from tedd.views.diagram import Detail, Diagram, Mark, Options
 from tedd.views.graph.details import details_of, openings_of
 from tedd.views.graph.drawing import draw
 from tedd.views.graph.scene import Scene, Stretch, scene_of
-from tedd.views.view import View, view_of
+from tedd.views.view import View
 
 _FEWEST_FOLDED = 6
 _FEWEST_ON_REQUEST = 2
@@ -25,8 +27,10 @@ _MOST_BOXES = 125
 
 
 class GraphSide:
-    def __init__(self, graph: Graph, view: str, options: Options, marks: Sequence[Mark]) -> None:
-        self.graph = graph.layers() if view == "layers" else graph
+    def __init__(
+        self, graph: GraphData, view: str, options: Options, marks: Sequence[Mark]
+    ) -> None:
+        self.graph = public_graph(graph).layers() if view == "layers" else graph
         self.options = options
         # Merging layers numbers the nodes anew, but keeps their names.
         named = {node.name: node.index for node in self.graph.nodes}

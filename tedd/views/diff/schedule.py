@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from tedd.analysis.changes.phrases import counted, some
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
-from tedd.model.schedule import Schedule, itervar_id, stage_id
+from tedd.base.phrases import counted, some
+from tedd.model.schedule import ScheduleData, itervar_id, stage_id
 from tedd.views.diagram import Cell, Detail, Diagram, Mark, Node, Options, Row
-from tedd.views.schedule import FORMS, ScheduleView, labels
+from tedd.views.schedule import labels
+from tedd.views.schedule.view import FORMS, ScheduleView
 from tedd.views.view import View
 
 _FOLDED = "Unchanged"
@@ -19,7 +20,7 @@ _MOST_WORDED = 6
 
 class ScheduleSide:
     def __init__(
-        self, schedule: Schedule, view: str, options: Options, marks: Sequence[Mark]
+        self, schedule: ScheduleData, view: str, options: Options, marks: Sequence[Mark]
     ) -> None:
         self.schedule, self.nest = schedule, Nest(schedule)
         self.view, self.marks = ScheduleView(schedule, view, options), marks

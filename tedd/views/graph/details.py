@@ -8,8 +8,8 @@ from tedd.analysis.graph.layouts import fits, layouts
 from tedd.analysis.graph.ops import rank_of
 from tedd.analysis.graph.rearrange import extract
 from tedd.analysis.graph.repeats import Repeat
-from tedd.model.graph import GROUPS, Graph, Node, node_id
-from tedd.model.schedule import Schedule
+from tedd.model.graph import GROUPS, GraphData, Node, node_id
+from tedd.model.schedule import ScheduleData
 from tedd.views.diagram import Detail, Options
 from tedd.views.graph import wording
 from tedd.views.graph.drawing import draw
@@ -21,7 +21,7 @@ _MOST_UNFOLDED = 150
 
 class Opening(NamedTuple):
     title: str
-    snapshot: Graph | Schedule
+    snapshot: GraphData | ScheduleData
     options: Options
 
 
@@ -92,7 +92,7 @@ def openings_of(scene: Scene) -> dict[str, Opening]:
     graph = scene.graph
     options = Options(shapes=scene.shapes)
     defined = {n.callee: n for n in graph.nodes if n.kind == "function" and n.callee}
-    bodies: dict[int, Graph] = {}
+    bodies: dict[int, GraphData] = {}
     found = {}
     for node in scene.shown:
         if node.callee in graph.kernels:
@@ -107,7 +107,7 @@ def openings_of(scene: Scene) -> dict[str, Opening]:
     return found
 
 
-def _unfolded(graph: Graph, repeat: Repeat, shapes: bool) -> Opening:
+def _unfolded(graph: GraphData, repeat: Repeat, shapes: bool) -> Opening:
     rounds = repeat.rounds[: max(1, _MOST_UNFOLDED // len(repeat.rounds[0]))]
     start = rounds[0][0]
     scope = graph.nodes[start].inside

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tedd.analysis.graph.allocations import fillers
 from tedd.analysis.graph.repeats import Repeat, find_repeats
 from tedd.analysis.graph.roles import roles
-from tedd.model.graph import GROUPS, LEAVES, Graph, Node, node_id
+from tedd.model.graph import GROUPS, LEAVES, GraphData, Node, node_id
 from tedd.views.diagram import Options
 
 OUTPUT = "Output"
@@ -47,7 +47,7 @@ def repeat_id(repeat: Repeat) -> str:
 
 @dataclass(frozen=True)
 class Scene:
-    graph: Graph
+    graph: GraphData
     repeats: Sequence[Repeat] = ()
     """Each is shown by its first round."""
     stretches: Sequence[Stretch] = ()
@@ -169,7 +169,7 @@ class Scene:
         return [*node.inputs, *captured, *inner]
 
 
-def scene_of(graph: Graph, options: Options) -> Scene:
+def scene_of(graph: GraphData, options: Options) -> Scene:
     layers = {node.index for node in graph.nodes if node.kind == "layer"}
     if options.focus is not None:
         return _focused(graph, graph.find(options.focus), layers, options.shapes)
@@ -184,7 +184,7 @@ def scene_of(graph: Graph, options: Options) -> Scene:
     return scene
 
 
-def _focused(graph: Graph, focus: Node, layers: set[int], shapes: bool) -> Scene:
+def _focused(graph: GraphData, focus: Node, layers: set[int], shapes: bool) -> Scene:
     """The node with all that it holds, and what is at most two steps before or after it."""
     if focus.inside and focus.inside[0] in layers:
         focus = graph.nodes[focus.inside[0]]
@@ -214,17 +214,17 @@ def _focused(graph: Graph, focus: Node, layers: set[int], shapes: bool) -> Scene
     return Scene(graph, (), stretches, layers, focus.index, shapes)
 
 
-def _outside_layers(graph: Graph, node: Node) -> int:
+def _outside_layers(graph: GraphData, node: Node) -> int:
     layer = node.inside and graph.nodes[node.inside[0]].kind == "layer"
     return node.inside[0] if node.inside and layer else node.index
 
 
-def _before(graph: Graph, index: int) -> Iterator[int]:
+def _before(graph: GraphData, index: int) -> Iterator[int]:
     return (
         _outside_layers(graph, graph.producer(parent))
         for parent in graph.parents(graph.nodes[index])
     )
 
 
-def _after(graph: Graph, index: int) -> Iterator[int]:
+def _after(graph: GraphData, index: int) -> Iterator[int]:
     return (_outside_layers(graph, user) for user in graph.consumers(graph.nodes[index]))

@@ -5,7 +5,7 @@ import zlib
 from typing import Any
 
 from tedd.analysis.graph import ops
-from tedd.model.graph import GROUPS, Body, Graph, Node
+from tedd.model.graph import GROUPS, Body, GraphData, Node
 from tedd.model.graph_layout import default_layouts
 from tedd.model.graph_type import Type, shape_text
 from tedd.views.diagram import Tone, hue
@@ -67,18 +67,18 @@ def operand_name(node: Node, position: int) -> str:
     return f"[{position}]"
 
 
-def parts_text(graph: Graph, group: Node) -> str:
+def parts_text(graph: GraphData, group: Node) -> str:
     inner = [n.op for n in graph.nodes[group.index : graph.ends[group.index]] if n.kind == "op"]
     more = f", and {len(inner) - _MOST_NAMED} more" if len(inner) > _MOST_NAMED else ""
     return ", ".join(inner[:_MOST_NAMED]) + more
 
 
-def body_label(graph: Graph, body: Body) -> str:
+def body_label(graph: GraphData, body: Body) -> str:
     names = iter(graph.nodes[parameter].name for parameter in body.parameters)
     return "".join(next(names, c) if c == "%" else c for c in body.label)
 
 
-def key_attributes(graph: Graph, node: Node) -> list[str]:
+def key_attributes(graph: GraphData, node: Node) -> list[str]:
     """The attributes that say something: a stride of 1, say, does not. A layer has its parts'."""
     if node.kind in GROUPS:
         parts = graph.parts(node) if node.kind == "layer" else ()

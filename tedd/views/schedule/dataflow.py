@@ -1,7 +1,7 @@
 """The dataflow view: which stage writes each tensor, and which stages read it."""
 
 from tedd.analysis.nest import Nest
-from tedd.model.schedule import Access, Schedule, Stage, Tensor, stage_id, tensor_id
+from tedd.model.schedule import Access, ScheduleData, Stage, Tensor, stage_id, tensor_id
 from tedd.views.diagram import Cell, Diagram, Edge, Line, Node, Row
 from tedd.views.schedule import labels
 
@@ -30,11 +30,11 @@ def _accessed(tensors: list[Tensor], accesses: tuple[Access, ...]) -> list[str]:
     return [tensor.name + region for tensor, region in zip(tensors, regions, strict=True)]
 
 
-def _reads(schedule: Schedule, stage: Stage) -> list[str]:
+def _reads(schedule: ScheduleData, stage: Stage) -> list[str]:
     return _accessed([schedule.tensor(path) for path in stage.inputs], stage.reads)
 
 
-def _stage_node(schedule: Schedule, number: int) -> Node:
+def _stage_node(schedule: ScheduleData, number: int) -> Node:
     stage = schedule.stages[number]
     small = stage.placement in ("input", "inline")
     title = labels.header(stage)
@@ -57,14 +57,14 @@ def _port_row(side: str, texts: list[str]) -> Row:
     return Row([Cell(t, "quiet", "center", f"{side}_{n}") for n, t in enumerate(texts)], "info")
 
 
-def _tensor_text(schedule: Schedule, stage: Stage, tensor: Tensor) -> str:
+def _tensor_text(schedule: ScheduleData, stage: Stage, tensor: Tensor) -> str:
     holder = schedule.tensor(tensor.same_buffer) if tensor.same_buffer else tensor
     if holder.name != tensor.name:
         return f"{labels.type_text(tensor)} · held in {holder.name}"
     return labels.buffer_text(tensor) + (" · no buffer" if stage.placement == "inline" else "")
 
 
-def _tensor_node(schedule: Schedule, stage: Stage, tensor: Tensor, name: str) -> Node:
+def _tensor_node(schedule: ScheduleData, stage: Stage, tensor: Tensor, name: str) -> Node:
     cells = [
         Cell(tensor.name, align="center"),
         Cell(_tensor_text(schedule, stage, tensor), "quiet"),

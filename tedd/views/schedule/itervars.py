@@ -1,7 +1,7 @@
 """The itervar view: how each stage's loops were made from its axes."""
 
 from tedd.analysis.nest import Nest
-from tedd.model.schedule import Path, Relation, Schedule, itervar_id, relation_id, stage_id
+from tedd.model.schedule import Path, Relation, ScheduleData, itervar_id, relation_id, stage_id
 from tedd.views.diagram import NEW_LINE, Cell, Diagram, Edge, Group, Line, Node, Row
 from tedd.views.schedule import labels
 
@@ -39,7 +39,7 @@ def node_name(path: Path, stage: int) -> str:
     return itervar_id(path) if path[0] == stage else f"{itervar_id(path)}_in_{stage}"
 
 
-def _itervar_node(schedule: Schedule, path: Path, stage: int) -> Node:
+def _itervar_node(schedule: ScheduleData, path: Path, stage: int) -> Node:
     itervar = schedule.itervar(path)
     is_loop = itervar.index >= 0 and schedule.stages[path[0]].placement != "inline"
     is_own = path[0] == stage
@@ -57,7 +57,7 @@ def _itervar_node(schedule: Schedule, path: Path, stage: int) -> Node:
     )
 
 
-def _remarks(schedule: Schedule, path: Path) -> list[str]:
+def _remarks(schedule: ScheduleData, path: Path) -> list[str]:
     itervar = schedule.itervar(path)
     binding = "" if itervar.binding is None else f"is {itervar.binding}"
     return list(filter(None, (*labels.loop_tags(itervar), labels.start_text(itervar), binding)))
@@ -72,7 +72,7 @@ def _ports(relation: Relation) -> tuple[list[str], list[str]]:
     )
 
 
-def _relation_node(schedule: Schedule, relation: Relation, name: str) -> Node:
+def _relation_node(schedule: ScheduleData, relation: Relation, name: str) -> Node:
     """A lone port on either side is the title itself, which keeps the node small."""
     above, below = _ports(relation)
     lone = above if len(above) == 1 else below if len(below) == 1 else None

@@ -3,7 +3,7 @@
 from tedd.analysis.lineage import SPLITS
 from tedd.analysis.nest import is_virtual
 from tedd.analysis.wording import launch_text, shape_text, size_text, tensor_bytes
-from tedd.model.schedule import IterVar, Kind, Path, Relation, Schedule, Stage, Tensor
+from tedd.model.schedule import IterVar, Kind, Path, Relation, ScheduleData, Stage, Tensor
 from tedd.views.diagram import Cell, Row, Tone
 
 _KIND_NAMES = {kind: "k" + kind.name.title().replace("_", "") for kind in Kind}
@@ -46,20 +46,20 @@ def start_text(itervar: IterVar) -> str:
     return f"from {itervar.min}" if itervar.min else ""
 
 
-def extent_text(schedule: Schedule, itervar: IterVar) -> str:
+def extent_text(schedule: ScheduleData, itervar: IterVar) -> str:
     """An extent that TVM did not infer carries a star, which `captions` explains."""
     star = "*" if schedule.ranges == "declared" and itervar.extent is not None else ""
     return size_text(itervar.extent) + star
 
 
-def captions(schedule: Schedule) -> list[str]:
+def captions(schedule: ScheduleData) -> list[str]:
     lines = list(schedule.notes)
     if schedule.ranges == "declared":
         lines.insert(0, "* Declared extents: the real ones can be smaller, as under compute_at.")
     return [f"function {schedule.function}", *lines] if schedule.function else lines
 
 
-def tails(schedule: Schedule) -> dict[Path, str]:
+def tails(schedule: ScheduleData) -> dict[Path, str]:
     """What to say of the innermost part of each split that does not divide."""
     return {
         relation.targets[-1]: tail_text(relation)
@@ -75,7 +75,7 @@ def tail_text(split: Relation) -> str:
     return f"tail {split.tail}" + (", unguarded" if split.unguarded else "")
 
 
-def relation_text(schedule: Schedule, relation: Relation) -> str:
+def relation_text(schedule: ScheduleData, relation: Relation) -> str:
     """Such as "split factor=32 · tail 4"."""
     words = relation.kind.removeprefix("Multi").lower()
     if relation.factor is not None:
@@ -102,7 +102,7 @@ def buffer_text(tensor: Tensor) -> str:
     return " · ".join(filter(None, (text, tensor_bytes(tensor), *tensor.size_notes)))
 
 
-def buffer_lines(schedule: Schedule, stage: Stage) -> list[str]:
+def buffer_lines(schedule: ScheduleData, stage: Stage) -> list[str]:
     lines = []
     for tensor in stage.outputs:
         holder = schedule.tensor(tensor.same_buffer) if tensor.same_buffer else tensor
@@ -153,7 +153,7 @@ def header(stage: Stage) -> Row:
     return Row([Cell(stage.name, "strong"), Cell(stage_words(stage), "quiet")], tone, run_on=True)
 
 
-def launch_lines(schedule: Schedule) -> dict[int, list[str]]:
+def launch_lines(schedule: ScheduleData) -> dict[int, list[str]]:
     """What to say of the kernels that each stage launches."""
     lines: dict[int, list[str]] = {}
     for kernel in schedule.kernels:

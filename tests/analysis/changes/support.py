@@ -3,7 +3,7 @@
 import inspect
 
 import tedd
-from tedd.loading import from_text
+from tests.texts import from_text
 
 
 def told(before, after):

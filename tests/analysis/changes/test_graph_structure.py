@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tedd
-from tedd.model.graph import Graph, Node
+from tedd.model.graph import Node
+from tedd.snapshots.graph import Graph
 from tests.analysis.changes.support import graph, told
 from tests.support import ROOT, public_data
 

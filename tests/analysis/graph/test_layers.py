@@ -1,8 +1,8 @@
 import pytest
 
-from tedd.analysis.graph import with_params
+from tedd.analysis.graph.params import with_params
 from tedd.errors import InputError
-from tedd.model.graph_json import validate
+from tedd.formats.graph_json import validate
 from tests.analysis.graph.support import CONV, NORM, graph_of
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tedd.analysis.graph import with_params
+from tedd.analysis.graph.params import with_params
 from tedd.errors import InputTypeError
 from tests.analysis.graph.support import CONV, TY, graph_of
 

@@ -184,7 +184,7 @@ def test_each_step_has_its_arguments_and_its_own_snapshot():
     split, annotate, vectorize = (step for step in result.steps if step.changed)
     assert (split.name, annotate.name, vectorize.arguments) == ("split", "annotate", "loop=i_2")
     assert split.arguments.startswith("loop=i, factors=[2, 4, 8]")
-    assert vectorize.after.snapshot() == tedd.snapshot(sch, initial=seen[0])
+    assert tedd.snapshot(vectorize.after.snapshot()) == tedd.snapshot(sch, initial=seen[0])
     assert lineage(result.start.snapshot(), "B") == ["Bind v_i:64 -> i:64"]
     assert not any(it.annotations for it in stage(split.after.snapshot(), "B").itervars)
 

@@ -4,11 +4,11 @@ import pytest
 
 import tedd
 from tedd.errors import InputError
-from tedd.model.graph_json import validate
-from tedd.readers.relay_text import read_relay_text
-from tedd.views import graph as views
+from tedd.formats.graph_json import validate
 from tedd.views.diagram import Options
+from tedd.views.graph import forms as views
 from tests.support import ROOT
+from tests.texts import relay_graph
 
 CASES = sorted((ROOT / "tests" / "cases" / "relay_text").iterdir())
 
@@ -19,7 +19,7 @@ def case(name):
 
 def chain(step, count):
     lines = [step.format(n=n + 1, last=n) for n in range(count)]
-    return read_relay_text(f"fn (%x) {{ %0 = log(%x); {' '.join(lines)} tanh(%{count}) }}")
+    return relay_graph(f"fn (%x) {{ %0 = log(%x); {' '.join(lines)} tanh(%{count}) }}")
 
 
 def contents(holder):
@@ -81,7 +81,7 @@ def test_boxes_are_named(name, labels):
 
 
 def test_operands_are_numbered_where_order_matters():
-    graph = read_relay_text("fn (%a, %b) { divide(1f, add(subtract(%b, %a), %a)) }")
+    graph = relay_graph("fn (%a, %b) { divide(1f, add(subtract(%b, %a), %a)) }")
     found = edges(graph)
     assert [found["b", "subtract"], found["a", "subtract"], found["a", "add"]] == ["[0]", "[1]", ""]
     assert found["add", "divide"] == "[1]"
@@ -133,19 +133,19 @@ def test_focus_shows_two_steps_each_way():
 
 
 def test_names_stay_text():
-    graph = read_relay_text('fn (%a<b>&"c\x07: float32) { exp(%a<b>&"c\x07) }')
+    graph = relay_graph('fn (%a<b>&"c\x07: float32) { exp(%a<b>&"c\x07) }')
     assert "a&lt;b&gt;&amp;" in tedd.draw(graph).svg
 
 
 def test_a_called_function_is_not_its_own_argument():
-    graph = read_relay_text("fn (%x, %y) { let %f = fn (%a, %b) { %a - %b }; %f(%x, %y) }")
+    graph = relay_graph("fn (%x, %y) { let %f = fn (%a, %b) { %a - %b }; %f(%x, %y) }")
     found = edges(graph)
     assert [found[source, "call"] for source in "fxy"] == ["callee", "[0]", "[1]"]
     assert [g.label for g in views.diagram(graph, "graph", Options()).groups] == ["body of f"]
 
 
 def test_a_name_that_only_ends_like_its_op_is_shown():
-    graph = read_relay_text("fn (%x) { let %p = exp(%x); log(%p) }")
+    graph = relay_graph("fn (%x) { let %p = exp(%x); log(%p) }")
     _, exp, log, _ = views.diagram(graph, "graph", Options()).nodes
     assert [[cell.text for cell in n.rows[0].cells] for n in (exp, log)] == [["exp", "p"], ["log"]]
 
@@ -159,15 +159,15 @@ def test_very_long_edges_become_rows():
 
 
 def test_many_short_edges_stay():
-    graph = read_relay_text(f"fn (%x) {{ ({'exp(%x), ' * 300}) }}")
+    graph = relay_graph(f"fn (%x) {{ ({'exp(%x), ' * 300}) }}")
     assert sum(source == "x" for source, _ in edges(graph)) == 300
 
 
 def test_among_hundreds_of_repeats_only_the_long_ones_fold():
     short = "".join(f"let %v = op{n}(op{n}(op{n}(%v)));" for n in range(300))
-    graph = read_relay_text(f"fn (%v) {{ {short} {'let %v = exp(%v);' * 30} %v }}")
+    graph = relay_graph(f"fn (%v) {{ {short} {'let %v = exp(%v);' * 30} %v }}")
     assert [g.label for g in views.diagram(graph, "graph", Options()).groups] == ["x30"]
 
 
 def test_a_function_that_is_passed_on_is_not_written_as_a_call():
-    assert "f = @f" in tedd.draw(read_relay_text("fn (%x) { @map(@f, %x) }")).text.splitlines()
+    assert "f = @f" in tedd.draw(relay_graph("fn (%x) { @map(@f, %x) }")).text.splitlines()

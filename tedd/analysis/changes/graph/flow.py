@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from string import digits
 from typing import Any
 
-from tedd.model.graph import GROUPS, LEAVES, Graph, Node
+from tedd.model.graph import GROUPS, LEAVES, GraphData, Node
 from tedd.model.graph_type import UNKNOWN, Type
 
 _EFFECTS = ("ref", "call_packed", "call_inplace", "call_builtin", "call_py_func", "print", "assert")
@@ -16,7 +16,7 @@ class Flow:
     unless it calls one of `whole`: then it stands for all that it holds.
     """
 
-    def __init__(self, graph: Graph, whole: Collection[str]) -> None:
+    def __init__(self, graph: GraphData, whole: Collection[str]) -> None:
         self.graph, self.nodes = graph, graph.nodes
         self.groups: list[Node] = []
         self.scope: dict[int, tuple[int, int] | None] = {}

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator
 from tedd.analysis.changes.graph.flow import Flow
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region
 from tedd.analysis.changes.graph.wording import attribute_changes, ids, word, working
-from tedd.analysis.changes.phrases import some
 from tedd.analysis.changes.sequences import grouped
+from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.graph import Node
 

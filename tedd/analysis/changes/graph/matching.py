@@ -13,7 +13,7 @@ from tedd.analysis.changes.graph.kernels import is_fused_kernel, merged_into
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region
 from tedd.analysis.changes.sequences import grouped, in_step
 from tedd.analysis.graph.ops import COMMUTATIVE, is_op
-from tedd.model.graph import GROUPS, Graph, Node
+from tedd.model.graph import GROUPS, GraphData, Node
 
 Likeness = Callable[[Flow, int], Hashable]
 
@@ -38,7 +38,7 @@ def _kind(flow: Flow, index: int) -> Hashable:
     return flow.nodes[index].kind
 
 
-def match(before: Graph, after: Graph) -> Pairs:
+def match(before: GraphData, after: GraphData) -> Pairs:
     pairs = _Matcher(Flow(before, _kernels(after)), Flow(after, _kernels(before)))
     pairs.pair_inputs()
     for _ in pairs.pair_ops():
@@ -57,7 +57,7 @@ def _keys(flow: Flow, index: int, operands: list[int | None]) -> tuple[Hashable,
     return (flow.labels[index], read), (node.type, variable)
 
 
-def _kernels(graph: Graph) -> set[str]:
+def _kernels(graph: GraphData) -> set[str]:
     """The functions that a graph calls without holding their bodies."""
     return {node.callee for node in graph.nodes if node.kind == "op" and node.callee}
 

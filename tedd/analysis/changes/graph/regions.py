@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable
 
+from tedd.analysis.changes.arrows import arrow
 from tedd.analysis.changes.graph.flow import is_scalar
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region, Wire
 from tedd.analysis.changes.graph.wording import ids, summary, tally, word, working
-from tedd.analysis.changes.phrases import arrow, counted, some
 from tedd.analysis.graph import ops
+from tedd.base.phrases import counted, some
 from tedd.model.change import Change
 from tedd.model.graph import Node
 

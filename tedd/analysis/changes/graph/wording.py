@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from tedd.analysis.changes.arrows import arrow
 from tedd.analysis.changes.graph.flow import Flow, frozen, is_scalar
-from tedd.analysis.changes.phrases import arrow, counted, some
+from tedd.base.phrases import counted, some
 from tedd.model.graph import Node, node_id
 from tedd.model.graph_names import stem_of
 

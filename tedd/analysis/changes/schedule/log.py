@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tedd.analysis.changes.phrases import some
 from tedd.analysis.changes.schedule.stages import StagePairs
+from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.schedule import Path, itervar_id, stage_id
 
 _MOST_CONSEQUENCES = 3
 
 
-class Log:
+class ChangeLog:
     """Stages go by their numbers in the new schedule."""
 
     def __init__(self, stages: StagePairs) -> None:

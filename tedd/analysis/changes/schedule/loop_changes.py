@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from tedd.analysis.changes.phrases import arrow, some
-from tedd.analysis.changes.schedule.log import Log
-from tedd.analysis.changes.schedule.loops import LoopPairs, Step, rounds
+from tedd.analysis.changes.arrows import arrow
+from tedd.analysis.changes.schedule.log import ChangeLog
+from tedd.analysis.changes.schedule.loops import LoopChange, LoopPairs, rounds
 from tedd.analysis.changes.sequences import equal_tokens
 from tedd.analysis.wording import size_text
-from tedd.model.schedule import IterVar, Kind, Path, Relation, Schedule
+from tedd.base.phrases import some
+from tedd.model.schedule import IterVar, Kind, Path, Relation, ScheduleData
 
 _MOST_LOOPS = 24
 _STYLES = {
@@ -19,7 +20,7 @@ _STYLES = {
 _PLAIN = IterVar("", 0, Kind.DATA_PAR)
 
 
-def tell_loops(log: Log, loops: LoopPairs) -> None:
+def tell_loops(log: ChangeLog, loops: LoopPairs) -> None:
     for step in loops.steps:
         is_consequence = step.stage in log.relooped or (
             loops.share_loops and step.stage in loops.moved
@@ -39,7 +40,7 @@ def sized(loops: Iterable[IterVar]) -> list[str]:
     return [loop.name + ("" if loop.extent is None else f" ({loop.extent})") for loop in loops]
 
 
-def _told(schedule: Schedule, step: Step) -> tuple[str, str]:
+def _told(schedule: ScheduleData, step: LoopChange) -> tuple[str, str]:
     parts = list(map(schedule.itervar, step.targets))
     sources, targets = (some(sized(ends), _MOST_LOOPS) for ends in (step.sources, parts))
     if step.kind == "Split":
@@ -55,14 +56,14 @@ def _told(schedule: Schedule, step: Step) -> tuple[str, str]:
     return kind, f"{noun} {sources}{targets} {kind}"
 
 
-def _tail(step: Step, parts: list[IterVar]) -> str:
+def _tail(step: LoopChange, parts: list[IterVar]) -> str:
     whole, inner = rounds(step.sources), rounds(parts[1:])
     tail = step.relation.tail if step.relation else whole and inner and whole % inner
     unguarded = step.relation and step.relation.unguarded
     return f", tail {tail}" * bool(tail) + ", unguarded" * bool(unguarded)
 
 
-def _tell_order(log: Log, loops: LoopPairs) -> None:
+def _tell_order(log: ChangeLog, loops: LoopPairs) -> None:
     told: set[Path] = set()
     for number, (old, new) in loops.nests.items():
         position = {loop: n for n, loop in enumerate(old)}
@@ -89,7 +90,9 @@ def _range_change(was: IterVar, now: IterVar) -> str:
     return f"{now.name} {', '.join(texts)}" if texts else ""
 
 
-def _tell_ranges(log: Log, loops: LoopPairs, number: int, pairs: list[tuple[Path, Path]]) -> None:
+def _tell_ranges(
+    log: ChangeLog, loops: LoopPairs, number: int, pairs: list[tuple[Path, Path]]
+) -> None:
     texts = {
         (old, new): text
         for old, new in pairs
@@ -100,7 +103,7 @@ def _tell_ranges(log: Log, loops: LoopPairs, number: int, pairs: list[tuple[Path
         log.of_loops(number, "extent", some(list(texts.values())), before, after)
 
 
-def _tell_extents(log: Log, loops: LoopPairs) -> None:
+def _tell_extents(log: ChangeLog, loops: LoopPairs) -> None:
     """A block's extents are as written. One that is an expression may only name other loops now."""
     seen: set[Path] = set()
     for number, (_, new) in loops.nests.items():
@@ -124,7 +127,7 @@ def _axes(loops: LoopPairs, number: int) -> list[tuple[Path, Path]]:
     return [((was, i), (number, j)) for i, j in equal_tokens(old, new)]
 
 
-def _tell_axes(log: Log, loops: LoopPairs, number: int) -> None:
+def _tell_axes(log: ChangeLog, loops: LoopPairs, number: int) -> None:
     """TE infers extents. What its author chose is the ranges of reductions, and each relation."""
     old = {t: r for r in loops.old.stages[loops.stages.was[number]].relations for t in r.targets}
     new = {t: r for r in loops.new.stages[number].relations for t in r.targets}
@@ -141,7 +144,7 @@ def _tell_axes(log: Log, loops: LoopPairs, number: int) -> None:
                 log.of_loops(number, kind, text, old[was].targets, new[now].targets)
 
 
-def _recipe(schedule: Schedule, relation: Relation) -> str:
+def _recipe(schedule: ScheduleData, relation: Relation) -> str:
     sources = ", ".join(schedule.itervar(path).name for path in relation.sources)
     words = [f"{relation.kind.lower()} of {sources}", relation.text]
     words += [f"by factor {relation.factor}"] * (relation.factor is not None)
@@ -149,7 +152,7 @@ def _recipe(schedule: Schedule, relation: Relation) -> str:
     return " ".join(filter(None, words)) + ", unguarded" * relation.unguarded
 
 
-def _tell_settings(log: Log, loops: LoopPairs) -> None:
+def _tell_settings(log: ChangeLog, loops: LoopPairs) -> None:
     was = dict(loops.was)
     if not loops.share_loops:
         was |= {now: old for number in loops.nests for old, now in _axes(loops, number)}
@@ -163,7 +166,7 @@ def _tell_settings(log: Log, loops: LoopPairs) -> None:
                     log.of_loops(number, kind, f"{now.name} {text}", before, [path])
 
 
-def _is_new(log: Log, number: int) -> bool:
+def _is_new(log: ChangeLog, number: int) -> bool:
     """Whether a stage's loops are its author's, and not copies that a primitive made."""
     copied = ("decomposed", "rfactor")
     return number in log.stages.was or log.changes[log.causes[number]].kind not in copied

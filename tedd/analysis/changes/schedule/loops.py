@@ -12,12 +12,12 @@ from typing import NamedTuple
 from tedd.analysis.changes.schedule.stages import StagePairs
 from tedd.analysis.changes.sequences import equal_tokens, grouped
 from tedd.analysis.nest import Nest
-from tedd.model.schedule import IterVar, Path, Relation, Schedule
+from tedd.model.schedule import IterVar, Path, Relation, ScheduleData
 
 _STEPS = ("Split", "MultiSplit", "Fuse", "MultiFuse", "Singleton", "Transform", "Bind")
 
 
-class Step(NamedTuple):
+class LoopChange(NamedTuple):
     """Loops that became others. Each end is an itervar, with its path if it has one to show."""
 
     stage: int
@@ -52,7 +52,7 @@ class LoopPairs:
         self.was: dict[Path, Path] = {}
         self.descent: dict[Path, Descent] = {}
         self.heirs: dict[Path, list[Path]] = defaultdict(list)
-        self.steps: list[Step] = []
+        self.steps: list[LoopChange] = []
         self.moved: set[int] = set()
         self._accounted: set[Path] = set()
         self._uses: dict[Path, list[Relation]] = defaultdict(list)
@@ -137,7 +137,7 @@ class LoopPairs:
             self._step(number, "Other", gone, fresh)
 
     def _step(self, number: int, kind: str, gone: list[Path], fresh: list[Path]) -> None:
-        self.steps.append(Step(number, kind, list(map(self.old.itervar, gone)), fresh, gone))
+        self.steps.append(LoopChange(number, kind, list(map(self.old.itervar, gone)), fresh, gone))
         self._accounted.update(gone)
         first = gone[0] if gone and kind != "Other" else None
         for n, loop in enumerate(fresh):
@@ -195,7 +195,7 @@ class LoopPairs:
             for path in ends:
                 self._descend(path, reached[path])
 
-    def _recorded(self, number: int, relation: Relation, anchors: dict[Path, Path]) -> Step:
+    def _recorded(self, number: int, relation: Relation, anchors: dict[Path, Path]) -> LoopChange:
         sources = [
             self.old.itervar(anchors[path]) if axis.binding and path in anchors else axis
             for path, axis in zip(
@@ -204,7 +204,7 @@ class LoopPairs:
         ]
         gone = [anchors[path] for path in relation.sources if path in anchors]
         kind = relation.kind.removeprefix("Multi")
-        return Step(number, kind, sources, relation.targets, gone, relation)
+        return LoopChange(number, kind, sources, relation.targets, gone, relation)
 
     def _anchors(
         self, number: int, gone: list[Path], fresh: list[Path]
@@ -242,7 +242,7 @@ def rounds(loops: Iterable[IterVar]) -> int | None:
     return math.prod(numbers) if len(numbers) == len(extents) else None
 
 
-def _spelling(schedule: Schedule, loops: list[Path], fused: str) -> list[Path]:
+def _spelling(schedule: ScheduleData, loops: list[Path], fused: str) -> list[Path]:
     """The adjacent loops whose fusion would have this name."""
     names = [schedule.itervar(loop).name for loop in loops]
     for start in range(len(loops)):

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tedd.analysis.changes.phrases import some
-from tedd.analysis.changes.schedule.log import Log
+from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.stages import StagePairs, copy_indices
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.wording import loop_name, shape_text, tensor_bytes
+from tedd.base.phrases import some
 from tedd.model.change import Change
-from tedd.model.schedule import Schedule, Stage, stage_id
+from tedd.model.schedule import ScheduleData, Stage, stage_id
 
 _LONGEST_STATEMENT = 60
 
 
-def buffer_size(schedule: Schedule, stage: Stage) -> str:
+def buffer_size(schedule: ScheduleData, stage: Stage) -> str:
     holders = (schedule.tensor(t.same_buffer) if t.same_buffer else t for t in stage.outputs)
     return " + ".join(filter(None, map(tensor_bytes, holders)))
 
 
-def names(schedule: Schedule, numbers: list[int]) -> str:
+def names(schedule: ScheduleData, numbers: list[int]) -> str:
     return some([schedule.stages[number].name for number in numbers])
 
 
@@ -44,7 +44,7 @@ class _Purpose(NamedTuple):
     """It also took some of their loops."""
 
 
-def tell_added(log: Log) -> None:
+def tell_added(log: ChangeLog) -> None:
     arrivals = _Arrivals(log.stages)
     for number in log.stages.added:
         kind, message, rewritten, takes_loops = arrivals.purpose(number)
@@ -116,7 +116,7 @@ class _Arrivals:
         return _Purpose("cache", f"{start} {text}", () if is_plain else readers)
 
 
-def tell_removed(log: Log) -> None:
+def tell_removed(log: ChangeLog) -> None:
     stages = log.stages
     old, heirs, place = stages.old, _heirs(stages), 0
     for number, stage in enumerate(old.stages):

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from tedd.analysis.changes.phrases import arrow, some
-from tedd.analysis.changes.schedule.log import Log
+from tedd.analysis.changes.arrows import arrow
+from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.loop_changes import annotation_change, sized
 from tedd.analysis.changes.schedule.loops import LoopPairs
 from tedd.analysis.changes.schedule.membership import buffer_size, names
 from tedd.analysis.changes.schedule.stages import renamed, stem
 from tedd.analysis.wording import loop_name, shape_text, size_text
+from tedd.base.phrases import some
 from tedd.model.schedule import IterVar, Stage
 
 _INTRINSIC = "tensorized with "
@@ -17,7 +18,7 @@ _REGIONS = ("reads ", "writes ")
 
 
 class StageComparison:
-    def __init__(self, log: Log, loops: LoopPairs, number: int) -> None:
+    def __init__(self, log: ChangeLog, loops: LoopPairs, number: int) -> None:
         self.log, self.loops, self.number = log, loops, number
         self.stages, self.old, self.new = log.stages, loops.old, loops.new
         self.was = self.old.stages[self.stages.was[number]]

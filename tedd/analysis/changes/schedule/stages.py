@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
-from tedd.model.schedule import Path, Schedule, Stage
+from tedd.model.schedule import Path, ScheduleData, Stage
 
 _SUFFIXES = re.compile(r"(?:_update|\.repl|_o)+$")
 """What decompose_reduction, rfactor and tensorize put after the name of a stage."""
@@ -22,7 +22,7 @@ def renamed(text: str, names: Mapping[str, str]) -> str:
     return _NAME.sub(lambda found: names.get(found[0], found[0]), text) if names else text
 
 
-def copy_indices(schedule: Schedule, stage: Stage) -> tuple[str, str] | None:
+def copy_indices(schedule: ScheduleData, stage: Stage) -> tuple[str, str] | None:
     """For a stage that only copies a tensor, the indices that it writes and reads."""
     if len(stage.inputs) != 1 or len(stage.outputs) != 1 or stage.op not in ("compute", "block"):
         return None
@@ -37,7 +37,7 @@ def _content(stage: Stage) -> Hashable:
 
 
 class StagePairs:
-    def __init__(self, old: Schedule, new: Schedule) -> None:
+    def __init__(self, old: ScheduleData, new: ScheduleData) -> None:
         self.old, self.new = old, new
         self.old_nest, self.new_nest = Nest(old), Nest(new)
         self.became: dict[int, int] = {}

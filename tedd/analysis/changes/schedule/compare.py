@@ -1,0 +1,68 @@
+"""The changes between two Schedules.
+
+Causes are looked for first: stages that came or went, moves, what was done to loops. What merely
+follows from them, such as extents, bindings and sizes, is told in their messages or not at all.
+"""
+
+from collections.abc import Iterator
+
+from tedd.analysis.changes.schedule.log import ChangeLog
+from tedd.analysis.changes.schedule.loop_changes import annotation_change, tell_loops
+from tedd.analysis.changes.schedule.loops import LoopPairs
+from tedd.analysis.changes.schedule.membership import tell_added, tell_removed
+from tedd.analysis.changes.schedule.stage_changes import StageComparison
+from tedd.analysis.changes.schedule.stages import StagePairs
+from tedd.analysis.changes.sequences import out_of_order
+from tedd.model.change import Change
+from tedd.model.schedule import ScheduleData
+
+_DIALECTS = {"te": "TE", "tensorir": "TensorIR"}
+
+
+def schedule_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
+    """In the order of the stages."""
+    if before == after:
+        return []
+    stages = StagePairs(before, after)
+    log, loops = ChangeLog(stages), LoopPairs(stages)
+    comparisons = [StageComparison(log, loops, number) for number in sorted(stages.was)]
+    tell_added(log)
+    tell_removed(log)
+    for comparison in comparisons:
+        comparison.tell_move()
+        comparison.tell_tensorization()
+    tell_loops(log, loops)
+    for comparison in comparisons:
+        comparison.tell_content()
+    if loops.share_loops or not log.changes:
+        _tell_order(log, loops)
+    log.inherit_causes()
+    for comparison in comparisons:
+        comparison.tell_consequences()
+    if not log.changes:
+        for comparison in comparisons:
+            comparison.tell_remainder()
+    return [*_function_changes(before, after), *log.finish()]
+
+
+def _function_changes(before: ScheduleData, after: ScheduleData) -> Iterator[Change]:
+    if before.dialect != after.dialect:
+        yield Change("dialect", f"{_DIALECTS[before.dialect]} became {_DIALECTS[after.dialect]}")
+    # No stage stands for a function or its root block, so their annotations are among the notes.
+    for subject in ("function: ", "root block: "):
+        old, new = (
+            [note.removeprefix(subject) for note in schedule.notes if note.startswith(subject)]
+            for schedule in (before, after)
+        )
+        if text := annotation_change(old, new):
+            yield Change("annotation", f"the {subject}{text}")
+
+
+def _tell_order(log: ChangeLog, loops: LoopPairs) -> None:
+    """Stages that run in another order, though in the same loops."""
+    stages = log.stages
+    kept = [number for number in sorted(stages.was) if number not in loops.moved]
+    for position in out_of_order([stages.was[number] for number in kept]):
+        number = kept[position]
+        place = f"after {stages.new.stages[number - 1].name}" if number else "first"
+        log.of_stage(number, "reordered", f" now comes {place}")

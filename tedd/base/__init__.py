@@ -1,0 +1,1 @@
+"""What any layer may use, and which knows nothing of programs."""

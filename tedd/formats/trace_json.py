@@ -1,0 +1,209 @@
+"""A trace as JSON: a chain of tables, so that whatever steps have in common is stored once.
+
+A step names two states by position, a state its functions, a function its snapshot, and a
+snapshot its parts. A part is one stage of a schedule or one node of a graph.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tedd.base import limits
+from tedd.errors import LimitError
+from tedd.formats import codec
+from tedd.formats.codec import Document, refuse
+from tedd.formats.graph_json import graph_document, graph_from
+from tedd.formats.schedule_json import schedule_document, schedule_from
+from tedd.model.device import Device
+from tedd.model.schedule import ScheduleData
+from tedd.model.trace import Snapshot, Source, State, StepData, StepKind, StoredState, TraceData
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Function:
+    name: str
+    revision: int
+    """Equal for two functions of one name unless TVM's own objects differed."""
+    snapshot: int | None = None
+    problem: str = ""
+    """Why there is no snapshot."""
+
+
+@dataclass(frozen=True)
+class _State:
+    functions: tuple[int, ...]
+    default: str | None = None
+    attributes: int = 0
+    """A revision, like a function's."""
+
+
+@dataclass(frozen=True)
+class _Step:
+    name: str
+    kind: StepKind
+    subject: str
+    before: int | None
+    after: int
+    arguments: str = ""
+    source: Source | None = None
+    depth: int = 0
+    duration: float | None = None
+    error: str | None = None
+    device: Device | None = None
+
+
+@dataclass(frozen=True)
+class _Trace:
+    steps: tuple[_Step, ...]
+    states: tuple[_State, ...]
+    functions: tuple[_Function, ...]
+    snapshots: tuple[dict[str, Any], ...]
+    parts: tuple[dict[str, Any], ...]
+    notes: tuple[str, ...] = ()
+
+
+_EXPANDED_BYTES = 2 * limits.FILE_BYTES
+"""A small file could otherwise name one large part so often that it fills the memory."""
+_PARTS = {"Schedule": "stages", "Graph": "nodes"}
+_COPIED = ("name", "kind", "subject", "arguments", "source", "depth", "duration", "error", "device")
+
+
+def trace_text(steps: Sequence[StepData], notes: Sequence[str]) -> str:
+    tables = _Tables()
+    records = tuple(map(tables.step, steps))
+    trace = _Trace(records, tuple(tables.states), tuple(tables.functions), (), (), tuple(notes))
+    document = {"type": "Trace", "format": codec.FORMAT, **codec.encode(trace)}
+    del document["snapshots"], document["parts"]
+    # These two are text already, which is how equal entries were found.
+    snapshots, parts = ",".join(tables.snapshots), ",".join(tables.parts)
+    return f'{_compact(document)[:-1]},"snapshots":[{snapshots}],"parts":[{parts}]}}'
+
+
+def _document(snapshot: Snapshot) -> Document:
+    if isinstance(snapshot, ScheduleData):
+        return schedule_document(snapshot)
+    return graph_document(snapshot)
+
+
+def _compact(document: Document) -> str:
+    return json.dumps(document, separators=(",", ":"))
+
+
+def _number(table: dict[T, int], entry: T) -> int:
+    return table.setdefault(entry, len(table))
+
+
+class _Tables:
+    def __init__(self) -> None:
+        self.states: dict[_State, int] = {}
+        self.functions: dict[_Function, int] = {}
+        self.snapshots: dict[str, int] = {}
+        self.parts: dict[str, int] = {}
+        self._revisions = {"": 0}
+        self._written: dict[int, int] = {}
+
+    def step(self, step: StepData) -> _Step:
+        before = self._state(step.before) if step.before else None
+        copied = {name: getattr(step, name) for name in _COPIED}
+        return _Step(before=before, after=self._state(step.after), **copied)
+
+    def _state(self, state: State) -> int:
+        functions = tuple(self._function(state, name) for name in state.digests)
+        attributes = _number(self._revisions, state.attributes)
+        return _number(self.states, _State(functions, state.default, attributes))
+
+    def _function(self, state: State, name: str) -> int:
+        revision, content = _number(self._revisions, state.digests[name]), state.read(name)
+        if isinstance(content, str):
+            return _number(self.functions, _Function(name, revision, problem=content))
+        if id(content) not in self._written:  # Its state keeps it alive, so the id stays its own.
+            self._written[id(content)] = self._snapshot(content)
+        return _number(self.functions, _Function(name, revision, self._written[id(content)]))
+
+    def _snapshot(self, snapshot: Snapshot) -> int:
+        document = _document(snapshot)
+        key = _PARTS[document["type"]]
+        document[key] = [_number(self.parts, _compact(part)) for part in document[key]]
+        return _number(self.snapshots, _compact(document))
+
+
+def trace_from(document: Document) -> TraceData:
+    """The steps and notes that a parsed document holds. Any rule broken raises."""
+    if isinstance(document.get("steps"), list):
+        limits.limit_nodes(len(document["steps"]), "the trace")
+    trace = codec.decode(_Trace, document)
+    snapshots = _snapshots_from(trace)
+    contents = [_content(f, snapshots, f"functions[{n}]") for n, f in enumerate(trace.functions)]
+    states = [
+        _state_from(state, trace.functions, contents, f"states[{n}]")
+        for n, state in enumerate(trace.states)
+    ]
+    steps: list[StepData] = []
+    for n, record in enumerate(trace.steps):
+        steps.append(_step_from(record, states, steps[-1].depth + 1 if n else 0, f"steps[{n}]"))
+    return TraceData(steps, list(trace.notes))
+
+
+def _snapshots_from(trace: _Trace) -> list[Snapshot]:
+    sized = [(part, len(_compact(part))) for part in trace.parts]
+    documents, total = [], 0
+    for n, document in enumerate(trace.snapshots):
+        key = _PARTS.get(codec.decode(str, document.get("type"), f"snapshots[{n}].type"))
+        if key is None:
+            refuse(f"snapshots[{n}].type", 'expected "Schedule" or "Graph"')
+        where = f"snapshots[{n}].{key}"
+        numbers = codec.decode(tuple[int, ...], document.get(key), where)
+        parts = [_entry(sized, number, where) for number in numbers]
+        total += sum(size for _, size in parts)
+        if total > _EXPANDED_BYTES:
+            raise LimitError(
+                f"the trace's snapshots come to over {_EXPANDED_BYTES // 2**20} MB, which is the "
+                "limit; record a smaller part of the compile"
+            )
+        documents.append({**document, key: [dict(part) for part, _ in parts]})
+    return [
+        (schedule_from if each["type"] == "Schedule" else graph_from)(each, f"snapshots[{n}]")
+        for n, each in enumerate(documents)
+    ]
+
+
+def _entry(table: Sequence[T], number: int, where: str) -> T:
+    if not 0 <= number < len(table):
+        refuse(where, f"{number} leads nowhere, as its table has {len(table)} entries")
+    return table[number]
+
+
+def _content(function: _Function, snapshots: list[Snapshot], where: str) -> Snapshot | str:
+    if function.snapshot is not None:
+        return _entry(snapshots, function.snapshot, f"{where}.snapshot")
+    if not function.problem:
+        refuse(where, 'expected "snapshot" or "problem"')
+    return function.problem
+
+
+def _state_from(
+    state: _State, functions: Sequence[_Function], contents: list[Snapshot | str], where: str
+) -> State:
+    found, digests = {}, {}
+    for n, number in enumerate(state.functions):
+        function = _entry(functions, number, f"{where}.functions[{n}]")
+        if function.name in found:
+            refuse(f"{where}.functions[{n}]", f"there are two functions {function.name[:80]!r}")
+        found[function.name], digests[function.name] = contents[number], str(function.revision)
+    if state.default is not None and state.default not in found:
+        refuse(f"{where}.default", f"the state has no function {state.default[:80]!r}")
+    return StoredState(found, digests, state.default, str(state.attributes or ""))
+
+
+def _step_from(record: _Step, states: list[State], deepest: int, where: str) -> StepData:
+    if not 0 <= record.depth <= deepest:
+        refuse(f"{where}.depth", f"expected 0 to {deepest}, found {record.depth}")
+    limits.limit_nesting(record.depth, "the trace")
+    if not 0 <= (record.duration or 0) < 1e12:
+        refuse(f"{where}.duration", "expected a number of seconds")
+    before = None if record.before is None else _entry(states, record.before, f"{where}.before")
+    copied = {name: getattr(record, name) for name in _COPIED}
+    return StepData(before=before, after=_entry(states, record.after, f"{where}.after"), **copied)

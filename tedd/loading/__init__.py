@@ -1,0 +1,1 @@
+"""From whatever a caller hands over, an object, a path or a text, to a snapshot or a trace."""

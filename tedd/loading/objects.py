@@ -1,0 +1,63 @@
+"""The snapshot of anything that the API takes: a TVM object, a snapshot, or a path."""
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from tedd.base.files import path_text, read_text
+from tedd.errors import InputError, InputTypeError
+from tedd.loading.text import from_text
+from tedd.model.schedule import ScheduleData
+from tedd.readers.kinds import is_live
+from tedd.readers.live import read
+from tedd.snapshots.either import public_snapshot
+from tedd.snapshots.schedule import Schedule
+
+if TYPE_CHECKING:
+    from tedd.model.graph import GraphData
+    from tedd.snapshots.graph import Graph
+
+
+def take_snapshot(
+    obj: Any,
+    function: str | None = None,
+    *,
+    ranges: bool | None = None,
+    lower: bool = False,
+    initial: Any = None,
+    params: Iterable[str] | None = None,
+) -> "Schedule | Graph":
+    """The options are those of `tedd.snapshot`."""
+    if isinstance(obj, os.PathLike):
+        obj = from_text(read_text(obj), path_text(obj), function)
+    snap = None if is_live(obj) else _already_read(obj, function)
+    if snap is None:
+        snap = read(obj, function, ranges=ranges, lower=lower, initial=initial)
+    if params is None:
+        return public_snapshot(snap)
+    if isinstance(snap, ScheduleData):
+        raise InputError("params= is for a model graph; leave it out for a schedule")
+    from tedd.analysis.graph.params import with_params
+
+    return public_snapshot(with_params(snap, params))
+
+
+def _already_read(obj: object, function: str | None) -> "ScheduleData | GraphData | None":
+    """`obj` if it is a snapshot. A schedule does not load the models of graphs and traces."""
+    if not isinstance(obj, ScheduleData):
+        from tedd.model.graph import GraphData
+        from tedd.model.trace import TraceData
+
+        if isinstance(obj, TraceData):
+            raise InputTypeError(
+                "a trace holds many snapshots; print it, save it as .html, "
+                "or pass one step's, such as trace.steps[-1].snapshot"
+            )
+        if not isinstance(obj, GraphData):
+            return None
+    if function is not None and function != obj.function:
+        raise InputError(
+            f"a snapshot holds one function, here {obj.function or 'an unnamed one'}; "
+            f"take a snapshot of the module with function={function!r}"
+        )
+    return obj

@@ -1,0 +1,83 @@
+"""Choosing the reader for a live TVM object.
+
+Objects are told apart by their classes' names and fields, so that nothing is imported for a
+kind of object until the caller hands one over.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from tedd.base.gc_pause import gc_paused
+from tedd.errors import InputError, InputTypeError
+from tedd.readers.kinds import kind_of
+from tedd.readers.own_work import own_work
+
+if TYPE_CHECKING:
+    from tedd.model.graph import GraphData
+    from tedd.model.schedule import ScheduleData
+
+
+@gc_paused()
+@own_work()
+def read(
+    obj: Any,
+    function: str | None = None,
+    *,
+    ranges: bool | None = None,
+    lower: bool = False,
+    initial: Any = None,
+) -> "ScheduleData | GraphData":
+    """The snapshot of a live TVM object. The options are those of `tedd.snapshot`."""
+    kind = kind_of(obj)
+    if initial is not None and kind != "tensorir schedule":
+        raise InputError("initial= is for a TensorIR Schedule; leave it out for other objects")
+    if function is not None and kind not in ("module", "tensorir schedule"):
+        raise InputError(f"function={function!r} is for a module; leave it out for other objects")
+    if kind == "te schedule":
+        from tedd.readers.te import read_te_schedule
+
+        return read_te_schedule(obj, ranges=ranges, lower=lower)
+    if kind == "tensors":
+        from tedd.readers.tensors import default_schedule
+
+        return read(default_schedule(obj), ranges=ranges, lower=lower)
+    if kind == "tensorir schedule":
+        from tedd.readers.tensorir import read_tensorir_schedule
+
+        return read_tensorir_schedule(obj, function, initial)
+    if kind == "module":
+        from tedd.readers.modules import choose_function
+
+        name = choose_function(obj, function)
+        return read_function(obj[name], name, obj)
+    return read_function(obj, None, None)
+
+
+@own_work()
+def read_kernels(obj: Any) -> "list[ScheduleData] | None":
+    """Each PrimFunc of a module or of a TensorIR schedule; None for any other object."""
+    kind = kind_of(obj)
+    if kind not in ("module", "tensorir schedule"):
+        return None
+    from tedd.readers.modules import functions
+    from tedd.readers.tensorir import read_primfunc
+
+    found = functions(obj if kind == "module" else obj.mod).items()
+    return [read_primfunc(func, name) for name, func in found if kind_of(func) == "primfunc"]
+
+
+def read_function(func: Any, name: str | None, module: Any) -> "ScheduleData | GraphData":
+    """The snapshot of one function (or Relay expression), which `module` holds if not None."""
+    kind = kind_of(func)
+    if kind == "primfunc":
+        from tedd.readers.tensorir import read_primfunc
+
+        return read_primfunc(func, name)
+    if kind == "relax":
+        from tedd.readers.relax import read_relax
+
+        return read_relax(func, name, module)
+    if kind == "relay":
+        from tedd.readers.relay.reader import read_relay
+
+        return read_relay(func, name, module)
+    raise InputTypeError(f"expected a function, got a {kind}")

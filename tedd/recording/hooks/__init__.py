@@ -1,0 +1,1 @@
+"""Watching TVM's primitives and passes as they run."""

@@ -1,0 +1,98 @@
+"""A TE schedule as it was at one moment.
+
+Primitives change a schedule in place and TVM offers no copy, so a state keeps the schedule's
+serialised form. That takes a tenth of the time of a snapshot, which is made from it on request.
+The few schedules that do not survive that form are read at once.
+"""
+
+import graphlib
+import re
+import zlib
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import tvm
+
+from tedd.model.schedule import ScheduleData
+from tedd.model.trace import UNNAMED, State
+from tedd.readers.failure import cause_of
+from tedd.readers.own_work import own_work
+from tedd.readers.te import read_te_schedule
+from tedd.recording.states import address, digest_of
+
+_UNREADABLE = ('"type_key": "Transform"', 'nan"')
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f]")
+
+
+def stages_text(schedule: Any) -> str:
+    """All that primitives change. It leaves out the schedule's own record of earlier states."""
+    return str(tvm.ir.save_json([schedule.stages, schedule.groups, schedule.outputs]))
+
+
+def output_names(schedule: Any) -> str:
+    return ", ".join(str(op.name) for op in schedule.outputs)
+
+
+class TeState(State):
+    """A schedule, given its `stages_text`.
+
+    :param hidden: how many calls have set something that the text leaves out.
+    """
+
+    def __init__(self, schedule: Any, text: str, hidden: int = 0) -> None:
+        self._digest, self._hidden = digest_of(text), hidden
+        self._packed = zlib.compress(text.encode(), 1)
+        self._content: ScheduleData | str | None = None
+        if hidden or not _reads_back(schedule, text):
+            self._content = _read(lambda: schedule)
+
+    def holds(self, text: str) -> bool:
+        return digest_of(text) == self._digest
+
+    @cached_property
+    def digests(self) -> Mapping[str, str]:
+        return {UNNAMED: f"{self._digest}+{self._hidden}"}
+
+    @property
+    def default(self) -> str:
+        return UNNAMED
+
+    def read(self, name: str) -> ScheduleData | str:
+        if self._content is None:
+            self._content = _read(lambda: _rebuilt(zlib.decompress(self._packed).decode()))
+        return self._content
+
+
+@own_work()
+def _read(make: Callable[[], Any]) -> ScheduleData | str:
+    try:
+        return read_te_schedule(make(), lower=True)
+    except Exception as error:  # One state must not cost the whole trace.
+        return cause_of(error)
+
+
+def _rebuilt(text: str) -> Any:
+    stages, groups, outputs = tvm.ir.load_json(text)
+    fields = {"stages": stages, "groups": groups, "outputs": outputs}
+    fields["stage_map"] = {stage.origin_op: stage for stage in stages}
+    blank = tvm.te.create_schedule([])
+    for name in ("schedule_record", "primitive_record", "keep_schedule_record"):
+        if hasattr(blank, name):
+            fields[name] = getattr(blank, name)
+    return tvm.ir.make_node("Schedule", **fields)
+
+
+def _reads_back(schedule: Any, text: str) -> bool:
+    """TVM writes, but cannot read: a layout transform, NaN, a control character, and a cycle."""
+    if any(mark in text for mark in _UNREADABLE) or _CONTROL.search(text):
+        return False
+    outer = {
+        address(stage): [address(each) for each in (stage.attach_stage, stage.group) if each]
+        for stage in (*schedule.stages, *schedule.groups)
+    }
+    try:
+        graphlib.TopologicalSorter(outer).prepare()
+    except graphlib.CycleError:
+        return False
+    return True

@@ -1,0 +1,62 @@
+"""The Step that users get."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from tedd.analysis.steps import changes_of, new_findings
+from tedd.model.change import Change
+from tedd.model.finding import Finding
+from tedd.model.trace import State, StepData
+from tedd.snapshots.either import public_snapshot
+from tedd.snapshots.fields import fields_of
+from tedd.snapshots.graph import Graph
+from tedd.snapshots.schedule import Schedule
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step(StepData):
+    """One primitive, one pass, or one object that was added by hand.
+
+    >>> step = trace.steps[0]  # doctest: +SKIP
+    >>> step.name, [change.message for change in step.changes]  # doctest: +SKIP
+    ('split', ['C: i (1024) split into i.outer (32) x i.inner (32)'])
+    """
+
+    @cached_property
+    def snapshot(self) -> Schedule | Graph | None:
+        """The schedule, or the module's default function, after the step; None if it has none."""
+        found = self.after.snapshot(self.after.default)
+        return None if found is None else public_snapshot(found)
+
+    @cached_property
+    def functions(self) -> Mapping[str, Schedule | Graph]:
+        """Each function after the step, by name. A TE schedule goes by "main"."""
+        return _functions(self.after)
+
+    @cached_property
+    def functions_before(self) -> Mapping[str, Schedule | Graph]:
+        """Each function as the step found it."""
+        return _functions(self.before) if self.before else {}
+
+    @cached_property
+    def changes(self) -> tuple[Change, ...]:
+        """What it did, in the words of `tedd.diff`. In a module, each names its function."""
+        return changes_of(self, self.changed_functions)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """What `tedd.check` finds after the step and did not find before it."""
+        return tuple(new_findings(self))
+
+    def __repr__(self) -> str:
+        return f"<tedd.Step: {self.name}({self.arguments})>"
+
+
+def public_step(data: StepData) -> Step:
+    return data if isinstance(data, Step) else Step(**fields_of(data))
+
+
+def _functions(state: State) -> dict[str, Schedule | Graph]:
+    found = {name: state.snapshot(name) for name in state.digests}
+    return {name: public_snapshot(each) for name, each in found.items() if each is not None}

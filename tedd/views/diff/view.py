@@ -1,0 +1,217 @@
+"""Two snapshots side by side in one view, with their changes marked."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
+
+from tedd.analysis.changes.compare import changes_between
+from tedd.analysis.changes.sequences import grouped
+from tedd.base.phrases import some
+from tedd.model.change import Change
+from tedd.model.finding import Finding
+from tedd.model.schedule import ScheduleData
+from tedd.views.choice import view_of
+from tedd.views.diagram import Detail, Diagram, Group, Line, Mark, MarkKind, Node, Options
+from tedd.views.view import View
+
+if TYPE_CHECKING:
+    from tedd.model.graph import GraphData
+
+SIDES = ("before", "after")
+
+_LONGEST_MARK = 150
+_MOST_PLACES = 3
+_GOES = {"removed", "replaced", "combined", "folded", "unfused", "inlined"}
+"""The kinds that remove what they name in the earlier snapshot."""
+_COMES = {"added", "replaced", "combined", "folded", "split", "layout"}
+"""The kinds that add what they name in the later one."""
+_COMES_FIRST = {"fused", "composite", "external", "cache", "rfactor", "decomposed", "blockized"}
+"""The kinds that add the first thing that they name there, and change the others."""
+
+
+class Side(Protocol):
+    """One snapshot's half of the picture, by its own ids."""
+
+    def diagram(self) -> Diagram: ...
+
+    def details(self) -> dict[str, Detail]: ...
+
+    def openings(self) -> dict[str, tuple[str, View]]: ...
+
+    def place(self, key: str) -> str:
+        """The id of what is drawn for a part of the snapshot."""
+
+
+class DiffView:
+    def __init__(
+        self,
+        before: "ScheduleData | GraphData",
+        after: "ScheduleData | GraphData",
+        name: str | None,
+        options: Options,
+        changes: Sequence[Change] | None = None,
+    ) -> None:
+        """`changes` saves finding them again, for a caller that has them."""
+        self.before, self.after, self.options = before, after, options
+        self.changes = changes_between(before, after) if changes is None else tuple(changes)
+        self._later = view_of(after, name, options)
+        self.name, self.names = self._later.name, self._later.names
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """Those of the later snapshot."""
+        return tuple(
+            replace(finding, ids=tuple(_id("after", key) for key in finding.ids))
+            for finding in self._later.findings
+        )
+
+    def switch(self, name: str) -> View:
+        return DiffView(self.before, self.after, name, self.options, self.changes)
+
+    @cached_property
+    def _sides(self) -> dict[str, Side]:
+        sides: dict[str, Side] = {}
+        for side, snapshot in zip(SIDES, (self.before, self.after), strict=True):
+            marks = [mark for change in self.changes for mark in _marks(change, side)]
+            if isinstance(snapshot, ScheduleData):
+                from tedd.views.diff.schedule import ScheduleSide
+
+                sides[side] = ScheduleSide(snapshot, self.name, self.options, marks)
+            else:
+                from tedd.views.diff.graph import GraphSide
+
+                sides[side] = GraphSide(snapshot, self.name, self.options, marks)
+        return sides
+
+    def diagram(self) -> Diagram:
+        halves = {side: half.diagram() for side, half in self._sides.items()}
+        later = halves["after"]
+        whole = Diagram(later.name, later.direction, arrangement="grid")
+        for side, half in halves.items():
+            box = _group(side, Group("all", side.title(), "plain", half.nodes, half.groups))
+            whole.groups.append(box)
+            whole.edges += [
+                edge._replace(source=_id(side, edge.source), target=_id(side, edge.target))
+                for edge in half.edges
+            ]
+            whole.marks += [mark._replace(id=_id(side, mark.id)) for mark in half.marks]
+        whole.captions = [] if self.changes else [line.text for line in self._no_changes()]
+        for caption in dict.fromkeys(text for half in halves.values() for text in half.captions):
+            holders = [side for side in SIDES if caption in halves[side].captions]
+            whole.captions.append(f"{holders[0].title()}: " * (len(holders) == 1) + caption)
+        return whole
+
+    def outline(self) -> list[Line]:
+        """Changes that read alike share a line."""
+        alike = grouped(self.changes, lambda change: change.message).values()
+        return [self._line(changes) for changes in alike] or self._no_changes()
+
+    def _line(self, changes: list[Change]) -> Line:
+        first = changes[0]
+        remarks = [f"{len(changes):,} times"] if len(changes) > 1 else []
+        if names := [name for name in map(self._node_name, changes) if name]:
+            remarks.append(f"at {some(names, _MOST_PLACES)}")
+        side, keys = ("after", first.after) if first.after else ("before", first.before)
+        key = _id(side, self._sides[side].place(keys[0])) if keys else ""
+        return Line(0, first.message + f"  # {', '.join(remarks)}" * bool(remarks), key)
+
+    def _node_name(self, change: Change) -> str:
+        """A graph's changes name ops, of which there are many; this tells which one is meant."""
+        snapshot, keys = (
+            (self.after, change.after) if change.after else (self.before, change.before)
+        )
+        if isinstance(snapshot, ScheduleData) or not keys:
+            return ""
+        node = snapshot.find(keys[0])
+        is_plain = node.kind in ("input", "weight") or self._op_counts[node.op] <= 1
+        return "" if is_plain else node.name
+
+    @cached_property
+    def _op_counts(self) -> Counter[str]:
+        """How often each op occurs, on the side that has more of it."""
+        counts: Counter[str] = Counter()
+        for snapshot in (self.before, self.after):
+            if not isinstance(snapshot, ScheduleData):
+                counts |= Counter(node.op for node in snapshot.nodes)
+        return counts
+
+    def _no_changes(self) -> list[Line]:
+        lines = [Line(0, "No changes.")]
+        if not isinstance(self.after, ScheduleData) and any(
+            node.kind == "constant" and "value" not in node.attrs for node in self.after.nodes
+        ):
+            lines.append(Line(0, "# The data in constant tensors is not compared."))
+        return lines
+
+    def marks(self) -> list[Mark]:
+        return []
+
+    def details(self) -> dict[str, Detail]:
+        found = {
+            _id(side, key): _detail(side, detail)
+            for side, half in self._sides.items()
+            for key, detail in half.details().items()
+        }
+        for key, changes in self._changes_by_place().items():
+            if detail := found.get(key):
+                told = ("Changes", "\n".join(dict.fromkeys(change.message for change in changes)))
+                found[key] = detail._replace(facts=[told, *detail.facts])
+        return found
+
+    def _changes_by_place(self) -> dict[str, list[Change]]:
+        found: dict[str, list[Change]] = {}
+        for change in self.changes:
+            for side, half in self._sides.items():
+                for key in getattr(change, side):
+                    found.setdefault(_id(side, half.place(key)), []).append(change)
+        return found
+
+    def openings(self) -> dict[str, tuple[str, View]]:
+        return {
+            _id(side, key): opening
+            for side, half in self._sides.items()
+            for key, opening in half.openings().items()
+        }
+
+
+def _id(side: str, key: str) -> str:
+    return key and f"{side}_{key}"
+
+
+def _marks(change: Change, side: str) -> Iterator[Mark]:
+    """The message goes on the first part in the later snapshot, if there is one."""
+    message = change.message
+    if len(message) > _LONGEST_MARK:
+        message = message[: _LONGEST_MARK - 1] + "…"
+    for n, key in enumerate(getattr(change, side)):
+        worded = n == 0 and (side == "after" or not change.after)
+        yield Mark(key, _mark_kind(change, side, key), message if worded else "")
+
+
+def _mark_kind(change: Change, side: str, key: str) -> MarkKind:
+    about_loops = any(part.startswith("IterVar") for part in change.before[:1] + change.after[:1])
+    if about_loops and not key.startswith("IterVar"):
+        return "changed"  # The stage that gained or lost a loop.
+    if side == "before":
+        return "removed" if change.kind in _GOES else "changed"
+    comes = change.kind in _COMES or (change.kind in _COMES_FIRST and key == change.after[0])
+    return "added" if comes else "changed"
+
+
+def _group(side: str, group: Group) -> Group:
+    def node(old: Node) -> Node:
+        rows = [row._replace(id=_id(side, row.id)) if row.id else row for row in old.rows]
+        return old._replace(id=_id(side, old.id), rows=rows)
+
+    inner = [_group(side, held) for held in group.groups]
+    return replace(group, id=_id(side, group.id), nodes=list(map(node, group.nodes)), groups=inner)
+
+
+def _detail(side: str, detail: Detail) -> Detail:
+    return detail._replace(
+        producers=[_id(side, key) for key in detail.producers],
+        consumers=[_id(side, key) for key in detail.consumers],
+        lineage=[_id(side, key) for key in detail.lineage],
+    )

@@ -1,0 +1,30 @@
+"""The forms of a Graph's views: picture, text, details and openings."""
+
+from tedd.snapshots.graph import Graph
+from tedd.views.diagram import Detail, Diagram, Line, Options
+from tedd.views.graph.details import Opening, details_of, openings_of
+from tedd.views.graph.drawing import draw
+from tedd.views.graph.outline import outline_of
+from tedd.views.graph.scene import Scene, scene_of
+
+VIEWS = ("graph", "layers")
+
+
+def _scene(graph: Graph, view: str, options: Options) -> Scene:
+    return scene_of(graph.layers() if view == "layers" else graph, options)
+
+
+def diagram(graph: Graph, view: str, options: Options) -> Diagram:
+    return draw(_scene(graph, view, options))
+
+
+def outline(graph: Graph, view: str, options: Options) -> list[Line]:
+    return outline_of(_scene(graph, view, options))
+
+
+def details(graph: Graph, view: str, options: Options) -> dict[str, Detail]:
+    return details_of(_scene(graph, view, options))
+
+
+def openings(graph: Graph, view: str, options: Options) -> dict[str, Opening]:
+    return openings_of(_scene(graph, view, options))

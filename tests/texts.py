@@ -1,0 +1,22 @@
+"""Texts and documents as the objects that users get, with no file in between."""
+
+from tedd.formats.graph_json import graph_from
+from tedd.loading import text as loading
+from tedd.model.trace import TraceData
+from tedd.readers.relay_text.reader import read_relay_text
+from tedd.snapshots.graph import public_graph
+from tedd.trace import public_trace
+
+
+def from_text(text, name, function=None):
+    """What `tedd.load` gives for a file with this text."""
+    content = loading.from_text(text, name, function)
+    return public_trace(content) if isinstance(content, TraceData) else content
+
+
+def relay_graph(text, function=None):
+    return public_graph(read_relay_text(text, function))
+
+
+def json_graph(document):
+    return public_graph(graph_from(document))
