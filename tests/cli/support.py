@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import signal
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,11 @@ from pathlib import Path
 from tests.support import ROOT
 
 RELAY = ROOT / "tests" / "cases" / "relay_text"
+
+
+def heed_ctrl_c():
+    """As a `preexec_fn`. A shell's background job ignores SIGINT, and its children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @dataclass

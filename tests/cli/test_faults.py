@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from tests.cli.support import chain
+from tests.cli.support import chain, heed_ctrl_c
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -66,7 +66,8 @@ def test_a_layout_that_times_out(tedd, files):
 def test_ctrl_c_leaves_no_process_and_no_file(tedd, files):
     (files / "large.txt").write_text(chain(3000))
     before = set(files.iterdir())
-    with tedd.start("draw", "large.txt", "--no-fold", "-o", "x.svg") as process:
+    arguments = ("draw", "large.txt", "--no-fold", "-o", "x.svg")
+    with tedd.start(*arguments, preexec_fn=heed_ctrl_c) as process:
         workers = []
         while process.poll() is None and not any(w.cpu_times().user > 0.3 for w in workers):
             workers = psutil.Process(process.pid).children()

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import tedd as library
+from tests.cli.support import heed_ctrl_c
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_it_ends_as_python_would_and_saves_the_trace(tedd, tmp_path, code):
 
 def test_ctrl_c_saves_the_trace(tedd, tmp_path):
     (tmp_path / "s.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
-    result = tedd("run", "s.py", "-o", "t.json")
+    result = tedd("run", "s.py", "-o", "t.json", preexec_fn=heed_ctrl_c)
     assert (result.returncode, "Traceback" in result.stderr) == (130, False)
     assert (tmp_path / "t.json").exists()
 
