@@ -190,7 +190,7 @@ def test_copies_of_fused_bodies_meet_the_node_limit(monkeypatch):
 
 
 def damaged(text, rng):
-    for _ in range(rng.randint(1, 3)):
+    for _ in range(rng.choice([1, 1, 1, 2, 3])):
         at, other = rng.randrange(len(text) + 1), rng.randrange(len(text) + 1)
         piece = rng.choice(["", text[other : other + rng.randint(1, 30)], rng.choice("%(){};,.")])
         text = text[:at] + piece + text[at + rng.randint(0, 6) :]
@@ -209,7 +209,7 @@ def test_damaged_text_gives_a_valid_graph_or_our_error():
         assert json_graph(json.loads(graph.to_json())) == graph
         assert tedd.draw(graph, view="layers").text
         read += 1
-    assert read
+    assert 200 < read < 1050, "the damage must reach both the errors and the views"
 
 
 @pytest.mark.parametrize("dump", [text_of("fused"), "fn (%x) { exp(%x) }\n"])

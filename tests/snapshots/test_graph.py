@@ -68,7 +68,8 @@ def test_damaged_json_gives_a_usable_graph_or_our_error():
         try:
             graph = json_graph(document)
             figure = tedd.draw(graph, view=rng.choice(["graph", "layers"]), fold=True)
-            used += all((figure.dot, figure.text, graph.inspect(), graph.to_relay()))
+            assert all((figure.dot, figure.text, graph.inspect(), graph.to_relay()))
         except TeddError:
             continue
-    assert used
+        used += 1
+    assert 450 < used < 1050, "the damage must reach both the errors and the views"

@@ -1,15 +1,16 @@
 """Whole schedules, TVM's own and random ones, against what TVM says of each block."""
 
-import contextlib
+import random
+import re
+from collections import Counter
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.readers.tensorir.support import block, nest, s_tir
 
 pytestmark = pytest.mark.tvm
 
+import tvm
 from tvm import te
 
 import tedd
@@ -121,25 +122,40 @@ PRIMITIVES = {
     "rfactor": lambda sch, b, loops, n, other: sch.rfactor(loops[0], 0),
     "blockize": lambda sch, b, loops, n, other: sch.blockize(loops[0]),
 }
-_MOVES = st.tuples(
-    st.sampled_from(list(PRIMITIVES)), st.integers(0, 7), st.integers(0, 7), st.integers(2, 5)
-)
 
 
-@settings(max_examples=30)
-@given(st.lists(_MOVES, min_size=8, max_size=24))
-def test_random_primitives(moves):
-    initial = _pipeline()
-    sch = s_tir.Schedule(initial, error_render_level="none")
-    for name, which, depth, n in moves:
-        blocks = list(blocks_in(sch, block(sch, "root")))
-        which %= len(blocks)
-        loops = list(sch.get_loops(blocks[which]))
+def _applied(name, sch, chance):
+    """A copy of `sch` after the primitive, at a random place that it changes; else None."""
+    blocks = list(blocks_in(sch, block(sch, "root")))
+    nests = [list(sch.get_loops(each)) for each in blocks]
+    places = [(n, loops[depth:]) for n, loops in enumerate(nests) for depth in range(len(loops))]
+    for which, loops in chance.sample(places, len(places)):
         other = blocks[(which + (1 if name.startswith("reverse") else -1)) % len(blocks)]
-        # A refused primitive can leave a schedule half changed, so each is tried on a copy.
-        with contextlib.suppress(Exception):
-            trial = sch.copy()
-            PRIMITIVES[name](trial, blocks[which], loops[depth % len(loops) :], n, other)
-            sch = trial
-    inferred, _ = assert_agrees_with_tvm(sch, initial)
-    assert [s.name for s in inferred.stages if s.placement == "input"][:2] == ["A", "W"]
+        trial = sch.copy()  # A refused primitive can leave a schedule half changed.
+        try:
+            PRIMITIVES[name](trial, blocks[which], loops, chance.randint(2, 5), other)
+        except (RuntimeError, ValueError):  # A ScheduleError, or a failed check inside TVM.
+            continue
+        if trial.mod.script() != sch.mod.script():
+            return trial
+    return None
+
+
+def test_random_primitives():
+    chance, counts = random.Random(0), Counter()
+    for _ in range(30):
+        initial = _pipeline()
+        sch = s_tir.Schedule(initial, error_render_level="none")
+        applied = []
+        for name in chance.choices(list(PRIMITIVES), k=chance.randint(6, 16)):
+            if changed := _applied(name, sch, chance):
+                sch = changed
+                applied.append(name)
+        if failure := tedd.snapshot(sch).failure:  # TVM allows some moves that it cannot lower.
+            with pytest.raises((RuntimeError, ValueError), match=re.escape(failure)):
+                getattr(tvm, "compile", tvm.build)(sch.mod, target="llvm")
+            continue
+        counts.update(applied)
+        inferred, _ = assert_agrees_with_tvm(sch, initial)
+        assert [s.name for s in inferred.stages if s.placement == "input"][:2] == ["A", "W"]
+    assert not {name: counts[name] for name in PRIMITIVES if counts[name] < 6}, "seldom applied"
