@@ -1,13 +1,13 @@
 """An ONNX file as the module that TVM's own importer makes of it."""
 
-import contextlib
 import importlib.util
-import io
 import os
 import sys
+import traceback
 import types
 import warnings
 from typing import Any
+from unittest import mock
 
 from tedd.base import limits
 from tedd.errors import FileError, InputError, LimitError
@@ -26,15 +26,16 @@ def import_onnx(path: str) -> Any:
     # A TVM that still has Relay knows many more operators there than in Relax.
     convert = _to_relay if importlib.util.find_spec("tvm.relay") else _to_relax
     _restore_mapping(onnx)
-    # The importer warns of each name that it changes, and prints the operands of a failed node.
-    with without_tvm_log(), warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-        warnings.simplefilter("ignore")
-        model = _load(onnx, path)
+    model = _load(onnx, path)
+    with warnings.catch_warnings():
+        # The importer warns of each name that it changes.
+        warnings.filterwarnings("ignore", module=r"tvm\.")
         try:
             return convert(model)
         except Exception as error:  # Each converter raises what it likes.
             cause = cause_of(error)
-    # Raised out here, so that the half-built function is dropped while TVM's log is held back.
+            with without_tvm_log():  # TVM warns as the half-built function is dropped.
+                traceback.clear_frames(error.__traceback__)
     raise InputError(
         f"TVM's importer refuses it: {cause.rstrip('.')}; "
         "export it with other operators or another opset, or try a newer TVM"
@@ -48,11 +49,13 @@ def _to_relay(model: Any) -> Any:
 
 
 def _to_relax(model: Any) -> Any:
-    from tvm.relax.frontend.onnx import from_onnx
+    from tvm.relax.frontend.onnx import onnx_frontend
 
-    # `keep_params_in_input` would keep the weights' names, but where a model also lists them as
-    # inputs, it marks a weight as the input and the input as a weight.
-    return from_onnx(model)
+    # The importer prints the operands of a failed node. `sys.stdout` belongs to every thread.
+    with mock.patch.object(onnx_frontend, "print", lambda *_: None, create=True):
+        # `keep_params_in_input` would keep the weights' names, but where a model also lists them
+        # as inputs, it marks a weight as the input and the input as a weight.
+        return onnx_frontend.from_onnx(model)
 
 
 def _limit_size(path: str) -> None:

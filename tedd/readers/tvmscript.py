@@ -13,7 +13,6 @@ from tedd.errors import InputError
 from tedd.readers.failure import cause_of
 from tedd.readers.installed import require
 from tedd.readers.own_work import own_work
-from tedd.readers.quiet import without_tvm_log
 from tedd.readers.tvmscript_dialect import in_dialect
 
 _DECORATOR = r"(\w+\.)*(ir_module|prim_func|(R|relax)\.function)\b"
@@ -42,7 +41,7 @@ def run_tvmscript(text: str, function: str | None = None) -> tuple[Any, str | No
 
     _refuse_other_metadata(text, tvm.__version__)
     text = in_dialect(text, tirx=hasattr(tvm, "tirx"), struct_info=hasattr(relax, "StructInfo"))
-    with without_tvm_log(), _diagnostics_raised():
+    with _diagnostics_raised():
         try:
             names = _run(text, script)
         except (Exception, SystemExit) as error:  # The file's own code can raise anything.

@@ -67,7 +67,7 @@ class Library:
 
 def _text_digest(func: Any, structure: str) -> str:
     try:
-        with without_tvm_log():
+        with without_tvm_log():  # The printer warns of each op that TVMScript has no name for.
             text = str(func.script())
     except Exception:  # The printer refuses some half-lowered functions.
         return structure

@@ -1,5 +1,7 @@
 """ONNX files, through TVM's importer."""
 
+import warnings
+
 import onnx
 import pytest
 from onnx import TensorProto, helper
@@ -54,3 +56,16 @@ def test_the_size_limit(tmp_path):
         stream.truncate(limits.FILE_BYTES + 1)
     with pytest.raises(tedd.TeddError, match="save_as_external_data"):
         import_onnx(str(tmp_path / "m.onnx"))
+
+
+def test_what_others_print_and_warn_of_meanwhile_is_kept(tmp_path, capsys, monkeypatch):
+    def check_model(model):
+        print("mine")
+        warnings.warn("mine", stacklevel=1)
+
+    monkeypatch.setattr(onnx.checker, "check_model", check_model)  # Both importers call it.
+    onnx.save(model("Relu"), tmp_path / "m.onnx")
+    with pytest.warns(UserWarning) as caught:
+        import_onnx(str(tmp_path / "m.onnx"))
+    assert [str(each.message) for each in caught] == ["mine"]
+    assert capsys.readouterr().out == "mine\n"

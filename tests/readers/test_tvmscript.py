@@ -131,3 +131,10 @@ def test_an_error_names_its_line(text, cause, capfd):
     with pytest.raises(tedd.TeddError, match=cause):
         read(text)
     assert capfd.readouterr() == ("", "")
+
+
+def test_what_the_file_writes_to_stderr_is_kept(capfd):
+    line = "[12:00:00] mine.py:1: like TVM's log\n"
+    with pytest.raises(tedd.TeddError, match="leaves no module"):
+        run_tvmscript(f"import os; os.write(2, {line.encode()})")
+    assert capfd.readouterr().err == line
