@@ -7,7 +7,7 @@ from tvm.contrib import relay_viz
 
 import tedd
 from benchmarks.measure import process_peak, report, report_growth, report_speedup, seconds
-from tedd.loading.text import from_text
+from tedd.loading.inputs import open_text
 from tests.cases.workloads import relay_chain, relay_model
 
 MODELS = {
@@ -45,4 +45,4 @@ def side_by_side() -> None:
 
 def growth() -> None:
     texts = [relay_chain(ops)[0].astext() for ops in (500, 5_000)]
-    report_growth("Relay text at 10x the size", *(partial(from_text, t, "") for t in texts))
+    report_growth("Relay text at 10x the size", *(partial(open_text, t, "") for t in texts))

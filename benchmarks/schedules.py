@@ -11,7 +11,7 @@ from tvm.contrib import tedd as original
 
 import tedd
 from benchmarks.measure import report, report_growth, report_speedup, seconds
-from tedd.loading.text import from_text
+from tedd.loading.inputs import open_text
 from tests.cases import workloads
 
 VIEWS = ("tree", "itervars", "dataflow")
@@ -75,7 +75,7 @@ def growth() -> None:
             works = [partial(_drawn, sch, view, form) for sch in sizes]
             report_growth(f"300 to 3,000 stages, {view} {form}", *works, layout=form == "svg")
     texts = [tedd.snapshot(sch).to_json() for sch in sizes]
-    report_growth("snapshot JSON at 10x the size", *(partial(from_text, t, "") for t in texts))
+    report_growth("snapshot JSON at 10x the size", *(partial(open_text, t, "") for t in texts))
 
 
 def renders() -> None:

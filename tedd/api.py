@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from tedd.analysis.checks import findings_of
 from tedd.analysis.nest import Nest
-from tedd.base.files import StrPath, path_text, read_text
+from tedd.base.files import StrPath
 from tedd.base.gc_pause import gc_paused
 from tedd.figure import Diff, Figure
-from tedd.loading.objects import take_snapshot
-from tedd.loading.text import from_text
+from tedd.loading.objects import opened, take_snapshot
 from tedd.model.finding import SEVERITIES, Finding
 from tedd.model.schedule import ScheduleData
 from tedd.readers.kinds import is_live
 from tedd.readers.live import read_kernels
 from tedd.readers.target import read_device
 from tedd.report import Report
+from tedd.snapshots.either import public_snapshot
 from tedd.snapshots.schedule import Schedule
 from tedd.views.choice import view_of
 from tedd.views.diagram import Options
@@ -63,16 +63,24 @@ def snapshot(
 def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trace":
     """Open snapshot or trace JSON (also the original TEDD's) or Relay text. No TVM is needed.
 
+    With TVM, it also opens an ONNX file as a Graph, and the folder of a meta_schedule database as
+    a Trace. TVMScript is Python code, and is refused: import it, and pass on its module.
+
     >>> print(tedd.draw(tedd.load("schedule.json")))  # doctest: +SKIP
     """
-    from tedd.model.trace import TraceData
+    from tedd.loading.inputs import open_path
 
-    content = from_text(read_text(path), path_text(path), function)
-    if not isinstance(content, TraceData):
-        return content
-    from tedd.trace import public_trace
+    content, function = open_path(path, function)
+    if is_live(content):
+        return take_snapshot(content, function)
+    if not isinstance(content, ScheduleData):
+        from tedd.model.trace import TraceData
 
-    return public_trace(content)
+        if isinstance(content, TraceData):
+            from tedd.trace import public_trace
+
+            return public_trace(content)
+    return public_snapshot(content)
 
 
 def draw(
@@ -115,7 +123,7 @@ def check(obj: Any, target: Any = None, *, function: str | None = None) -> Repor
     >>> print(tedd.check(schedule, "cuda"))  # doctest: +SKIP
     """
     device = read_device(target)
-    schedules = _schedules(obj, function)
+    schedules = _schedules(*opened(obj, function))
     if not schedules:
         return Report([Finding("note", "partly-checked", _NO_KERNELS)])
     found = [finding for each in schedules for finding in findings_of(Nest(each), device)]

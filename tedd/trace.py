@@ -2,18 +2,18 @@
 
 import contextlib
 import hashlib
-import importlib.util
 import os
-import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tedd.base.files import StrPath, suffix_of, write_whole
 from tedd.errors import InputError, InputTypeError
 from tedd.formats.trace_json import trace_text
+from tedd.loading.inputs import open_database
 from tedd.loading.objects import take_snapshot
 from tedd.model.graph import GraphData
 from tedd.model.trace import UNNAMED, Snapshot, State, StoredState, TraceData
+from tedd.readers.installed import has_tvm
 from tedd.readers.kinds import is_live, kind_of
 from tedd.readers.target import read_device
 from tedd.recording.frames import user_line
@@ -64,7 +64,7 @@ class Trace(TraceData):
             recording.__exit__(*exception)
 
     def _new_recording(self) -> contextlib.AbstractContextManager[None]:
-        if not _has_tvm():
+        if not has_tvm():
             return contextlib.nullcontext()
         from tedd.recording.hooks.log import Log
         from tedd.recording.hooks.session import recording
@@ -114,12 +114,11 @@ class Trace(TraceData):
             return trace
         if initial is not None:
             raise InputError("a database holds its own initial modules; leave out initial=")
-        if not _has_tvm():
-            raise InputError("replaying a database needs the TVM that wrote it; install that TVM")
-        from tedd.recording.database import replay_database
-
-        trace.steps, trace.notes = replay_database(sch, trace._device)
+        trace._fill(open_database(sch, trace._device))
         return trace
+
+    def _fill(self, data: TraceData) -> None:
+        self.steps, self.notes = list(map(public_step, data.steps)), data.notes
 
     def text(self, *, unchanged: bool = False) -> str:
         """The list of steps. With `unchanged`, also the passes that changed nothing."""
@@ -166,10 +165,6 @@ class Trace(TraceData):
         return f"<tedd.Trace: {len(self.steps)} steps>"
 
 
-def _has_tvm() -> bool:
-    return "tvm" in sys.modules or importlib.util.find_spec("tvm") is not None
-
-
 def _state_of(obj: Any) -> State:
     if is_live(obj) and kind_of(obj) == "module":
         from tedd.recording.states import Library, ModuleState
@@ -197,5 +192,5 @@ def _digest(content: Snapshot | str) -> str:
 
 def public_trace(data: TraceData) -> Trace:
     trace = Trace()
-    trace.steps, trace.notes = list(map(public_step, data.steps)), data.notes
+    trace._fill(data)
     return trace

@@ -1,17 +1,18 @@
 """Texts and documents as the objects that users get, with no file in between."""
 
 from tedd.formats.graph_json import graph_from
-from tedd.loading import text as loading
+from tedd.loading.inputs import open_text
 from tedd.model.trace import TraceData
 from tedd.readers.relay_text.reader import read_relay_text
+from tedd.snapshots.either import public_snapshot
 from tedd.snapshots.graph import public_graph
 from tedd.trace import public_trace
 
 
 def from_text(text, name, function=None):
     """What `tedd.load` gives for a file with this text."""
-    content = loading.from_text(text, name, function)
-    return public_trace(content) if isinstance(content, TraceData) else content
+    content = open_text(text, name, function).content
+    return public_trace(content) if isinstance(content, TraceData) else public_snapshot(content)
 
 
 def relay_graph(text, function=None):

@@ -106,3 +106,8 @@ def suffix_of(path: StrPath, known: tuple[str, ...]) -> str:
             f"end it in one of {', '.join(known)}"
         )
     return suffix
+
+
+def format_of(path: str) -> str:
+    """The suffix in lower case, without its dot."""
+    return os.path.splitext(path)[1][1:].lower()

@@ -10,10 +10,11 @@ from tedd.api import diff as diff_programs
 from tedd.api import draw as draw_program
 from tedd.cli import summary, traces
 from tedd.cli.arguments import TRACE_FORMATS
-from tedd.cli.inputs import Source, open_source
+from tedd.cli.inputs import open_input, snapshot_of
 from tedd.cli.output import Answer, as_json, requested_format
 from tedd.cli.status import FOUND_ERROR, OK
 from tedd.errors import InputError
+from tedd.loading.inputs import Opened
 from tedd.report import Report
 from tedd.snapshots.graph import Graph
 from tedd.snapshots.schedule import Schedule
@@ -39,7 +40,7 @@ def diff(paths: Sequence[str], options: Namespace) -> Answer:
         before, after = (_snapshot(source, options) for source in sources)
     elif isinstance(trace := sources[0].content, Trace):
         around = traces.snapshots_around(trace, options.step, options.function)
-        before, after = (Source(each).snapshot(options.params) for each in around)
+        before, after = (snapshot_of(Opened(each), options.params) for each in around)
     else:
         raise InputError(f"there is nothing to compare {paths[0]} with; name a second input")
     figure = diff_programs(before, after, **_picture(options))
@@ -72,19 +73,19 @@ def inspect(paths: Sequence[str], options: Namespace) -> Answer:
 COMMANDS: dict[str, Command] = {"draw": draw, "diff": diff, "check": check, "inspect": inspect}
 
 
-def _open(paths: Sequence[str], options: Namespace) -> list[Source]:
+def _open(paths: Sequence[str], options: Namespace) -> list[Opened]:
     if paths.count("-") > 1:
         raise InputError("standard input can be read only once; name a file for one side")
-    sources = [open_source(path, options) for path in paths]
+    sources = [open_input(path, options) for path in paths]
     if options.step is not None and not any(isinstance(s.content, Trace) for s in sources):
         raise InputError("--step is for a trace; leave it out")
     return sources
 
 
-def _snapshot(source: Source, options: Namespace) -> Schedule | Graph:
+def _snapshot(source: Opened, options: Namespace) -> Schedule | Graph:
     if isinstance(source.content, Trace):
-        source = Source(traces.snapshot_at(source.content, options.step, options.function))
-    return source.snapshot(options.params)
+        source = Opened(traces.snapshot_at(source.content, options.step, options.function))
+    return snapshot_of(source, options.params)
 
 
 def _wants_one_picture(options: Namespace) -> bool:

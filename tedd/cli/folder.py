@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tedd.base.files import path_text, write_whole
+from tedd.base.files import format_of, path_text, write_whole
 from tedd.cli import commands, terminal
 from tedd.cli.arguments import FIGURE_FORMATS
 from tedd.cli.inputs import is_plain_folder
@@ -17,7 +17,6 @@ from tedd.cli.output import (
     check_destination,
     check_folder,
     deliver,
-    format_of,
     protect,
     requested_format,
 )

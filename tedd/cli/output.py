@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tedd.base.files import path_text, write_whole
+from tedd.base.files import format_of, path_text, write_whole
 from tedd.cli import terminal
 from tedd.cli.arguments import suffixes
 from tedd.cli.status import OK
@@ -47,10 +47,6 @@ def deliver(answer: Answer, options: Namespace) -> int:
 
 def as_json(data: Any) -> Callable[[], str]:
     return lambda: json.dumps(data, indent=2) + "\n"
-
-
-def format_of(path: str) -> str:
-    return os.path.splitext(path)[1][1:].lower()
 
 
 def requested_format(options: Namespace) -> str:

@@ -4,9 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from tedd.base.files import path_text, read_text
 from tedd.errors import InputError, InputTypeError
-from tedd.loading.text import from_text
 from tedd.model.schedule import ScheduleData
 from tedd.readers.kinds import is_live
 from tedd.readers.live import read
@@ -28,8 +26,7 @@ def take_snapshot(
     params: Iterable[str] | None = None,
 ) -> "Schedule | Graph":
     """The options are those of `tedd.snapshot`."""
-    if isinstance(obj, os.PathLike):
-        obj = from_text(read_text(obj), path_text(obj), function)
+    obj, function = opened(obj, function)
     snap = None if is_live(obj) else _already_read(obj, function)
     if snap is None:
         snap = read(obj, function, ranges=ranges, lower=lower, initial=initial)
@@ -40,6 +37,15 @@ def take_snapshot(
     from tedd.analysis.graph.params import with_params
 
     return public_snapshot(with_params(snap, params))
+
+
+def opened(obj: Any, function: str | None) -> tuple[Any, str | None]:
+    """What a path holds, or else the object itself, and the function to take from it."""
+    if not isinstance(obj, os.PathLike):
+        return obj, function
+    from tedd.loading.inputs import open_path
+
+    return open_path(obj, function)
 
 
 def _already_read(obj: object, function: str | None) -> "ScheduleData | GraphData | None":

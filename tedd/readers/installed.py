@@ -1,10 +1,16 @@
 """The TVM that is installed, for files that only TVM can read."""
 
-import importlib
+import importlib.util
+import sys
 from typing import Any
 
 from tedd.errors import InputError
 from tedd.readers.failure import cause_of
+
+
+def has_tvm() -> bool:
+    """Whether there is one to import. This imports nothing."""
+    return "tvm" in sys.modules or importlib.util.find_spec("tvm") is not None
 
 
 def describe_tvm() -> str:

@@ -10,22 +10,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from tedd.errors import InputError
+from tedd.formats.kinds import TVMSCRIPT_DECORATOR
 from tedd.readers.failure import cause_of
 from tedd.readers.installed import require
 from tedd.readers.own_work import own_work
 from tedd.readers.tvmscript_dialect import in_dialect
 
-_DECORATOR = r"(\w+\.)*(ir_module|prim_func|(R|relax)\.function)\b"
-_DEFINITION = re.compile(rf"^[ \t]*@{_DECORATOR}", re.MULTILINE)
-_RELAY = re.compile(r"^(def @|#\[version)", re.MULTILINE)
 _METADATA_VERSION = re.compile(r'tvm_version\\?": *\\?"([^"\\]+)')
 _DIAGNOSTIC = re.compile(r"error: (.*?)\n --> <str>:(\d+):", re.DOTALL)
 _FILE = "<TVMScript>"
-
-
-def is_tvmscript(text: str) -> bool:
-    """Whether `text` defines a TVMScript module or function. Nothing is run."""
-    return bool(_DEFINITION.search(text)) and not _RELAY.search(text)
 
 
 @own_work()
@@ -88,7 +81,7 @@ def _implied_imports() -> dict[str, Any]:
 
 def _is_script(definition: ast.ClassDef | ast.FunctionDef) -> bool:
     decorators = definition.decorator_list
-    return len(decorators) == 1 and bool(re.match(_DECORATOR, ast.unparse(decorators[0])))
+    return len(decorators) == 1 and bool(re.match(TVMSCRIPT_DECORATOR, ast.unparse(decorators[0])))
 
 
 @contextlib.contextmanager

@@ -17,7 +17,9 @@ import tvm
 
 from tedd.base.files import StrPath, path_text, read_text
 from tedd.errors import FileError, InputError, TeddError
+from tedd.formats.kinds import DATABASE_WORKLOADS
 from tedd.model.device import Device
+from tedd.model.trace import TraceData
 from tedd.readers.failure import cause_of
 from tedd.readers.own_work import own_work
 from tedd.readers.target import read_device
@@ -26,7 +28,7 @@ from tedd.readers.tensorir.versions import s_tir, writing_json_crashes
 from tedd.recording.replays import steps_of
 from tedd.snapshots.step import Step
 
-_WORKLOADS, _RECORDS = "database_workload.json", "database_tuning_record.json"
+_RECORDS = "database_tuning_record.json"
 _FAILED_RUN = 1e10
 """The seconds that TVM notes for a candidate that did not build or run."""
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
@@ -43,15 +45,15 @@ class _Line:
 
 
 @own_work()
-def replay_database(folder: StrPath, device: Device | None) -> tuple[list[Step], list[str]]:
+def replay_database(folder: StrPath, device: Device | None) -> TraceData:
     """The steps of each workload's fastest record, and notes on the workloads that have none."""
     name = path_text(folder)
-    if not os.path.isfile(os.path.join(name, _WORKLOADS)):
+    if not os.path.isfile(os.path.join(name, DATABASE_WORKLOADS)):
         raise FileError(
-            f"{name} is no folder with a {_WORKLOADS}; pass the work_dir of a meta_schedule "
-            "tuning run (tedd.load opens a saved trace)"
+            f"{name} is no folder with a {DATABASE_WORKLOADS}; pass the work_dir of a "
+            "meta_schedule tuning run (tedd.load opens a saved trace)"
         )
-    workloads = list(_lines(os.path.join(name, _WORKLOADS)))
+    workloads = list(_lines(os.path.join(name, DATABASE_WORKLOADS)))
     for workload in workloads:
         _refuse_other_release(workload)
     best = _best_records(_lines(os.path.join(name, _RECORDS)), len(workloads))
@@ -65,7 +67,7 @@ def replay_database(folder: StrPath, device: Device | None) -> tuple[list[Step],
             steps += _replay_record(workload, record, subject, device)
         else:
             notes.append(f"Workload {number} has no record of a candidate that ran.")
-    return steps, notes
+    return TraceData(steps, notes)
 
 
 def _lines(path: str) -> Iterator[_Line]:

@@ -6,7 +6,8 @@ import textwrap
 import pytest
 
 import tedd
-from tedd.readers.tvmscript import is_tvmscript, run_tvmscript
+from tedd.formats.kinds import text_kind
+from tedd.readers.tvmscript import run_tvmscript
 
 pytestmark = pytest.mark.tvm
 
@@ -46,7 +47,7 @@ def main(x: R.Tensor((8,), "float32")):
 
 
 def read(text, function=None):
-    assert is_tvmscript(text)
+    assert text_kind(text) == "tvmscript"
     return tedd.snapshot(*run_tvmscript(text, function))
 
 
