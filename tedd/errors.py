@@ -23,3 +23,7 @@ class FileError(TeddError, OSError):
 
 class LayoutError(TeddError):
     """Graphviz is missing, failed or ran out of time."""
+
+
+class BugWarning(RuntimeWarning):
+    """tedd itself failed while it recorded, where to raise would have broken the user's program."""

@@ -3,11 +3,12 @@
 import contextlib
 import hashlib
 import os
+import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tedd.base.files import StrPath, suffix_of, write_whole
-from tedd.errors import InputError, InputTypeError
+from tedd.errors import BugWarning, InputError, InputTypeError
 from tedd.formats.trace_json import trace_text
 from tedd.loading.inputs import open_database
 from tedd.loading.objects import take_snapshot
@@ -62,6 +63,11 @@ class Trace(TraceData):
         recording, self._recording = self._recording, None
         if recording is not None:
             recording.__exit__(*exception)
+        if self._log is not None:
+            # Not earlier: where warnings are errors, one inside the block would end the compile.
+            bugs, self._log.bugs = self._log.bugs, []
+            for bug in dict.fromkeys(bugs):
+                warnings.warn(bug, BugWarning, stacklevel=2)
 
     def _new_recording(self) -> contextlib.AbstractContextManager[None]:
         if not has_tvm():

@@ -22,7 +22,7 @@ from tedd.cli.output import (
 )
 from tedd.cli.pairs import pairs_among
 from tedd.cli.status import BAD_INPUT, OK
-from tedd.errors import FileError, InputError
+from tedd.errors import FileError, InputError, TeddError
 
 _PICTURES = ("html", "svg", "png", "pdf", "dot")
 _INDEX = "index.html"
@@ -108,11 +108,14 @@ def _attempts(jobs: list[Job], work: Callable[[Job], T]) -> Iterator[tuple[Job, 
         try:
             with terminal.progress(done, len(jobs), job.title):
                 result = work(job)
-        except Exception as error:  # Even a bug of ours costs only this file.
+        except (TeddError, MemoryError) as error:
             problem = terminal.error_line(error)
             named = len(job.paths) == 1 and job.paths[0] in problem
             terminal.say(problem if named else f"{job.title}: {problem}")
             yield job, None, problem
+        except Exception:  # A bug of ours, which must not pass for a fault of this file.
+            terminal.say(f"stopped at {job.title}")
+            raise
         else:
             yield job, result, ""
 

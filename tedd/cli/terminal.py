@@ -53,15 +53,9 @@ def error_line(error: Exception) -> str:
         return _KEYWORD.sub(lambda found: f"--{found[1]}{' ' if found[2] else ''}", str(error))
     if isinstance(error, MemoryError):
         return "out of memory; narrow the request with --function or --focus"
-    import traceback
+    from tedd.readers.failure import bug_text
 
-    from tedd.readers.failure import cause_of
-
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return (
-        f"unexpected {type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}: "
-        f"{cause_of(error)}; this is a bug in tedd, so please report it with the input"
-    )
+    return bug_text(error)
 
 
 @contextlib.contextmanager

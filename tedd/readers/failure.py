@@ -1,5 +1,6 @@
-"""TVM's exceptions, cut to what a person needs."""
+"""Exceptions, TVM's above all, cut to what a person needs."""
 
+import os
 import re
 
 _LONGEST = 240
@@ -32,6 +33,17 @@ def cause_of(error: BaseException) -> str:
     text = _STAGE.sub(r"\1", _name_ops(_PRINTED_BODY.sub("", text)))
     text = " ".join(_ADDRESS.sub("", text).split()).rstrip(" :") or type(error).__name__
     return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+
+
+def bug_text(error: BaseException) -> str:
+    """An exception that nothing of ours expected, in one line."""
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"unexpected {type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}: "
+        f"{cause_of(error)}; this is a bug in tedd, so please report it with the input"
+    )
 
 
 def _name_ops(text: str) -> str:

@@ -1,11 +1,15 @@
 """An ONNX file as the module that TVM's own importer makes of it."""
 
+import contextlib
+import functools
 import importlib.util
+import operator
 import os
 import sys
 import traceback
 import types
 import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -23,15 +27,13 @@ def import_onnx(path: str) -> Any:
     _limit_size(path)
     require("tvm", "reading ONNX")
     onnx = require("onnx", "reading ONNX")
-    # A TVM that still has Relay knows many more operators there than in Relax.
-    convert = _to_relay if importlib.util.find_spec("tvm.relay") else _to_relax
     _restore_mapping(onnx)
     model = _load(onnx, path)
-    with warnings.catch_warnings():
+    with _conversions() as conversions, warnings.catch_warnings():
         # The importer warns of each name that it changes.
         warnings.filterwarnings("ignore", module=r"tvm\.")
         try:
-            return convert(model)
+            return functools.reduce(lambda given, convert: convert(given), conversions, model)
         except Exception as error:  # Each converter raises what it likes.
             cause = cause_of(error)
             with without_tvm_log():  # TVM warns as the half-built function is dropped.
@@ -42,20 +44,20 @@ def import_onnx(path: str) -> Any:
     )
 
 
-def _to_relay(model: Any) -> Any:
-    from tvm import relay
-
-    return relay.transform.InferType()(relay.frontend.from_onnx(model)[0])
-
-
-def _to_relax(model: Any) -> Any:
-    from tvm.relax.frontend.onnx import onnx_frontend
-
+@contextlib.contextmanager
+def _conversions() -> Iterator[list[Callable[[Any], Any]]]:
+    """TVM's own calls that make a module of a model, each taking the result of the last."""
+    # A TVM that still has Relay knows many more operators there than in Relax.
+    if importlib.util.find_spec("tvm.relay"):
+        relay = require("tvm.relay", "reading ONNX")
+        yield [relay.frontend.from_onnx, operator.itemgetter(0), relay.transform.InferType()]
+        return
+    frontend = require("tvm.relax.frontend.onnx.onnx_frontend", "reading ONNX")
     # The importer prints the operands of a failed node. `sys.stdout` belongs to every thread.
-    with mock.patch.object(onnx_frontend, "print", lambda *_: None, create=True):
+    with mock.patch.object(frontend, "print", lambda *_: None, create=True):
         # `keep_params_in_input` would keep the weights' names, but where a model also lists them
         # as inputs, it marks a weight as the input and the input as a weight.
-        return onnx_frontend.from_onnx(model)
+        yield [frontend.from_onnx]
 
 
 def _limit_size(path: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tedd.base import limits
 from tedd.base.trampoline import Steps, run
+from tedd.errors import TeddError
 from tedd.model.graph import GraphData
 from tedd.model.schedule import ScheduleData
 from tedd.readers import graph_terms as terms
@@ -37,7 +38,7 @@ def read_relax(
         if type(functions.get(callee)).__name__ == "PrimFunc":
             try:
                 kernels[callee] = (kernel or _read_kernel)(callee, functions[callee])
-            except Exception as error:  # One kernel must not cost the whole model.
+            except TeddError as error:  # One kernel must not cost the whole model.
                 notes.append(f"The kernel {callee} could not be read: {cause_of(error)}")
     return replace(graph, kernels=kernels, notes=tuple(notes))
 

@@ -42,8 +42,12 @@ def read_device(target: Any) -> Device | None:
 
 def _from_text(text: str) -> Device | None:
     if text.startswith("{"):
-        with contextlib.suppress(ValueError):
-            return read_device(json.loads(text))
+        try:
+            described = json.loads(text)
+        except ValueError:
+            pass
+        else:
+            return read_device(described)
     kind = text.partition(" ")[0]
     if kind in _GPUS or kind in _OTHERS:
         return _device(kind, dict(_OPTION.findall(text)))

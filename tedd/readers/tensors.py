@@ -16,12 +16,14 @@ def default_schedule(values: Any) -> Any:
     given = [values] if isinstance(values, te.Tensor | te.tensor.Operation) else list(values)
     tensors = list(dict.fromkeys(tensor for value in given for tensor in _tensors(value)))
     results = [tensor for tensor in tensors if not isinstance(tensor.op, te.PlaceholderOp)]
+    if hasattr(te, "create_schedule"):
+        create, arguments = te.create_schedule, [t.op for t in results or tensors]
+    else:
+        inputs = [t for t in (*tensors, *_sources(results)) if isinstance(t.op, te.PlaceholderOp)]
+        create, arguments = te.create_prim_func, [*inputs, *results]
+    distinct = list(dict.fromkeys(arguments))
     try:
-        if hasattr(te, "create_schedule"):
-            return te.create_schedule(list(dict.fromkeys(t.op for t in results or tensors)))
-        inputs = [tensor for tensor in tensors if isinstance(tensor.op, te.PlaceholderOp)]
-        inputs += [t for t in _sources(results) if isinstance(t.op, te.PlaceholderOp)]
-        return te.create_prim_func(list(dict.fromkeys([*inputs, *results])))
+        return create(distinct)
     except Exception as error:  # TVM raises many types, and no common base.
         raise InputError(
             f"TVM cannot schedule these tensors: {cause_of(error)}; pass tensors that it can lower"

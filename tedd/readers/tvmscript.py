@@ -35,10 +35,7 @@ def run_tvmscript(text: str, function: str | None = None) -> tuple[Any, str | No
     _refuse_other_metadata(text, tvm.__version__)
     text = in_dialect(text, tirx=hasattr(tvm, "tirx"), struct_info=hasattr(relax, "StructInfo"))
     with _diagnostics_raised():
-        try:
-            names = _run(text, script)
-        except (Exception, SystemExit) as error:  # The file's own code can raise anything.
-            raise InputError(_explain(error, tvm.__version__)) from error
+        names = _run(text, script, tvm.__version__)
     return _choose(names, function)
 
 
@@ -52,7 +49,7 @@ def _refuse_other_metadata(text: str, version: str) -> None:
         )
 
 
-def _run(text: str, script: Any) -> dict[str, Any]:
+def _run(text: str, script: Any, version: str) -> dict[str, Any]:
     """Run the file's statements in order, and return the names that they define.
 
     TVM's parser rejects imports, and Python rejects what TVM prints (a shape may use a variable
@@ -62,14 +59,27 @@ def _run(text: str, script: Any) -> dict[str, Any]:
     # A decorator inside a function or under an `if` asks `inspect` for its source.
     linecache.cache[_FILE] = (len(text), None, [f"{line}\n" for line in lines], _FILE)
     names = {"__name__": "tvmscript", **_implied_imports()}
-    for statement in ast.parse(text, _FILE).body:
+    with _files_fault(version):
+        statements = ast.parse(text, _FILE).body
+    for statement in statements:
         if isinstance(statement, ast.ClassDef | ast.FunctionDef) and _is_script(statement):
             start = statement.decorator_list[0].lineno - 1
             source = "\n" * start + "\n".join(lines[start : statement.end_lineno])
-            names[statement.name] = script.from_source(source, names, check_well_formed=False)
+            with _files_fault(version):
+                names[statement.name] = script.from_source(source, names, check_well_formed=False)
         else:
-            exec(compile(ast.Module([statement], []), _FILE, "exec"), names)
+            with _files_fault(version):
+                exec(compile(ast.Module([statement], []), _FILE, "exec"), names)
     return names
+
+
+@contextlib.contextmanager
+def _files_fault(version: str) -> Iterator[None]:
+    """Around a call that parses or runs the file, and nothing else."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:  # The file's own code can raise anything.
+        raise InputError(_explain(error, version)) from error
 
 
 def _implied_imports() -> dict[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import tvm
 
+from tedd.errors import TeddError
 from tedd.model.graph import GraphData
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import Snapshot, State
@@ -31,12 +32,12 @@ def digest_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
-def _structure(obj: Any) -> str:
+def _structural_hash() -> Any:
     if hasattr(tvm.ir, "structural_hash"):
-        return str(tvm.ir.structural_hash(obj, True))
+        return tvm.ir.structural_hash
     import tvm_ffi
 
-    return str(tvm_ffi.structural_hash(obj, True))
+    return tvm_ffi.structural_hash
 
 
 class Library:
@@ -56,7 +57,7 @@ class Library:
     def digest(self, func: Any) -> str:
         """A PrimFunc is its text, names and all. In a graph, names are only counters."""
         if address(func) not in self._digests:
-            digest = _structure(func)
+            digest = str(_structural_hash()(func, True))
             if type(func).__name__ == "PrimFunc":
                 # Most passes give back a new function around the same body; printing is slow.
                 key = digest, address(func.body)
@@ -66,11 +67,11 @@ class Library:
 
 
 def _text_digest(func: Any, structure: str) -> str:
-    try:
-        with without_tvm_log():  # The printer warns of each op that TVMScript has no name for.
+    with without_tvm_log():  # The printer warns of each op that TVMScript has no name for.
+        try:
             text = str(func.script())
-    except Exception:  # The printer refuses some half-lowered functions.
-        return structure
+        except Exception:  # The printer refuses some half-lowered functions.
+            return structure
     # The text only refers to the data of a constant.
     return digest_of(text + (structure if "metadata[" in text else ""))
 
@@ -122,7 +123,7 @@ class ModuleState(State):
             try:
                 is_kernel = kind_of(self.live[name]) == "primfunc"
                 self._contents[name] = self.read_primfunc(name) if is_kernel else self._graph(name)
-            except Exception as error:  # One function must not cost the whole trace.
+            except TeddError as error:  # One function must not cost the whole trace.
                 self._contents[name] = cause_of(error)
         return self._contents[name]
 
@@ -159,8 +160,8 @@ class ModuleState(State):
 
 def _attribute_digest(value: Any) -> str:
     """Nothing for an empty table. Some values, such as compiled modules, have no structure."""
-    keys = sorted(map(str, value.keys()))
+    keys, structural_hash = sorted(map(str, value.keys())), _structural_hash()
     try:
-        return _structure(value) if keys else ""
+        return str(structural_hash(value, True)) if keys else ""
     except Exception:  # TVM raises many types, and no common base.
         return ",".join(keys)

@@ -14,6 +14,7 @@ from typing import Any
 
 import tvm
 
+from tedd.errors import TeddError
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import UNNAMED, State
 from tedd.readers.failure import cause_of
@@ -68,12 +69,15 @@ class TeState(State):
 def _read(make: Callable[[], Any]) -> ScheduleData | str:
     try:
         return read_te_schedule(make(), lower=True)
-    except Exception as error:  # One state must not cost the whole trace.
+    except TeddError as error:  # One state must not cost the whole trace.
         return cause_of(error)
 
 
 def _rebuilt(text: str) -> Any:
-    stages, groups, outputs = tvm.ir.load_json(text)
+    try:
+        stages, groups, outputs = tvm.ir.load_json(text)
+    except Exception as error:  # TVM raises many types, and no common base.
+        raise TeddError(cause_of(error)) from error
     fields = {"stages": stages, "groups": groups, "outputs": outputs}
     fields["stage_map"] = {stage.origin_op: stage for stage in stages}
     blank = tvm.te.create_schedule([])

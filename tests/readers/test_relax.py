@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tedd.errors import LimitError
 from tests.support import HAS_TVM, OTHER_TVM, public_data, skip_on_tvm
 
 if not HAS_TVM:
@@ -152,7 +153,7 @@ def test_a_kernel_is_read_once_and_a_failure_is_noted():
     assert graph.kernel(first).dialect == "tensorir"
 
     def failing(name, func):
-        raise ValueError("too odd")
+        raise LimitError("too odd")
 
     assert "too odd" in read_relax(module["main"], "main", module, failing).notes[0]
 

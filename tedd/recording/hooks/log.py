@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Any
 
+from tedd.errors import TeddError
 from tedd.model.device import Device
 from tedd.model.trace import State
-from tedd.readers.failure import cause_of
+from tedd.readers.failure import bug_text, cause_of
 from tedd.readers.own_work import is_own_work, own_work
 from tedd.recording import frames
 from tedd.recording.hooks.tracks import Track
@@ -59,6 +60,8 @@ class Log:
         """The schedule of each TE stage seen, by the stage's address."""
         self.modules: dict[int, str] = {}
         """The subject of each module seen, by the address of each of its global variables."""
+        self.bugs: list[str] = []
+        """Failures of our own, which the trace warns of once its block has ended."""
         self._running: list[_Running] = []
         self._counts: Counter[str] = Counter()
         self._own_time = 0.0
@@ -67,18 +70,24 @@ class Log:
 
     @contextlib.contextmanager
     def guarded(self) -> Iterator[None]:
-        """Around all our work in the user's compile: a failure there only leaves a note."""
+        """Around all our work in the user's compile: no failure there may reach their code."""
         started = time.perf_counter()
         self.now = started - self._own_time
         try:
             with own_work():
                 yield
+        except TeddError as error:
+            self._note_gap(error_text(error))
         except Exception as error:
-            note = f"Steps may be missing, as tedd failed while recording: {error_text(error)}"
-            if note not in self._notes:
-                self._notes.append(note)
+            self.bugs.append(self._note_gap(bug_text(error)))
         finally:
             self._own_time += time.perf_counter() - started
+
+    def _note_gap(self, cause: str) -> str:
+        note = f"Steps may be missing, as tedd failed while recording: {cause}"
+        if note not in self._notes:
+            self._notes.append(note)
+        return note
 
     def new_subject(self, noun: str) -> str:
         self._counts[noun] += 1

@@ -12,7 +12,6 @@ from tvm.ir.transform import PassContext, Sequential, module_pass
 
 import tedd
 from tedd.readers.tensorir.versions import find_pass
-from tedd.recording.hooks import passes
 from tests.cases import tensorir
 from tests.recording.hooks.support import messages, names, only, recording
 
@@ -228,15 +227,6 @@ def test_a_pass_that_fails_inside_a_build():
             build(mod)
         assert "VectorizeLoop" in trace.steps[-1].name
     assert all("no good" in step.error for step in trace.steps if step.error)
-
-
-def test_a_failure_of_ours_only_leaves_a_note(monkeypatch):
-    monkeypatch.setattr(passes, "ModuleState", lambda *_: fail(None))
-    mod = module()
-    with tedd.Trace() as trace:
-        result = find_pass("ConvertBlocksToOpaque")(mod)
-    assert result.script() == find_pass("ConvertBlocksToOpaque")(module()).script()
-    assert "Steps may be missing" in str(trace)
 
 
 def test_tvm_is_as_before_on_exit():

@@ -1,0 +1,165 @@
+"""A bug of ours is never reported as TVM's refusal, or turned into data. Each test plants one."""
+
+import importlib
+
+import pytest
+
+import tedd
+from tedd.cli import main
+from tedd.errors import BugWarning, LimitError
+from tests.support import ROOT
+
+RELAY = (ROOT / "tests" / "cases" / "relay_text" / "plain.txt").read_text()
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    def plant(module, name, kind=NameError):
+        def failing(*_, **__):
+            raise kind("planted")
+
+        monkeypatch.setattr(importlib.import_module(f"tedd.{module}"), name, failing)
+
+    return plant
+
+
+def raised():
+    return pytest.raises(NameError, match="planted")
+
+
+def kernels():
+    from tests.cases import tensorir
+
+    return tensorir.split_with_tail().mod
+
+
+def opaque(mod):
+    from tedd.readers.tensorir.versions import find_pass
+
+    return find_pass("ConvertBlocksToOpaque")(mod)
+
+
+def tensor():
+    from tvm import te
+
+    A = te.placeholder((8,), name="A")
+    return te.compute((8,), lambda i: A[i] + 1, name="B")
+
+
+def test_a_target_as_json(plant):
+    plant("readers.target", "_device", ValueError)
+    with pytest.raises(ValueError, match=r"^planted$"):
+        tedd.Trace('{"kind": "cuda"}')
+
+
+def test_a_folder_stops_and_blames_no_file(plant, tmp_path, capsys):
+    (tmp_path / "dump.txt").write_text(RELAY)
+    plant("cli.summary", "summarise")
+    assert main(["inspect", str(tmp_path), "--json"]) == 2
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert "stopped at dump.txt" in err and "NameError" in err and "bug in tedd" in err
+
+
+@pytest.mark.tvm
+def test_the_kernel_of_a_model(plant):
+    from tvm import relax, topi
+
+    builder = relax.BlockBuilder()
+    x = relax.Var(
+        "x", (getattr(relax, "TensorStructInfo", None) or relax.TensorType)((4,), "int32")
+    )
+    with builder.function("main", [x]):
+        builder.emit_func_output(builder.emit_te(topi.negative, x))
+    plant("readers.relax", "_read_kernel")
+    with raised():
+        tedd.snapshot(builder.get())
+
+
+@pytest.mark.current
+def test_tensors(plant):
+    plant("readers.tensors", "_sources")
+    with raised():
+        tedd.snapshot(tensor())
+
+
+@pytest.mark.tvm
+def test_onnx(plant, tmp_path):
+    from tests.readers.test_onnx_file import model
+
+    (tmp_path / "m.onnx").write_bytes(model("Relu").SerializeToString())
+    plant("readers.onnx_file", "_conversions")
+    with raised():
+        tedd.load(tmp_path / "m.onnx")
+
+
+@pytest.mark.tvm
+@pytest.mark.parametrize("name", ["_implied_imports", "_is_script"])
+def test_tvmscript(plant, name):
+    from tedd.readers.tvmscript import run_tvmscript
+
+    plant("readers.tvmscript", name)
+    with raised():
+        run_tvmscript(kernels().script())
+
+
+@pytest.mark.tvm
+@pytest.mark.parametrize("name", ["kind_of", "without_tvm_log", "_structural_hash"])
+def test_reading_a_recorded_module(plant, name):
+    mod = kernels()
+    with tedd.Trace() as trace:
+        opaque(mod)
+    plant("recording.states", name)
+    with raised():
+        str(trace)
+
+
+@pytest.mark.tvm
+def test_a_function_past_a_limit_is_only_unreadable(plant):
+    mod = kernels()
+    with tedd.Trace() as trace:
+        opaque(mod)
+    plant("recording.states", "kind_of", LimitError)
+    assert "tedd cannot read it: planted" in str(trace)
+
+
+@pytest.mark.te
+def test_reading_a_recorded_te_schedule(plant):
+    from tvm import te
+
+    B = tensor()
+    with tedd.Trace() as trace:
+        te.create_schedule(B.op)[B].split(B.op.axis[0], 2)
+    plant("recording.te_states", "read_te_schedule")
+    with raised():
+        str(trace)
+
+
+@pytest.mark.tvm
+def test_recording_lets_the_compile_finish_and_then_warns_once(plant):
+    mod = kernels()
+    plant("recording.hooks.passes", "ModuleState")
+    warning = pytest.warns(BugWarning, match="NameError.*planted.*bug in tedd")
+    with warning as caught, tedd.Trace() as trace:
+        results = opaque(mod), opaque(mod)
+    assert [each.filename for each in caught if each.category is BugWarning] == [__file__]
+    assert {result.script() for result in results} == {opaque(mod).script()}
+    assert "Steps may be missing" in str(trace) and "bug in tedd" in str(trace)
+
+
+@pytest.mark.tvm
+def test_that_warning_fails_this_suite(plant):
+    mod, finished = kernels(), []
+    plant("recording.hooks.passes", "ModuleState")
+    with pytest.raises(BugWarning), tedd.Trace():
+        finished.append(opaque(mod))
+    assert finished
+
+
+@pytest.mark.tvm
+def test_a_refusal_while_recording_only_leaves_a_note(plant):
+    mod = kernels()
+    plant("recording.hooks.passes", "ModuleState", LimitError)
+    with tedd.Trace() as trace:
+        opaque(mod)
+    assert "Steps may be missing" in str(trace) and "bug in tedd" not in str(trace)
