@@ -1,8 +1,29 @@
 """The errors that tedd raises. Each message names the cause and the remedy."""
 
+from typing import NamedTuple
+
+
+class Keyword(NamedTuple):
+    """A call's argument, named in a message. The command spells it as an option."""
+
+    name: str
+    value: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name}={'' if self.value is None else repr(self.value)}"
+
 
 class TeddError(Exception):
     """Base of every error that tedd raises."""
+
+    def __init__(self, *parts: str | Keyword) -> None:
+        super().__init__("".join(map(str, parts)))
+        self.parts = parts
+
+    def blame(self, source: str) -> None:
+        """Start the message with the name of the input that it is about."""
+        self.parts = (f"{source}: ", *self.parts)
+        self.args = ("".join(map(str, self.parts)),)
 
 
 class InputTypeError(TeddError, TypeError):

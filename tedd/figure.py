@@ -9,6 +9,7 @@ from tedd.base.gc_pause import gc_paused
 from tedd.errors import LayoutError
 from tedd.render.dot import to_dot
 from tedd.render.text import to_text
+from tedd.views.prose import Prose
 from tedd.views.view import View
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Figure:
     @cached_property
     def text(self) -> str:
         """The picture as plain text."""
-        return to_text(self._view.outline(), self._view.marks())
+        return str(self._prose())
 
     @cached_property
     def html(self) -> str:
@@ -76,6 +77,9 @@ class Figure:
         from tedd.render.display import explore
 
         explore(self.html)
+
+    def _prose(self) -> Prose:
+        return to_text(self._view.outline(), self._view.marks())
 
     def _content(self, suffix: str) -> str | bytes:
         if suffix == ".dot":

@@ -5,6 +5,7 @@ from collections import Counter
 
 from tedd.model.finding import Finding
 from tedd.render.quoting import visible
+from tedd.views.prose import Emphasised, Prose, joined
 
 _WIDTH = 96
 
@@ -19,17 +20,21 @@ class Report(tuple[Finding, ...]):
 
     __slots__ = ()
 
-    def __str__(self) -> str:
+    def _prose(self) -> Prose:
         if not self:
-            return "No findings."
+            return Prose(["No findings."])
         counts = Counter(finding.severity for finding in self)
         total = ", ".join(f"{n} {severity}{'s' * (n > 1)}" for severity, n in counts.items())
-        return "\n\n".join([*map(_entry, self), total + "."])
+        return joined("\n\n", [*map(_entry, self), total + "."])
+
+    def __str__(self) -> str:
+        return str(self._prose())
 
     __repr__ = __str__
 
 
-def _entry(finding: Finding) -> str:
+def _entry(finding: Finding) -> Prose:
     where = f" in {visible(finding.function)}" if finding.function else ""
     lines = textwrap.wrap(visible(finding.message), _WIDTH, break_on_hyphens=False)
-    return "\n  ".join([f"{finding.severity} [{finding.code}]{where}", *lines])
+    heading = Emphasised(f"{finding.severity} [{finding.code}]", finding.severity)
+    return Prose([heading, "\n  ".join([where, *lines])])

@@ -18,9 +18,10 @@ from tedd.readers.installed import has_tvm
 from tedd.readers.kinds import is_live, kind_of
 from tedd.readers.target import read_device
 from tedd.recording.frames import user_line
-from tedd.render.quoting import visible
+from tedd.render.text import visible_parts
 from tedd.snapshots.either import public_snapshot
 from tedd.snapshots.step import Step, public_step
+from tedd.views.prose import Prose
 from tedd.views.steps import listing
 
 if TYPE_CHECKING:
@@ -128,7 +129,7 @@ class Trace(TraceData):
 
     def text(self, *, unchanged: bool = False) -> str:
         """The list of steps. With `unchanged`, also the passes that changed nothing."""
-        return "\n".join(map(visible, listing(self.steps, self.notes, unchanged)))
+        return str(self._prose(unchanged))
 
     def to_json(self) -> str:
         """The trace as JSON text, which `tedd.load` reads back with no TVM."""
@@ -154,6 +155,9 @@ class Trace(TraceData):
         from tedd.render.display import explore
 
         explore(self.html)
+
+    def _prose(self, unchanged: bool = False) -> Prose:
+        return visible_parts(listing(self.steps, self.notes, unchanged))
 
     def _repr_html_(self) -> str:
         from tedd.render.display import frame

@@ -1,7 +1,10 @@
+import pickle
+
 import graphviz
 import pytest
 
 import tedd
+from tedd.errors import InputError, Keyword
 from tests.cases import handmade
 from tests.support import ROOT
 
@@ -59,3 +62,10 @@ def test_a_figure_prints_and_converts():
     assert isinstance(figure.source, graphviz.Source)
     assert figure.source.source == figure.dot
     assert '<polygon fill="#ffffff"' in figure.svg
+
+
+def test_an_error_keeps_its_parts_through_pickling():
+    error = InputError("choose with ", Keyword("function", "f"))
+    error.blame("a.txt")
+    copy = pickle.loads(pickle.dumps(error))
+    assert (str(copy), copy.parts) == ("a.txt: choose with function='f'", error.parts)

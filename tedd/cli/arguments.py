@@ -45,7 +45,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(BAD_INPUT)
 
     def print_help(self, file: object = None) -> None:
-        terminal.show(self.format_help(), styled=False)
+        terminal.show(self.format_help())
 
 
 def parse(argv: list[str] | None) -> argparse.Namespace:

@@ -19,6 +19,7 @@ from tedd.report import Report
 from tedd.snapshots.graph import Graph
 from tedd.snapshots.schedule import Schedule
 from tedd.trace import Trace
+from tedd.views.prose import Prose
 
 Command = Callable[[Sequence[str], Namespace], Answer]
 
@@ -27,7 +28,7 @@ def draw(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
     if isinstance(trace := source.content, Trace) and not _wants_one_picture(options):
         as_text = requested_format(options) == "txt"
-        shown = trace.text(unchanged=True) if options.unchanged and as_text else trace
+        shown = trace._prose(unchanged=True) if options.unchanged and as_text else trace
         return Answer(shown, trace.to_json, about=f"trace of {_count(trace.steps, 'step')}")
     snapshot = _snapshot(source, options)
     figure = draw_program(snapshot, focus=options.focus, **_picture(options))
@@ -56,9 +57,9 @@ def check(paths: Sequence[str], options: Namespace) -> Answer:
         )
     else:
         report = check_program(source.content, options.target, function=source.function)
-    text = str(report)
+    text = report._prose()
     if isinstance(source.content, Trace) and not source.content.steps:
-        text = "Nothing to check: the trace has no steps."
+        text = Prose(["Nothing to check: the trace has no steps."])
     status = FOUND_ERROR if any(finding.severity == "error" for finding in report) else OK
     return Answer(text, as_json({"findings": [asdict(each) for each in report]}), status)
 

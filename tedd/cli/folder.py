@@ -23,6 +23,7 @@ from tedd.cli.output import (
 from tedd.cli.pairs import pairs_among
 from tedd.cli.status import BAD_INPUT, OK
 from tedd.errors import FileError, InputError, TeddError
+from tedd.views.prose import Emphasised, Prose, joined
 
 _PICTURES = ("html", "svg", "png", "pdf", "dot")
 _INDEX = "index.html"
@@ -124,20 +125,21 @@ def _joined(jobs: list[Job], options: Namespace) -> Answer:
     """The answers as one: text under a heading for each, or a JSON object by title."""
     wants_json = requested_format(options) == "json"
 
-    def work(job: Job) -> tuple[str, int]:
+    def work(job: Job) -> tuple[str | Prose, int]:
         answer = job.command(job.paths, options)
-        return answer.json() if wants_json else str(answer.shown), answer.status
+        return answer.json() if wants_json else answer.text(), answer.status
 
     sections, data, status = [], {}, OK
     for job, result, problem in _attempts(jobs, work):
         text, code = result or ("", BAD_INPUT)
         status = max(status, code)
         if wants_json:
-            data[job.title] = json.loads(text) if result else {"error": problem}
+            data[job.title] = json.loads(str(text)) if result else {"error": problem}
         else:
             body = text if result else f"Not read: {terminal.one_line(problem)}"
-            sections.append(f"==> {terminal.one_line(job.title)} <==\n{body}")
-    return Answer("\n\n".join(sections), as_json(data), status)
+            heading = Emphasised(f"==> {terminal.one_line(job.title)} <==", "heading")
+            sections.append(joined("\n", [heading, body]))
+    return Answer(joined("\n\n", sections), as_json(data), status)
 
 
 def _save_each(jobs: list[Job], inputs: list[str], options: Namespace) -> int:

@@ -12,6 +12,7 @@ from tedd.cli import terminal
 from tedd.cli.arguments import suffixes
 from tedd.cli.status import OK
 from tedd.errors import FileError, InputError
+from tedd.views.prose import Prose
 
 
 @dataclass(frozen=True)
@@ -19,17 +20,20 @@ class Answer:
     """A command's result. Each form is made only when it is asked for."""
 
     shown: Any
-    """What prints as the text form. A figure or a trace also saves itself as a picture."""
+    """The text form; or a figure or a trace, which has one and also saves itself as a picture."""
     json: Callable[[], str]
     status: int = OK
     about: str = ""
     """A few words for an index page."""
 
+    def text(self) -> Prose:
+        return self.shown if isinstance(self.shown, Prose) else self.shown._prose()
+
     def save(self, path: str) -> None:
         if format_of(path) == "json":
             write_whole(path, self.json())
         elif format_of(path) == "txt":
-            write_whole(path, f"{self.shown}\n")
+            write_whole(path, f"{self.text()}\n")
         else:
             self.shown.save(path)
 
@@ -39,9 +43,9 @@ def deliver(answer: Answer, options: Namespace) -> int:
     if options.output is not None:
         answer.save(options.output)
     elif options.json:
-        terminal.show(answer.json(), styled=False)
+        terminal.show(answer.json())
     else:
-        terminal.show(str(answer.shown))
+        terminal.show(answer.text())
     return answer.status
 
 

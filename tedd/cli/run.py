@@ -29,7 +29,7 @@ def run(options: Namespace) -> int:
     sys.stdout, sys.stderr = streams
     try:
         if output is None:
-            terminal.show(str(trace))
+            terminal.show(trace._prose())
         else:
             trace.save(output)
             terminal.say(f"saved the trace to {options.output} ({len(trace.steps):,} steps)")

@@ -10,6 +10,7 @@ from tedd.cli.terminal import one_line
 from tedd.model.schedule import Kernel, Tensor
 from tedd.snapshots.graph import Graph
 from tedd.snapshots.schedule import Schedule
+from tedd.views.prose import Emphasised, Prose, joined
 from tedd.views.schedule.labels import captions
 
 Rows = Iterable[Sequence[object]]
@@ -19,15 +20,15 @@ def summarise(snapshot: Schedule | Graph) -> Answer:
     return _of_schedule(snapshot) if isinstance(snapshot, Schedule) else _of_graph(snapshot)
 
 
-def tables(sections: Mapping[str, Rows]) -> str:
+def tables(sections: Mapping[str, Rows]) -> Prose:
     """Each section that has rows, as a heading over aligned columns."""
-    lines = []
+    lines: list[str | Emphasised] = []
     for heading, rows in sections.items():
         cells = [[one_line(str(cell)) for cell in row] for row in rows]
         widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
-        lines += [f"{heading}:"] * bool(cells)
+        lines += [Emphasised(f"{heading}:", "heading")] * bool(cells)
         lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    return "\n".join(lines)
+    return joined("\n", lines)
 
 
 def _of_graph(graph: Graph) -> Answer:

@@ -2,29 +2,30 @@
 
 import contextlib
 import os
-import re
 import shutil
 import sys
 from collections.abc import Iterator
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from tedd.errors import FileError, TeddError
+from tedd.errors import FileError, Keyword, TeddError
 from tedd.render.quoting import visible
 
-_KEYWORD = re.compile(r"(?<=[ (])(function|focus|params|timeout)=(?=[ ,;)]|$|('))")
+if TYPE_CHECKING:
+    from tedd.views.prose import Prose
+
 _BAR = 24
 
 
-def show(text: str, *, styled: bool = True) -> None:
+def show(text: "str | Prose") -> None:
     """Write the result to standard output. Raises BrokenPipeError once nobody reads it."""
     if sys.stdout is None:
         raise FileError("standard output is closed; save to a file with -o")
-    if styled and _is_terminal(sys.stdout) and not os.environ.get("NO_COLOR"):
+    if not isinstance(text, str) and _is_terminal(sys.stdout) and not os.environ.get("NO_COLOR"):
         from tedd.cli.colour import coloured
 
         text = coloured(text)
     try:
-        _write(sys.stdout, text.removesuffix("\n") + "\n")
+        _write(sys.stdout, str(text).removesuffix("\n") + "\n")
     except OSError as error:
         # Python would flush what is left as it exits, and complain again.
         with open(os.devnull, "wb") as nowhere:
@@ -50,7 +51,7 @@ def one_line(text: str) -> str:
 def error_line(error: Exception) -> str:
     """The cause of an error, with the library's keywords spelled as the command's options."""
     if isinstance(error, TeddError):
-        return _KEYWORD.sub(lambda found: f"--{found[1]}{' ' if found[2] else ''}", str(error))
+        return "".join(_option(part) if isinstance(part, Keyword) else part for part in error.parts)
     if isinstance(error, MemoryError):
         return "out of memory; narrow the request with --function or --focus"
     from tedd.readers.failure import bug_text
@@ -71,6 +72,10 @@ def progress(done: int, total: int, name: str) -> Iterator[None]:
         yield
     finally:
         _write_aside("\r\x1b[K")
+
+
+def _option(keyword: Keyword) -> str:
+    return f"--{keyword.name}" + ("" if keyword.value is None else f" {keyword.value!r}")
 
 
 def _is_terminal(stream: TextIO | None) -> bool:

@@ -128,5 +128,5 @@ def _naming(name: str) -> Iterator[None]:
     try:
         yield
     except TeddError as error:
-        error.args = (f"{name}: {error}",)
+        error.blame(name)
         raise

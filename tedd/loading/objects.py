@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from tedd.errors import InputError, InputTypeError
+from tedd.errors import InputError, InputTypeError, Keyword
 from tedd.model.schedule import ScheduleData
 from tedd.readers.kinds import is_live
 from tedd.readers.live import read
@@ -33,7 +33,7 @@ def take_snapshot(
     if params is None:
         return public_snapshot(snap)
     if isinstance(snap, ScheduleData):
-        raise InputError("params= is for a model graph; leave it out for a schedule")
+        raise InputError(Keyword("params"), " is for a model graph; leave it out for a schedule")
     from tedd.analysis.graph.params import with_params
 
     return public_snapshot(with_params(snap, params))
@@ -64,6 +64,7 @@ def _already_read(obj: object, function: str | None) -> "ScheduleData | GraphDat
     if function is not None and function != obj.function:
         raise InputError(
             f"a snapshot holds one function, here {obj.function or 'an unnamed one'}; "
-            f"take a snapshot of the module with function={function!r}"
+            "take a snapshot of the module with ",
+            Keyword("function", function),
         )
     return obj

@@ -7,7 +7,7 @@ kind of object until the caller hands one over.
 from typing import TYPE_CHECKING, Any
 
 from tedd.base.gc_pause import gc_paused
-from tedd.errors import InputError, InputTypeError
+from tedd.errors import InputError, InputTypeError, Keyword
 from tedd.readers.kinds import kind_of
 from tedd.readers.own_work import own_work
 
@@ -31,7 +31,9 @@ def read(
     if initial is not None and kind != "tensorir schedule":
         raise InputError("initial= is for a TensorIR Schedule; leave it out for other objects")
     if function is not None and kind not in ("module", "tensorir schedule"):
-        raise InputError(f"function={function!r} is for a module; leave it out for other objects")
+        raise InputError(
+            Keyword("function", function), " is for a module; leave it out for other objects"
+        )
     if kind == "te schedule":
         from tedd.readers.te import read_te_schedule
 

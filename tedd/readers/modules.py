@@ -5,7 +5,7 @@ from typing import Any
 
 import tvm
 
-from tedd.errors import InputError
+from tedd.errors import InputError, Keyword
 
 _MOST_LISTED = 30
 
@@ -41,7 +41,9 @@ def choose_function(module: Any, name: str | None) -> str:
     if len(names) > _MOST_LISTED:
         listed += f" and {len(names) - _MOST_LISTED:,} more"
     problem = "no single main function" if name is None else f"no function {name!r}"
-    raise InputError(f"the module has {problem}; choose with function= from: {listed}")
+    raise InputError(
+        f"the module has {problem}; choose with ", Keyword("function"), f" from: {listed}"
+    )
 
 
 def _callees(func: Any) -> set[str]:

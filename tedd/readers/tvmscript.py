@@ -9,7 +9,7 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
-from tedd.errors import InputError
+from tedd.errors import InputError, Keyword
 from tedd.formats.kinds import TVMSCRIPT_DECORATOR
 from tedd.readers.failure import cause_of
 from tedd.readers.installed import require
@@ -149,8 +149,9 @@ def _choose(names: dict[str, Any], function: str | None) -> tuple[Any, str | Non
         )
     first = next(iter(modules))
     raise InputError(
-        f"it defines the modules {', '.join(modules)}; choose one with function= "
-        f"(such as {first} or {first}.main)"
+        f"it defines the modules {', '.join(modules)}; choose one with ",
+        Keyword("function"),
+        f" (such as {first} or {first}.main)",
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tedd.analysis.graph.values import weights_of
-from tedd.errors import InputTypeError
+from tedd.errors import InputTypeError, Keyword
 from tedd.readers.graph_builder import Built
 from tedd.readers.kinds import kind_of
 from tedd.readers.own_work import own_work
@@ -17,7 +17,7 @@ def read_weights(
     """The arguments are those of `tedd.weights`."""
     if params is not None and not hasattr(params, "items"):
         raise InputTypeError(
-            f"params= is a {type(params).__name__}; pass a dict of names to arrays"
+            Keyword("params"), f" is a {type(params).__name__}; pass a dict of names to arrays"
         )
     given = {str(name): array for name, array in (params or {}).items()}
     graph, constants = _build(mod, function)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import IO, cast
 
 from tedd.base import limits
-from tedd.errors import InputError, LayoutError
+from tedd.errors import InputError, Keyword, LayoutError
 from tedd.render import worker
 
 _LAYOUTS_PER_WORKER = 200
@@ -53,16 +53,25 @@ def layout_seconds(timeout: float | None) -> float:
 
 def timed_out(seconds: float) -> LayoutError:
     return LayoutError(
-        f"layout took more than {seconds:g} s; narrow the picture with focus= or function=, use "
-        "the text form, or allow longer with timeout= or TEDD_LAYOUT_TIMEOUT"
+        f"layout took more than {seconds:g} s; narrow the picture with ",
+        Keyword("focus"),
+        " or ",
+        Keyword("function"),
+        ", use the text form, or allow longer with ",
+        Keyword("timeout"),
+        " or TEDD_LAYOUT_TIMEOUT",
     )
 
 
 def _failed(reason: str) -> LayoutError:
-    remedy = "try again, narrow the picture with focus=, or use the text form"
+    failed = f"Graphviz failed: {' '.join(reason.split())[:400]}; "
     if "[Errno" in reason:  # pygraphviz reads its input through a temporary file.
-        remedy = "check that the temporary folder (TMPDIR) is writable and has room"
-    return LayoutError(f"Graphviz failed: {' '.join(reason.split())[:400]}; {remedy}")
+        return LayoutError(
+            failed, "check that the temporary folder (TMPDIR) is writable and has room"
+        )
+    return LayoutError(
+        failed, "try again, narrow the picture with ", Keyword("focus"), ", or use the text form"
+    )
 
 
 def _run_system_dot(

@@ -1,15 +1,5 @@
 // Searching the picture by name, op or shape.
 
-/** These facts speak of other things, so a match in them would point at the wrong one. */
-const FACTS_ABOUT_OTHERS = new Set([
-  "Changes",
-  "Operands",
-  "Stage",
-  "Placement",
-  "Loops",
-  "Computed here",
-]);
-
 /** One spelling for "[1, 3, 224]", "(1,3,224)", "1x3x224" and "1×3×224". */
 function searchForm(text) {
   return text
@@ -26,7 +16,7 @@ function findMatches(query, details, ids) {
   const ranked = [[], [], []];
   for (const id of ids) {
     const { title, facts } = details[id];
-    const own = facts.filter(([heading]) => !FACTS_ABOUT_OTHERS.has(heading));
+    const own = facts.filter(([, , aboutOthers]) => !aboutOthers);
     if (searchForm(title) === wanted) ranked[0].push(id);
     else if (searchForm(title).includes(wanted)) ranked[1].push(id);
     else if (own.some(([, text]) => searchForm(text).includes(wanted))) ranked[2].push(id);

@@ -36,16 +36,11 @@ function counterpart(id, from, to) {
   if (!/(Node|Repeat)_\d+$/.test(id)) return null;
   const candidates = Object.keys(to).filter((each) => sideOf(each) === sideOf(id));
   const named = (name) => candidates.find((each) => to[each].title === name);
-  const holder = () => candidates.find((each) => partNames(to[each]).includes(title));
-  return named(title) ?? holder() ?? named(partNames(from[id])[0]) ?? null;
+  const holder = () => candidates.find((each) => to[each].parts.includes(title));
+  return named(title) ?? holder() ?? named(from[id].parts[0]) ?? null;
 }
 
 /** In a diff, "before" or "after". */
 function sideOf(id) {
   return id.match(/^(before|after)_/)?.[1];
-}
-
-function partNames({ facts }) {
-  const [, parts = ""] = facts.find(([heading]) => heading === "Parts") ?? [];
-  return parts.split("\n").map((line) => line.slice(0, line.lastIndexOf(": ")));
 }

@@ -113,18 +113,28 @@ class Line(NamedTuple):
     text: str
     id: str = ""
     """What the line stands for, so that marks can follow it."""
+    remark: str = ""
+    """Written as a comment: after the text, or alone if there is none."""
+
+
+class Fact(NamedTuple):
+    heading: str
+    text: str
+    about_others: bool = False
+    """It names other things, so a search that matches it has not found this one."""
 
 
 class Detail(NamedTuple):
     """Everything known about one node, row or group, for a reader who selects it."""
 
     title: str
-    facts: Sequence[tuple[str, str]]
-    """Pairs of a heading and its full text."""
+    facts: Sequence[Fact]
     producers: Sequence[str] = ()
     consumers: Sequence[str] = ()
     lineage: Sequence[str] = ()
     """Ids of what it was made from or into, or belongs to."""
+    parts: Sequence[str] = ()
+    """For a group of nodes, their names, by which they are found in a view that has no group."""
 
 
 @dataclass(frozen=True, slots=True)

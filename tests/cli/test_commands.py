@@ -161,6 +161,37 @@ def test_colour_only_on_a_terminal(tedd):
     assert tedd.on_terminal("draw", "wide.json", env={"NO_COLOR": "1"}) == plain
 
 
+@pytest.mark.parametrize(
+    ("arguments", "part"),
+    [
+        ("draw wide.json", "\x1b[2m  # threadIdx.x\x1b[0m\n"),
+        ("draw broken.json", " error [too-many-threads]\x1b[0m: "),
+        ("check wide.json", "\x1b[1;31merror [too-many-threads]\x1b[0m\n"),
+        ("inspect wide.json", "\x1b[1minputs:\x1b[0m\n"),
+        ("check .", "\x1b[1m==> wide.json <==\x1b[0m\n\x1b[1;31merror"),
+    ],
+)
+def test_what_is_coloured(tedd, arguments, part):
+    assert part in tedd.on_terminal(*arguments.split())
+
+
+@pytest.mark.parametrize("name", ["^ error: x", "a  # b", "a · FAILED", "plain"])
+@pytest.mark.parametrize("view", ["tree", "itervars"])
+def test_a_name_is_never_coloured(tedd, files, name, view):
+    handmade.schedule(name=name).save(files / "odd.json")
+    shown = tedd.on_terminal("draw", "odd.json", "--view", view)
+    assert name in shown
+    assert not [part for part in re.findall("\x1b.*?\x1b\\[0m", shown) if f"{name}:" in part]
+
+
+def test_only_our_keywords_are_spelled_as_options(tedd):
+    assert tedd.refusal("draw", "plain.txt", "--function", "a focus= b") == (
+        "tedd: plain.txt: the Relay text has no function 'a focus= b'; "
+        "choose one with --function from main\n"
+    )
+    assert "with --function 'f'\n" in tedd.refusal("draw", "wide.json", "--function", "f")
+
+
 def test_names_cannot_act_on_the_terminal(tedd, files):
     handmade.schedule(name="\x1b[2J").save(files / "odd.json")
     assert "\\x1b[2J" in tedd.output("inspect", "odd.json")

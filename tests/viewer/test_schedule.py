@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import tedd
+from tests.cases import handmade
 from tests.pictures import shown_text
 from tests.viewer.support import SCHEDULE
 
@@ -250,3 +251,9 @@ def test_another_process_writes_the_same_bytes(figure, tmp_path):
     code = "import sys, tedd; tedd.draw(tedd.load(sys.argv[1])).save(sys.argv[2])"
     subprocess.run([sys.executable, "-c", code, SCHEDULE, tmp_path / "page.html"], check=True)
     assert (tmp_path / "page.html").read_bytes() == figure.html.encode()
+
+
+def test_a_name_in_a_change_is_not_taken_for_a_remark(visit):
+    page = visit(tedd.diff(handmade.schedule(), handmade.schedule(name="a  # b")))
+    assert any("# b" in text for text in page.texts("#changes button"))
+    assert page.texts("#changes small") == []

@@ -71,7 +71,7 @@ def test_new_loops_are_marked_added_and_tell_why():
     figure = DiffView(stages(3), split(stages(3), 1), None, Options())
     assert {("before_IterVar_1_0", "changed"), ("after_IterVar_1_2", "added")} <= marked(figure)
     message = "S1: i (64) split into i.outer (8) x i.inner (8)"
-    assert figure.details()["after_IterVar_1_2"].facts[0] == ("Changes", message)
+    assert figure.details()["after_IterVar_1_2"].facts[0] == ("Changes", message, True)
     assert figure.switch("dataflow").changes == figure.changes
 
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tedd.errors import InputError
+from tedd.errors import InputError, Keyword
 from tedd.model.change import Change
 from tedd.model.schedule import ScheduleData
 
@@ -20,8 +20,9 @@ def changes_between(
         return tuple(schedule_changes(before, after))
     if isinstance(before, ScheduleData) or isinstance(after, ScheduleData):
         raise InputError(
-            "cannot compare a schedule with a model graph; pass two schedules or two graphs "
-            "(function= picks one kernel of a module)"
+            "cannot compare a schedule with a model graph; pass two schedules or two graphs (",
+            Keyword("function"),
+            " picks one kernel of a module)",
         )
     from tedd.analysis.changes.graph.compare import graph_changes
 

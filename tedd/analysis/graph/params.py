@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tedd.errors import InputTypeError
+from tedd.errors import InputTypeError, Keyword
 from tedd.model.graph import GraphData
 
 
@@ -14,7 +14,7 @@ def with_params(graph: GraphData, names: Iterable[str]) -> GraphData:
     listed = None if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
     if listed is None or not all(isinstance(name, str) for name in listed):
         raise InputTypeError(
-            "params= takes names; pass a dict of arrays by name, or a list of names"
+            Keyword("params"), " takes names; pass a dict of arrays by name, or a list of names"
         )
     wanted = set(listed)
     # Relay text puts a "v" before a name that does not start with an ASCII letter.

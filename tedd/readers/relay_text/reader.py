@@ -4,7 +4,7 @@ import re
 
 from tedd.base import limits
 from tedd.base.trampoline import Steps, run
-from tedd.errors import InputError
+from tedd.errors import InputError, Keyword
 from tedd.model.graph import GraphData
 from tedd.model.graph_type import Type
 from tedd.readers.graph_builder import build_graph
@@ -118,5 +118,5 @@ class _Module:
             return str(function)
         names = ", ".join(sorted(self.functions)[:20])
         problem = f"has no function {function!r}" if function else "has no main function"
-        remedy = f"choose one with function= from {names}" if names else "leave out function="
-        raise InputError(f"the Relay text {problem}; {remedy}")
+        remedy, choices = ("choose one with", f" from {names}") if names else ("leave out", "")
+        raise InputError(f"the Relay text {problem}; {remedy} ", Keyword("function"), choices)

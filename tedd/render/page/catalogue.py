@@ -176,14 +176,15 @@ def _changes(view: View) -> list[Json]:
 
 
 def _change(line: Line) -> Json:
-    message, _, remark = visible(line.text).partition("  # ")
+    message, remark = visible(line.text), visible(line.remark)
     ids = [line.id] if line.id else []
     return {"kind": "changed", "message": message, "remark": remark, "ids": ids}
 
 
 def _detail(detail: Detail) -> Json:
-    facts = [(visible(heading), visible(text)) for heading, text in detail.facts]
-    return detail._replace(title=visible(detail.title), facts=facts)._asdict()
+    facts = [fact._replace(text=visible(fact.text)) for fact in detail.facts]
+    parts = list(map(visible, detail.parts))
+    return detail._replace(title=visible(detail.title), facts=facts, parts=parts)._asdict()
 
 
 def _lines(view: View) -> Iterator[tuple[str, str]]:
@@ -192,7 +193,7 @@ def _lines(view: View) -> Iterator[tuple[str, str]]:
     for mark in view.marks():
         marks[mark.id].append(mark)
     for line in view.outline():
-        yield line.id, to_text([line], marks.pop(line.id, []))
+        yield line.id, str(to_text([line], marks.pop(line.id, [])))
 
 
 def _trimmed(svg: str) -> str:

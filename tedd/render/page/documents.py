@@ -44,7 +44,7 @@ def figure_page(view: View, timeout: float | None = None) -> str:
     title = _title(view)
     root = {"name": visible(title), "subject": catalogue.add(view)}
     packs = catalogue.finish({"functions": [root], "steps": [], "notes": []})
-    return _explorer(title, to_text(view.outline(), view.marks()), packs)
+    return _explorer(title, str(to_text(view.outline(), view.marks())), packs)
 
 
 def trace_page(trace: TraceData, text: str, timeout: float | None = None) -> str:

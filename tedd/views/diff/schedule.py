@@ -6,7 +6,7 @@ from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
 from tedd.base.phrases import counted, some
 from tedd.model.schedule import ScheduleData, itervar_id, stage_id
-from tedd.views.diagram import Cell, Detail, Diagram, Mark, Node, Options, Row
+from tedd.views.diagram import Cell, Detail, Diagram, Fact, Mark, Node, Options, Row
 from tedd.views.schedule import labels
 from tedd.views.schedule.view import FORMS, ScheduleView
 from tedd.views.view import View
@@ -83,7 +83,7 @@ class ScheduleSide:
         found = self.view.details()
         if self.folded:
             names = self._folded_names(len(self.folded))
-            found[_FOLDED] = Detail("unchanged stages", [("Stages", names)])
+            found[_FOLDED] = Detail("unchanged stages", [Fact("Stages", names)])
         return found
 
     def openings(self) -> dict[str, tuple[str, View]]:

@@ -13,7 +13,7 @@ from tedd.model.change import Change
 from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData
 from tedd.views.choice import view_of
-from tedd.views.diagram import Detail, Diagram, Group, Line, Mark, MarkKind, Node, Options
+from tedd.views.diagram import Detail, Diagram, Fact, Group, Line, Mark, MarkKind, Node, Options
 from tedd.views.view import View
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class DiffView:
                 for edge in half.edges
             ]
             whole.marks += [mark._replace(id=_id(side, mark.id)) for mark in half.marks]
-        whole.captions = [] if self.changes else [line.text for line in self._no_changes()]
+        whole.captions = [] if self.changes else list(map(_caption, self._no_changes()))
         for caption in dict.fromkeys(text for half in halves.values() for text in half.captions):
             holders = [side for side in SIDES if caption in halves[side].captions]
             whole.captions.append(f"{holders[0].title()}: " * (len(holders) == 1) + caption)
@@ -115,7 +115,7 @@ class DiffView:
             remarks.append(f"at {some(names, _MOST_PLACES)}")
         side, keys = ("after", first.after) if first.after else ("before", first.before)
         key = _id(side, self._sides[side].place(keys[0])) if keys else ""
-        return Line(0, first.message + f"  # {', '.join(remarks)}" * bool(remarks), key)
+        return Line(0, first.message, key, ", ".join(remarks))
 
     def _node_name(self, change: Change) -> str:
         """A graph's changes name ops, of which there are many; this tells which one is meant."""
@@ -142,7 +142,7 @@ class DiffView:
         if not isinstance(self.after, ScheduleData) and any(
             node.kind == "constant" and "value" not in node.attrs for node in self.after.nodes
         ):
-            lines.append(Line(0, "# The data in constant tensors is not compared."))
+            lines.append(Line(0, "", remark="The data in constant tensors is not compared."))
         return lines
 
     def marks(self) -> list[Mark]:
@@ -156,7 +156,8 @@ class DiffView:
         }
         for key, changes in self._changes_by_place().items():
             if detail := found.get(key):
-                told = ("Changes", "\n".join(dict.fromkeys(change.message for change in changes)))
+                messages = dict.fromkeys(change.message for change in changes)
+                told = Fact("Changes", "\n".join(messages), about_others=True)
                 found[key] = detail._replace(facts=[told, *detail.facts])
         return found
 
@@ -174,6 +175,10 @@ class DiffView:
             for side, half in self._sides.items()
             for key, opening in half.openings().items()
         }
+
+
+def _caption(line: Line) -> str:
+    return line.text or f"# {line.remark}"
 
 
 def _id(side: str, key: str) -> str:

@@ -10,7 +10,7 @@ from tedd.analysis.graph.rearrange import extract
 from tedd.analysis.graph.repeats import Repeat
 from tedd.model.graph import GROUPS, GraphData, Node, node_id
 from tedd.model.schedule import ScheduleData
-from tedd.views.diagram import Detail, Options
+from tedd.views.diagram import Detail, Fact, Options
 from tedd.views.graph import wording
 from tedd.views.graph.drawing import draw
 from tedd.views.graph.scene import OUTPUT, Scene, repeat_id
@@ -46,12 +46,15 @@ def details_of(scene: Scene) -> dict[str, Detail]:
         family = [part.id for part in graph.parts(node) if part.index not in scene.stand_ins]
         family += [node_id(node.inside[0])] if node.inside else []
         facts = list(_facts(scene, node, known))
-        found[node.id] = Detail(node.name, facts, producers[node.id], consumers[node.id], family)
+        parts = [part.name for part in graph.parts(node)] if node.kind in GROUPS else []
+        found[node.id] = Detail(
+            node.name, facts, producers[node.id], consumers[node.id], family, parts
+        )
     for repeat in scene.repeats:
         ends = [
             f"{graph.nodes[r[0]].name} to {graph.nodes[r[-1]].name}" for r in repeat.rounds[:100]
         ]
-        facts = [("Nodes in each", str(len(repeat.rounds[0]))), ("Blocks", "\n".join(ends))]
+        facts = [Fact("Nodes in each", str(len(repeat.rounds[0]))), Fact("Blocks", "\n".join(ends))]
         members = [node_id(index) for index in repeat.rounds[0] if index not in scene.stand_ins]
         found[repeat_id(repeat)] = Detail(
             f"{len(repeat.rounds)} equal blocks", facts, lineage=members
@@ -61,31 +64,32 @@ def details_of(scene: Scene) -> dict[str, Detail]:
             found[key] = Detail(stretch.label, (), producers[key], consumers[key])
     if producers[OUTPUT]:
         result = graph.nodes[graph.result]
-        facts = [("Value", result.name), ("Type", str(result.type or "unknown"))]
+        facts = [Fact("Value", result.name), Fact("Type", str(result.type or "unknown"))]
         found[OUTPUT] = Detail("output", facts, producers[OUTPUT])
     return found
 
 
-def _facts(scene: Scene, node: Node, known: Mapping[int, str]) -> Iterator[tuple[str, str]]:
+def _facts(scene: Scene, node: Node, known: Mapping[int, str]) -> Iterator[Fact]:
     graph = scene.graph
-    yield "Op", wording.title(node)
-    yield "Type", str(node.type or "unknown")
+    yield Fact("Op", wording.title(node))
+    yield Fact("Type", str(node.type or "unknown"))
     if (layout := known.get(node.index)) and fits(layout, rank_of(node)):
-        yield "Layout", layout
+        yield Fact("Layout", layout)
     if role := scene.roles.get(node.index):
-        yield "Role", role
+        yield Fact("Role", role)
     if node.inputs:
         operands = (graph.nodes[index] for index in node.inputs)
-        yield "Operands", "\n".join(f"{n.name}: {n.type or 'unknown'}" for n in operands)
+        listed = "\n".join(f"{n.name}: {n.type or 'unknown'}" for n in operands)
+        yield Fact("Operands", listed, about_others=True)
     if node.kind in GROUPS:
-        yield "Parts", "\n".join(f"{part.name}: {part.op}" for part in graph.parts(node))
+        yield Fact("Parts", "\n".join(f"{part.name}: {part.op}" for part in graph.parts(node)))
     if node.attrs:
-        yield (
+        yield Fact(
             "Attributes",
             "\n".join(f"{k} = {wording.value_text(v)}" for k, v in node.attrs.items()),
         )
     if node.span:
-        yield "Source", node.span
+        yield Fact("Source", node.span)
 
 
 def openings_of(scene: Scene) -> dict[str, Opening]:

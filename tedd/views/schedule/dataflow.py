@@ -80,9 +80,7 @@ def outline(nest: Nest, shown: list[int]) -> list[Line]:
         if not (stage.inputs or stage.outputs):
             continue
         words = " · ".join(filter(None, [labels.stage_words(stage), *labels.stage_facts(stage)]))
-        lines.append(
-            Line(0, f"{stage.name}:" + (f"  # {words}" if words else ""), stage_id(number))
-        )
+        lines.append(Line(0, f"{stage.name}:", stage_id(number), words))
         for path, read in zip(stage.inputs, _reads(schedule, stage), strict=True):
             writer = schedule.stages[path[0]].name
             source = "" if writer == schedule.tensor(path).name else f" from {writer}"

@@ -6,7 +6,7 @@ from tedd.analysis.lineage import Lineage
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import loop_name, size_text
 from tedd.model.schedule import Path, itervar_id, relation_id, stage_id, tensor_id
-from tedd.views.diagram import Detail
+from tedd.views.diagram import Detail, Fact
 from tedd.views.schedule import labels
 from tedd.views.schedule.itervars import node_name
 
@@ -26,13 +26,13 @@ def details(nest: Nest) -> dict[str, Detail]:
             ends = [node_name(path, number) for path in paths]
             text = labels.relation_text(nest.schedule, relation)
             found[relation_id(relation, (number, n))] = Detail(
-                text, [("Stage", stage.name)], lineage=ends
+                text, [Fact("Stage", stage.name, about_others=True)], lineage=ends
             )
     return found
 
 
-def _stated(*facts: tuple[str, str | None]) -> list[tuple[str, str]]:
-    return [(heading, text) for heading, text in facts if text]
+def _stated(*facts: Fact) -> list[Fact]:
+    return [fact for fact in facts if fact.text]
 
 
 class _Describer:
@@ -51,14 +51,22 @@ class _Describer:
         return Detail(
             stage.name,
             _stated(
-                ("Kind", stage.op),
-                ("Placement", f"at {stage.lost.name}, which is gone" if stage.lost else place),
-                ("Scope", stage.scope),
-                ("Buffer", "\n".join(labels.buffer_lines(schedule, stage))),
-                ("Kernel", "\n".join(self.launches.get(number, ()))),
-                ("Loops", "\n".join(f"{i.name}: {labels.extent_text(schedule, i)}" for i in loops)),
-                ("Annotations", "\n".join(labels.stage_facts(stage))),
-                ("Body", "\n".join(labels.body_lines(stage))),
+                Fact("Kind", stage.op),
+                Fact(
+                    "Placement",
+                    f"at {stage.lost.name}, which is gone" if stage.lost else place,
+                    about_others=True,
+                ),
+                Fact("Scope", stage.scope),
+                Fact("Buffer", "\n".join(labels.buffer_lines(schedule, stage))),
+                Fact("Kernel", "\n".join(self.launches.get(number, ()))),
+                Fact(
+                    "Loops",
+                    "\n".join(f"{i.name}: {labels.extent_text(schedule, i)}" for i in loops),
+                    about_others=True,
+                ),
+                Fact("Annotations", "\n".join(labels.stage_facts(stage))),
+                Fact("Body", "\n".join(labels.body_lines(stage))),
             ),
             producers=[stage_id(n) for n in dict.fromkeys(path[0] for path in stage.inputs)],
             consumers=[stage_id(n) for n in self.nest.consumers[number]],
@@ -73,16 +81,20 @@ class _Describer:
         return Detail(
             itervar.name,
             _stated(
-                ("Stage", schedule.stages[path[0]].name),
-                ("Role", f"loop {itervar.index}" if itervar.index >= 0 else "axis, not a loop"),
-                (
+                Fact("Stage", schedule.stages[path[0]].name, about_others=True),
+                Fact("Role", f"loop {itervar.index}" if itervar.index >= 0 else "axis, not a loop"),
+                Fact(
                     "Range",
                     f"min {size_text(itervar.min)}, extent {labels.extent_text(schedule, itervar)}",
                 ),
-                ("Attributes", "\n".join(labels.loop_tags(itervar))),
-                ("Binding", itervar.binding),
-                ("Made by", labels.relation_text(schedule, made_by) if made_by else None),
-                ("Computed here", ", ".join(schedule.stages[n].name for n in guests)),
+                Fact("Attributes", "\n".join(labels.loop_tags(itervar))),
+                Fact("Binding", itervar.binding or ""),
+                Fact("Made by", labels.relation_text(schedule, made_by) if made_by else ""),
+                Fact(
+                    "Computed here",
+                    ", ".join(schedule.stages[n].name for n in guests),
+                    about_others=True,
+                ),
             ),
             lineage=[*map(itervar_id, kin), *map(stage_id, guests)],
         )
@@ -93,9 +105,9 @@ class _Describer:
         return Detail(
             tensor.name,
             _stated(
-                ("Buffer", labels.buffer_text(tensor)),
-                ("Bytes", None if tensor.bytes is None else f"{tensor.bytes:,}"),
-                ("Scope", tensor.scope),
+                Fact("Buffer", labels.buffer_text(tensor)),
+                Fact("Bytes", "" if tensor.bytes is None else f"{tensor.bytes:,}"),
+                Fact("Scope", tensor.scope),
             ),
             producers=[stage_id(path[0])],
             consumers=[stage_id(n) for n in readers],

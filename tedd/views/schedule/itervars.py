@@ -114,12 +114,12 @@ def outline(nest: Nest, shown: list[int]) -> list[Line]:
         stage = schedule.stages[number]
         if stage.placement == "input":
             continue
-        inlined = "  # inlined" if stage.placement == "inline" else ""
-        lines.append(Line(0, f"{stage.name}:{inlined}", stage_id(number)))
+        inlined = "inlined" if stage.placement == "inline" else ""
+        lines.append(Line(0, f"{stage.name}:", stage_id(number), inlined))
         for n, relation in enumerate(stage.relations):
             made = f"{named(relation.sources)} -> {named(relation.targets)}".lstrip()
             how = labels.relation_text(schedule, relation)
-            lines.append(Line(1, f"{made}  # {how}", relation_id(relation, (number, n))))
+            lines.append(Line(1, made, relation_id(relation, (number, n)), how))
         lines.append(Line(1, f"loops: {named(nest.loops[number]) or 'none of its own'}"))
         for n, itervar in enumerate(stage.itervars):
             if remarks := _remarks(schedule, (number, n)):

@@ -26,7 +26,7 @@ def outline(nest: Nest, shown: list[int]) -> list[Line]:
         if not isinstance(part, Line):
             todo += reversed(listing.parts(*part))
         elif part.depth > _DEEPEST:
-            lines.append(Line(_DEEPEST, f"(depth {part.depth}) {part.text}", part.id))
+            lines.append(part._replace(depth=_DEEPEST, text=f"(depth {part.depth}) {part.text}"))
         else:
             lines.append(part)
     return lines
@@ -80,18 +80,17 @@ class _Listing:
         if stage.placement == "at" and self.nest.attach[number] is None:
             facts.append("its compute_at does not hold")
         noun = "stage " if self.schedule.dialect == "te" else "block " * (stage.op == "block")
-        return Line(depth, _commented(f"{noun}{stage.name}:", facts), stage_id(number))
+        return Line(depth, f"{noun}{stage.name}:", stage_id(number), _remark(facts))
 
     def _loop_lines(self, depth: int, path: Path) -> list[Line]:
         loop = self.schedule.itervar(path)
         tags = [*labels.loop_tags(loop), self.tails.get(path, ""), labels.start_text(loop)]
         text = f"for {loop.name} in range({labels.extent_text(self.schedule, loop)}):"
-        line = Line(depth, _commented(text, tags), itervar_id(path))
+        line = Line(depth, text, itervar_id(path), _remark(tags))
         if path in self.kernels:
-            return [Line(depth, f"# kernel: {launch_text(self.kernels[path])}"), line]
+            return [Line(depth, "", remark=f"kernel: {launch_text(self.kernels[path])}"), line]
         return [line]
 
 
-def _commented(text: str, remarks: list[str]) -> str:
-    remark = " · ".join(filter(None, remarks))
-    return f"{text}  # {remark}" if remark else text
+def _remark(facts: list[str]) -> str:
+    return " · ".join(filter(None, facts))

@@ -46,7 +46,7 @@ class ScheduleView:
         return picture
 
     def outline(self) -> list[Line]:
-        captions = [Line(0, f"# {caption}") for caption in self._captions()]
+        captions = [Line(0, "", remark=caption) for caption in self._captions()]
         return captions + FORMS[self.name][1](self._nest, self._shown)
 
     def marks(self) -> list[Mark]:
