@@ -35,7 +35,7 @@ script has a -o of its own, put tedd's first, or the script's arguments after --
 """
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(formatter_class=formatter, allow_abbrev=False, **settings)
@@ -66,8 +66,8 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     return options
 
 
-def _parser() -> _Parser:
-    parser = _Parser(
+def _parser() -> _ArgumentParser:
+    parser = _ArgumentParser(
         prog="tedd",
         description="See what Apache TVM did to your program.",
         epilog=f"{_INPUTS}\n{_EXAMPLES}",
@@ -177,7 +177,7 @@ def _add_output(parser: argparse.ArgumentParser, formats: tuple[str, ...], data:
         group.add_argument("--format", choices=formats, metavar="FORMAT", help=about)
 
 
-def _part_script_arguments(options: argparse.Namespace, parser: _Parser) -> None:
+def _part_script_arguments(options: argparse.Namespace, parser: _ArgumentParser) -> None:
     """Tell the script's arguments from a `-o PATH` of ours that stands among them."""
     words = options.words[options.words[:1] == ["--"] :]
     if not words:

@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tedd.api import check as check_program
-from tedd.api import diff as diff_programs
-from tedd.api import draw as draw_program
+from tedd.api import check, diff, draw
 from tedd.cli import summary, traces
 from tedd.cli.arguments import TRACE_FORMATS
 from tedd.cli.inputs import open_input, snapshot_of
@@ -24,18 +22,18 @@ from tedd.views.prose import Prose
 Command = Callable[[Sequence[str], Namespace], Answer]
 
 
-def draw(paths: Sequence[str], options: Namespace) -> Answer:
+def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
     if isinstance(trace := source.content, Trace) and not _wants_one_picture(options):
         as_text = requested_format(options) == "txt"
         shown = trace._prose(unchanged=True) if options.unchanged and as_text else trace
         return Answer(shown, trace.to_json, about=f"trace of {_count(trace.steps, 'step')}")
     snapshot = _snapshot(source, options)
-    figure = draw_program(snapshot, focus=options.focus, **_picture(options))
+    figure = draw(snapshot, focus=options.focus, **_picture(options))
     return Answer(figure, snapshot.to_json, about=_about(snapshot))
 
 
-def diff(paths: Sequence[str], options: Namespace) -> Answer:
+def diff_command(paths: Sequence[str], options: Namespace) -> Answer:
     sources = _open(paths, options)
     if len(sources) == 2:
         before, after = (_snapshot(source, options) for source in sources)
@@ -44,19 +42,19 @@ def diff(paths: Sequence[str], options: Namespace) -> Answer:
         before, after = (snapshot_of(Opened(each), options.params) for each in around)
     else:
         raise InputError(f"there is nothing to compare {paths[0]} with; name a second input")
-    figure = diff_programs(before, after, **_picture(options))
+    figure = diff(before, after, **_picture(options))
     changes = as_json({"changes": [asdict(change) for change in figure.changes]})
     return Answer(figure, changes, about=_count(figure.changes, "change"))
 
 
-def check(paths: Sequence[str], options: Namespace) -> Answer:
+def check_command(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
     if isinstance(source.content, Trace):
         report = Report(
             traces.findings(source.content, options.step, options.function, options.target)
         )
     else:
-        report = check_program(source.content, options.target, function=source.function)
+        report = check(source.content, options.target, function=source.function)
     text = report._prose()
     if isinstance(source.content, Trace) and not source.content.steps:
         text = Prose(["Nothing to check: the trace has no steps."])
@@ -64,14 +62,19 @@ def check(paths: Sequence[str], options: Namespace) -> Answer:
     return Answer(text, as_json({"findings": [asdict(each) for each in report]}), status)
 
 
-def inspect(paths: Sequence[str], options: Namespace) -> Answer:
+def inspect_command(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
     if isinstance(source.content, Trace) and options.step is None and options.function is None:
         return traces.summarise(source.content)
     return summary.summarise(_snapshot(source, options))
 
 
-COMMANDS: dict[str, Command] = {"draw": draw, "diff": diff, "check": check, "inspect": inspect}
+COMMANDS: dict[str, Command] = {
+    "draw": draw_command,
+    "diff": diff_command,
+    "check": check_command,
+    "inspect": inspect_command,
+}
 
 
 def _open(paths: Sequence[str], options: Namespace) -> list[Opened]:

@@ -12,16 +12,16 @@ def dispatch(options: Namespace) -> int:
     if options.version:
         return _version()
     if options.command == "run":
-        from tedd.cli.run import run
+        from tedd.cli.run import run_script
 
-        return run(options)
+        return run_script(options)
     from tedd.cli import folder
     from tedd.cli.commands import COMMANDS
     from tedd.cli.inputs import is_plain_folder
     from tedd.cli.output import check_destination, deliver
 
     if any(map(is_plain_folder, options.inputs)):
-        return folder.run(options)
+        return folder.run_on_folder(options)
     if options.format is not None:
         raise InputError("--format is for a folder; for one input, the suffix of -o is the format")
     if options.output is not None:

@@ -42,7 +42,7 @@ class Job:
     paths: Sequence[str]
 
 
-def run(options: Namespace) -> int:
+def run_on_folder(options: Namespace) -> int:
     jobs = _jobs(options)
     inputs = [path for job in jobs for path in job.paths]
     if options.output is not None and options.formats == FIGURE_FORMATS:
@@ -63,7 +63,7 @@ def _jobs(options: Namespace) -> list[Job]:
     command = commands.COMMANDS[options.command]
     singles = [Job(name, name, command, [path]) for name, path in files.items()]
     pairs = [
-        Job(f"{old} → {new}", f"{old}.diff", commands.diff, [files[old], files[new]])
+        Job(f"{old} → {new}", f"{old}.diff", commands.diff_command, [files[old], files[new]])
         for old, new in pairs_among(list(files))
     ]
     if options.command == "diff" and not pairs:
@@ -79,7 +79,12 @@ def _across(before: str, after: str) -> list[Job]:
     if not (is_plain_folder(before) and is_plain_folder(after)):
         raise InputError("cannot compare a folder with a file; pass two files, or two folders")
     return [
-        Job(name, name, commands.diff, [os.path.join(side, name) for side in (before, after)])
+        Job(
+            name,
+            name,
+            commands.diff_command,
+            [os.path.join(side, name) for side in (before, after)],
+        )
         for name in sorted({*_files(before), *_files(after)})
     ]
 
@@ -143,7 +148,7 @@ def _joined(jobs: list[Job], options: Namespace) -> Answer:
 
 
 def _save_each(jobs: list[Job], inputs: list[str], options: Namespace) -> int:
-    from tedd.render.page.documents import Entry, index_page
+    from tedd.render.page.documents import IndexEntry, index_page
 
     names = dict(zip(map(id, jobs), _file_names(jobs, options.format), strict=True))
     protect(inputs, [os.path.join(options.output, name) for name in (*names.values(), _INDEX)])
@@ -155,7 +160,7 @@ def _save_each(jobs: list[Job], inputs: list[str], options: Namespace) -> int:
         return answer.about
 
     entries = [
-        Entry(job.title, None if problem else names[id(job)], about or "", problem or None)
+        IndexEntry(job.title, None if problem else names[id(job)], about or "", problem or None)
         for job, about, problem in _attempts(jobs, work)
     ]
     title = " → ".join(os.path.basename(os.path.abspath(path)) for path in options.inputs)

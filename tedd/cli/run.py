@@ -15,7 +15,7 @@ from tedd.trace import Trace
 _SCRIPT_RAISED = 1
 
 
-def run(options: Namespace) -> int:
+def run_script(options: Namespace) -> int:
     source = _read(options.script)
     if options.output is not None:
         _check_output(options)

@@ -27,7 +27,7 @@ _LONGEST = 2000
 _UNREADABLE = (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError)
 
 
-class Metadata:
+class MetadataWriter:
     """Each method gives the `meta[kind][n]` that stands for a value."""
 
     def __init__(self) -> None:

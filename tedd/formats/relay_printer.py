@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 from tedd.base.trampoline import Steps, run
 from tedd.errors import InputError
-from tedd.formats.relay_metadata import Metadata
+from tedd.formats.relay_metadata import MetadataWriter
 from tedd.model.graph import GROUPS, GraphData, Node
-from tedd.model.graph_names import Names
+from tedd.model.graph_names import UniqueNames
 from tedd.model.graph_syntax import (
     ATTRS_CLASS,
     Spelling,
@@ -37,7 +37,7 @@ def print_relay(graph: GraphData, types: bool) -> str:
         raise InputError("a Relax graph has no Relay text; use to_json(), or mod.script() in TVM")
     if graph.syntax is None:
         raise InputError("this graph was derived from another; call to_relay() on that one")
-    return run(_Printer(graph, graph.syntax, types).module())
+    return run(_RelayPrinter(graph, graph.syntax, types).module())
 
 
 def _refuse(what: str, remedy: str = "use to_json() to save the graph") -> NoReturn:
@@ -48,7 +48,7 @@ def _dataless(nodes: Sequence[Node]) -> list[Node]:
     return [node for node in nodes if node.kind == "constant" and "value" not in node.attrs]
 
 
-class _Printer:
+class _RelayPrinter:
     def __init__(self, graph: GraphData, syntax: Syntax, types: bool) -> None:
         self.graph, self.syntax, self.types = graph, syntax, types
         self.spellings = {spelling.node: spelling for spelling in syntax.spellings}
@@ -56,8 +56,8 @@ class _Printer:
         self.uses.update(
             u for v in syntax.variables if v.body is not None for u in (v.value, v.body)
         )
-        self.metadata = Metadata()
-        self.names = Names(_KEYWORDS)
+        self.metadata = MetadataWriter()
+        self.names = UniqueNames(_KEYWORDS)
         self.texts: dict[Use, str] = {}
         self.started: set[Use] = set()
         self.lines: list[str] = []

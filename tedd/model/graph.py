@@ -166,7 +166,7 @@ class GraphData:
     def _named(self) -> Mapping[str, Node]:
         return {node.id: node for node in self.nodes} | {node.name: node for node in self.nodes}
 
-    def find(self, name: "Key") -> Node:
+    def find(self, name: "NodeKey") -> Node:
         """The node with this name or id."""
         if isinstance(name, Node | Value):
             return self.nodes[name.index if isinstance(name, Node) else name.node]
@@ -178,11 +178,11 @@ class GraphData:
         close = get_close_matches(str(name)[:100], names[:5000], 5) or names[:5]
         raise InputError(f"the graph has no node named {name!r}; try {', '.join(map(repr, close))}")
 
-    def producer(self, value: "Key") -> Node:
+    def producer(self, value: "NodeKey") -> Node:
         """The node that computes a value, even inside a fused group or layer."""
         return self.nodes[self.origins[self.find(value).index]]
 
-    def consumers(self, value: "Key") -> tuple[Node, ...]:
+    def consumers(self, value: "NodeKey") -> tuple[Node, ...]:
         """The nodes that use a value, even inside fused groups and layers."""
         origin = self.producer(value).index
         pending, users = [origin], set()
@@ -194,7 +194,7 @@ class GraphData:
                     pending.append(reader)
         return tuple(self.nodes[user] for user in sorted(users))
 
-    def parents(self, node: "Key") -> tuple[Node, ...]:
+    def parents(self, node: "NodeKey") -> tuple[Node, ...]:
         """What a node reads, counting what its bodies read from outside."""
         start = self.find(node).index
         read: list[int] = []
@@ -202,7 +202,7 @@ class GraphData:
             read += (*part.inputs, *[body.result for body in part.bodies])
         return tuple(self.nodes[source] for source in dict.fromkeys(read) if source < start)
 
-    def children(self, node: "Key") -> tuple[Node, ...]:
+    def children(self, node: "NodeKey") -> tuple[Node, ...]:
         """The nodes beside this one that read it, themselves or in their bodies."""
         source = self.find(node)
         found = set()
@@ -214,7 +214,7 @@ class GraphData:
                 found.add(reader.index)
         return tuple(self.nodes[index] for index in sorted(found))
 
-    def parts(self, node: "Key") -> tuple[Node, ...]:
+    def parts(self, node: "NodeKey") -> tuple[Node, ...]:
         """The nodes directly inside a layer, group, branch or function."""
         start = self.find(node).index
         held = self.nodes[start + 1 : self.ends[start]]
@@ -229,5 +229,5 @@ class GraphData:
         return self.producers_first()[::-1]
 
 
-Key = str | Node | Value
+NodeKey = str | Node | Value
 """A node, or what `Graph.find` takes to one."""

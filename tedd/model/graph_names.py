@@ -8,7 +8,7 @@ def stem_of(op: str) -> str:
     return op.rpartition(".")[2] or "node"
 
 
-class Names:
+class UniqueNames:
     """Hands out each name once; a repeat gets a counter, as in "conv2d_1"."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:

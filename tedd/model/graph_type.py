@@ -24,7 +24,7 @@ class Type:
 
     def __str__(self) -> str:
         if self.kind == "tensor":
-            return f"{shape_text(self.shape)} {self.dtype}".strip() or "scalar"
+            return f"{dimensions_text(self.shape)} {self.dtype}".strip() or "scalar"
         fields = list(map(str, self.fields))
         if self.kind == "function":
             return f"fn ({', '.join(fields[:-1])}) -> {''.join(fields[-1:])}"
@@ -37,7 +37,7 @@ UNKNOWN = Type("named", name="?")
 """Stands for a field that has no type yet."""
 
 
-def shape_text(shape: tuple[Size, ...] | None) -> str:
+def dimensions_text(shape: tuple[Size, ...] | None) -> str:
     if shape is None:
         return "any shape"
     texts = ("?" if size is None else str(size) for size in shape)

@@ -12,9 +12,9 @@ from tedd.model.graph_layout import default_layouts
 from tedd.model.graph_syntax import Spelling, Syntax, Use, Variable
 from tedd.readers.graph_drafts import Draft, finish, implied_type
 from tedd.readers.graph_plan import Plan, group_kind, stands_at_each_use
-from tedd.readers.graph_terms import Block, Term
+from tedd.readers.graph_terms import GraphBlock, GraphTerm
 
-Lookup = Callable[[str], Term | None]
+Lookup = Callable[[str], GraphTerm | None]
 """The global function of this name, if the module has one that is a graph."""
 
 _ARANGE_COPIES = ("start", "stop", "step")
@@ -27,14 +27,16 @@ class Built(NamedTuple):
 
 
 def build_graph(
-    root: Term,
+    root: GraphTerm,
     name: str | None,
     lookup: Lookup,
     dialect: Literal["relay", "relax"],
     type_definitions: Sequence[str] = (),
 ) -> Built:
     """The graph of a function, or of an expression whose free variables are its inputs."""
-    function = root if root.kind == "function" else Term("function", blocks=(Block(root),))
+    function = (
+        root if root.kind == "function" else GraphTerm("function", blocks=(GraphBlock(root),))
+    )
     builder = _Builder(lookup, name)
     result, use = run(builder.entry(function))
     syntax = Syntax(
@@ -55,14 +57,14 @@ def build_graph(
     return Built(graph, arrays)
 
 
-def _out_of_scope(term: Term) -> InputError:
+def _out_of_scope(term: GraphTerm) -> InputError:
     return InputError(f"{term.name} is used outside the scope that binds it; move that use inside")
 
 
 class _Bound(NamedTuple):
     """What a term stands for, and how the program wrote that."""
 
-    value: int | Term
+    value: int | GraphTerm
     """A node; or a literal or an inlined function, which need none."""
     use: Use
 
@@ -73,25 +75,25 @@ class _Builder:
         self.drafts: list[Draft] = []
         self.variables: list[Variable] = []
         self.spellings: dict[int, Spelling] = {}
-        self.bound: dict[Term, _Bound] = {}
-        self.steps: dict[Block, list[tuple[Term, bool]]] = {}
-        self.inlined: set[Term] = set()
-        self.planned: set[Term] = set()
-        self.first_call: dict[Term, int] = {}
+        self.bound: dict[GraphTerm, _Bound] = {}
+        self.steps: dict[GraphBlock, list[tuple[GraphTerm, bool]]] = {}
+        self.inlined: set[GraphTerm] = set()
+        self.planned: set[GraphTerm] = set()
+        self.first_call: dict[GraphTerm, int] = {}
         """The first group of each inlined function, which stands for it in the syntax."""
-        self.let_functions: dict[int, Term] = {}
+        self.let_functions: dict[int, GraphTerm] = {}
         """The variables that are bound to an inlined function, before it has a group."""
-        self.recursive: dict[Term, int] = {}
-        self.let_of: dict[Term, Term] = {}
+        self.recursive: dict[GraphTerm, int] = {}
+        self.let_of: dict[GraphTerm, GraphTerm] = {}
         self.wanted: list[str] = []
         """The global functions that need a definition."""
         self.defined = {name}
-        self.open: list[Term] = []
+        self.open: list[GraphTerm] = []
         """The functions being copied in, which a recursive call must not copy again."""
         self.inside: tuple[int, int] | None = None
         self.depth = 0
 
-    def entry(self, function: Term) -> Steps[tuple[int, Use]]:
+    def entry(self, function: GraphTerm) -> Steps[tuple[int, Use]]:
         block = function.blocks[0]
         parameters = [*block.parameters, *self.plan(function).free]
         count = function.attrs.get("num_input")
@@ -109,7 +111,7 @@ class _Builder:
             self.variables[number] = Variable(("function", self.first_call[inlined]), body)
         return cast(tuple[int, Use], result)
 
-    def plan(self, function: Term) -> Plan:
+    def plan(self, function: GraphTerm) -> Plan:
         plan = Plan(function)
         self.planned.add(function)
         self.steps.update(plan.steps)
@@ -117,12 +119,12 @@ class _Builder:
         self.let_of |= {t.args[1]: t for s in plan.steps.values() for t, binds in s if binds}
         return plan
 
-    def plan_global(self, function: Term, name: str) -> None:
+    def plan_global(self, function: GraphTerm, name: str) -> None:
         if function not in self.planned and (free := list(self.plan(function).free)):
             raise InputError(f"@{name} uses {free[0].name}, which it does not bind; pass it in")
 
     def add(
-        self, term: Term, kind: NodeKind, inputs: tuple[int, ...] = (), callee: str = ""
+        self, term: GraphTerm, kind: NodeKind, inputs: tuple[int, ...] = (), callee: str = ""
     ) -> int:
         self.drafts.append(
             Draft(
@@ -141,12 +143,12 @@ class _Builder:
         limits.limit_nodes(len(self.drafts), "the graph")
         return len(self.drafts) - 1
 
-    def declare(self, variable: Term, kind: NodeKind) -> int:
+    def declare(self, variable: GraphTerm, kind: NodeKind) -> int:
         index = self.add(variable, kind)
         self.bound[variable] = _Bound(index, index)
         return index
 
-    def resolve(self, term: Term) -> _Bound:
+    def resolve(self, term: GraphTerm) -> _Bound:
         if term in self.bound:
             return self.bound[term]
         if term.kind == "literal":
@@ -162,10 +164,10 @@ class _Builder:
             self.defined.add(name)
             self.wanted.append(name)
 
-    def node(self, term: Term) -> tuple[int, Use]:
+    def node(self, term: GraphTerm) -> tuple[int, Use]:
         """The node of a term that must have one, even if it is a literal."""
         value, use = self.resolve(term)
-        if isinstance(value, Term):
+        if isinstance(value, GraphTerm):
             value = use = self.add(value, "constant")
         elif (scope := self.drafts[value].inside) and not self.is_open(scope):
             raise _out_of_scope(term)
@@ -177,7 +179,7 @@ class _Builder:
             inside = self.drafts[inside[0]].inside
         return inside == scope
 
-    def block(self, block: Block) -> Steps[tuple[int, Use]]:
+    def block(self, block: GraphBlock) -> Steps[tuple[int, Use]]:
         for term, binds in self.steps.get(block, ()):
             if term.kind == "let":
                 (self.bind if binds else self.close)(term)
@@ -191,7 +193,7 @@ class _Builder:
                 self.simple(term, term.args)
         return self.node(block.result)
 
-    def simple(self, term: Term, arguments: Sequence[Term], callee: str = "") -> int:
+    def simple(self, term: GraphTerm, arguments: Sequence[GraphTerm], callee: str = "") -> int:
         inputs, uses, attrs = self.operands(term, arguments)
         index = self.add(term, cast(NodeKind, term.kind), inputs, callee)
         draft = self.drafts[index]
@@ -210,13 +212,17 @@ class _Builder:
         return index
 
     def operands(
-        self, term: Term, arguments: Sequence[Term]
+        self, term: GraphTerm, arguments: Sequence[GraphTerm]
     ) -> tuple[tuple[int, ...], tuple[Use, ...], Mapping[str, Any]]:
         """The inputs, how they were written, and the attributes with the literals among them."""
         inputs, uses, attrs = [], [], term.attrs
         for position, argument in enumerate(arguments):
             known = self.bound[argument].value if argument in self.bound else argument
-            if isinstance(known, Term) and known.kind == "literal" and term.kind in ("op", "call"):
+            if (
+                isinstance(known, GraphTerm)
+                and known.kind == "literal"
+                and term.kind in ("op", "call")
+            ):
                 attrs = {**attrs, argument.op or f"arg{position}": known.attrs["value"]}
             else:
                 index, use = self.node(argument)
@@ -233,11 +239,11 @@ class _Builder:
         limits.limit_nodes(len(self.variables), "the graph")
         return len(self.variables) - 1
 
-    def bind(self, let: Term) -> None:
+    def bind(self, let: GraphTerm) -> None:
         variable, value, _ = let.args
         bound = self.resolve(value)
         number = self.recursive.pop(let) if let in self.recursive else self.variable(bound.use)
-        if isinstance(bound.value, Term):
+        if isinstance(bound.value, GraphTerm):
             if value in self.inlined:
                 self.let_functions[number] = value
         elif value.kind not in ("variable", "let"):
@@ -247,7 +253,7 @@ class _Builder:
         self.bound[variable] = _Bound(bound.value, ("variable", number))
         self.bound[let] = _Bound(bound.value, ("let", number))
 
-    def close(self, let: Term) -> None:
+    def close(self, let: GraphTerm) -> None:
         use = cast(tuple[Literal["let"], int], self.bound[let].use)
         body = self.resolve(let.args[2])
         if let.type and isinstance(body.value, int):
@@ -255,7 +261,7 @@ class _Builder:
         self.variables[use[1]] = Variable(self.variables[use[1]].value, body.use)
         self.bound[let] = _Bound(body.value, use)
 
-    def owner(self, term: Term, index: int) -> Steps[None]:
+    def owner(self, term: GraphTerm, index: int) -> Steps[None]:
         """Fill in the bodies of an `if`, a `match` or a function."""
         if term.kind == "function" and (let := self.let_of.get(term)):
             # A local function may call itself, before its let is reached.
@@ -269,7 +275,7 @@ class _Builder:
         if results != [body.result for body in draft.bodies]:
             self.spell(index, results=tuple(results))
 
-    def body(self, index: int, block: Block, declare: bool) -> Steps[Use]:
+    def body(self, index: int, block: GraphBlock, declare: bool) -> Steps[Use]:
         draft = self.drafts[index]
         self.inside = (index, len(draft.bodies))
         self.depth += 1
@@ -281,7 +287,7 @@ class _Builder:
         self.inside = draft.inside
         return cast(Use, use)
 
-    def call(self, term: Term) -> Steps[None]:
+    def call(self, term: GraphTerm) -> Steps[None]:
         target, *arguments = term.args
         if target.kind == "global":
             function = self.lookup(target.callee)
@@ -294,11 +300,13 @@ class _Builder:
                 self.simple(term, arguments, target.callee)
         elif target in self.bound and self.bound[target].value in self.inlined:
             value, use = self.bound[target]
-            yield self.group(term, cast(Term, value), None if value is target else use, "")
+            yield self.group(term, cast(GraphTerm, value), None if value is target else use, "")
         else:
             self.simple(term, term.args)
 
-    def group(self, call: Term, function: Term, use: Use | None, callee: str) -> Steps[None]:
+    def group(
+        self, call: GraphTerm, function: GraphTerm, use: Use | None, callee: str
+    ) -> Steps[None]:
         block, kind = function.blocks[0], cast(NodeKind, group_kind(function))
         given = [self.resolve(argument) for argument in call.args[1:]]
         wired = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tedd.model.graph import GROUPS, Body, Node, NodeKind
-from tedd.model.graph_names import Names, stem_of
+from tedd.model.graph_names import UniqueNames, stem_of
 from tedd.model.graph_type import UNKNOWN, Type
 
 
@@ -49,7 +49,7 @@ def implied_type(draft: Draft, drafts: Sequence[Draft]) -> Type | None:
 
 def finish(drafts: Sequence[Draft], dialect: str) -> tuple[Node, ...]:
     """The nodes, named. The program's own names go first, and among them those at the top."""
-    names = Names()
+    names = UniqueNames()
     # A repeated Relay name gets its counter as in TVM's text: "x", then "x1".
     separator = "" if dialect == "relay" else "_"
     given = [n for n, draft in enumerate(drafts) if draft.name]

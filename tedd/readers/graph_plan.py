@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tedd.base import limits
 from tedd.model.graph import NodeKind
-from tedd.readers.graph_terms import Block, Term
+from tedd.readers.graph_terms import GraphBlock, GraphTerm
 
 _GROUP_MARKS: dict[str, NodeKind] = {
     "Compiler": "external",
@@ -18,14 +18,14 @@ _GROUP_MARKS: dict[str, NodeKind] = {
 }
 
 
-def group_kind(function: Term) -> NodeKind | None:
+def group_kind(function: GraphTerm) -> NodeKind | None:
     """The kind of group that a call to `function` is, if any."""
     if function.kind != "function":
         return None
     return next((kind for mark, kind in _GROUP_MARKS.items() if function.attrs.get(mark)), None)
 
 
-def stands_at_each_use(term: Term) -> bool:
+def stands_at_each_use(term: GraphTerm) -> bool:
     """Text repeats these wherever they are used, so it cannot tell whether they were shared."""
     if term.kind == "constant":
         return term.type is not None and term.type.shape == ()
@@ -35,20 +35,20 @@ def stands_at_each_use(term: Term) -> bool:
 class Plan:
     """The steps of one function: (term, False) to compute a term, (let, True) to bind a let."""
 
-    def __init__(self, function: Term) -> None:
-        self.free: dict[Term, None] = {}
+    def __init__(self, function: GraphTerm) -> None:
+        self.free: dict[GraphTerm, None] = {}
         """The variables that nothing binds, in order of first use."""
-        self.inlined: set[Term] = set()
+        self.inlined: set[GraphTerm] = set()
         """The group functions that are only ever called."""
-        self.steps: dict[Block, list[tuple[Term, bool]]] = defaultdict(list)
+        self.steps: dict[GraphBlock, list[tuple[GraphTerm, bool]]] = defaultdict(list)
         order = self._order(function)
         scopes = _scopes(function, order)
         for term, binds in order[:-1]:
             self.steps[scopes[term]].append((term, binds))
         self._find_inlined(order)
 
-    def _order(self, function: Term) -> list[tuple[Term, bool]]:
-        order: list[tuple[Term, bool]] = []
+    def _order(self, function: GraphTerm) -> list[tuple[GraphTerm, bool]]:
+        order: list[tuple[GraphTerm, bool]] = []
         seen = {function}
         stack = [(function, _parts(function, seen, order))]
         while stack:
@@ -65,15 +65,15 @@ class Plan:
                 order.append((stack.pop()[0], False))
         return order
 
-    def _find_inlined(self, order: list[tuple[Term, bool]]) -> None:
+    def _find_inlined(self, order: list[tuple[GraphTerm, bool]]) -> None:
         functions = {term: term for term, _ in order if group_kind(term)}
         if not functions:
             return
         for term, binds in order:
             if binds and term.args[1] in functions:
                 functions[term.args[0]] = functions[term.args[1]]
-        called: set[Term] = set()
-        passed: set[Term] = set()
+        called: set[GraphTerm] = set()
+        passed: set[GraphTerm] = set()
         for term, _ in order:
             skipped = {"call": 1, "let": 2}.get(term.kind, 0)
             if term.kind == "call" and (function := functions.get(term.args[0])):
@@ -84,7 +84,9 @@ class Plan:
         self.inlined = called - passed
 
 
-def _parts(term: Term, seen: set[Term], order: list[tuple[Term, bool]]) -> Iterator[Term]:
+def _parts(
+    term: GraphTerm, seen: set[GraphTerm], order: list[tuple[GraphTerm, bool]]
+) -> Iterator[GraphTerm]:
     if term.kind == "let":
         variable, value, body = term.args
         seen.add(variable)
@@ -98,13 +100,15 @@ def _parts(term: Term, seen: set[Term], order: list[tuple[Term, bool]]) -> Itera
         yield block.result
 
 
-def _scopes(function: Term, order: list[tuple[Term, bool]]) -> dict[Term, Block]:
+def _scopes(
+    function: GraphTerm, order: list[tuple[GraphTerm, bool]]
+) -> dict[GraphTerm, GraphBlock]:
     top = function.blocks[0]
     scopes = {top.result: top}
-    outer: dict[Block, Block] = {}
+    outer: dict[GraphBlock, GraphBlock] = {}
     depth = {top: 0}
 
-    def use(term: Term, scope: Block) -> None:
+    def use(term: GraphTerm, scope: GraphBlock) -> None:
         other = scopes.setdefault(term, scope)
         while other is not scope:
             if depth[other] > depth[scope]:

@@ -14,7 +14,7 @@ TermKind = NodeKind | Literal["variable", "let", "literal"]
 
 
 @dataclass(eq=False, slots=True)
-class Term:
+class GraphTerm:
     """One expression, with the fields of the Node that it may become. Identity is sharing.
 
     A "call" has what it calls as its first argument. A "let" has its variable, value and body.
@@ -23,24 +23,24 @@ class Term:
 
     kind: TermKind
     op: str = ""
-    args: Sequence["Term"] = ()
+    args: Sequence["GraphTerm"] = ()
     type: Type | None = None
     attrs: Mapping[str, Any] = field(default_factory=dict)
     literals: Mapping[str, str] = field(default_factory=dict)
     name: str = ""
     callee: str = ""
-    blocks: Sequence["Block"] = ()
+    blocks: Sequence["GraphBlock"] = ()
     span: str = ""
     source: Any = None
     """For a live constant, the TVM array that holds its data."""
 
 
 @dataclass(eq=False, slots=True)
-class Block:
+class GraphBlock:
     """A branch, or the body of a function."""
 
-    result: Term
-    parameters: Sequence[Term] = ()
+    result: GraphTerm
+    parameters: Sequence[GraphTerm] = ()
     label: str = ""
 
 
@@ -51,7 +51,7 @@ class Spelled(NamedTuple):
     text: str
 
 
-def with_attributes(term: Term, attrs: Mapping[str, Any]) -> Term:
+def with_attributes(term: GraphTerm, attrs: Mapping[str, Any]) -> GraphTerm:
     """Give `term` attributes that may be `Spelled`."""
     if attrs:
         term.attrs = {k: v.value if type(v) is Spelled else v for k, v in attrs.items()}
@@ -84,20 +84,22 @@ def comparable(value: Any) -> Any:
     return math.nan if value != value else value
 
 
-def scalar(value: float, dtype: str) -> Term:
+def scalar(value: float, dtype: str) -> GraphTerm:
     """A constant of rank 0. A narrow float is held as its shortest decimal: 0.1, not 0.10000001."""
     if dtype in ("float16", "float32") and math.isfinite(value):
         value = _shortest(value, PACKING[dtype])
-    return Term("constant", "constant", (), Type("tensor", (), dtype), {"value": comparable(value)})
+    return GraphTerm(
+        "constant", "constant", (), Type("tensor", (), dtype), {"value": comparable(value)}
+    )
 
 
-def constant(array: Any) -> Term:
+def constant(array: Any) -> GraphTerm:
     """The constant that a live TVM array holds. Only a scalar's data is read."""
     shape, dtype = tuple(map(int, array.shape)), str(array.dtype)
     if not shape and dtype in PACKING:
         term = scalar(array.numpy().item(), dtype)
     else:
-        term = Term("constant", "constant", type=Type("tensor", shape, dtype))
+        term = GraphTerm("constant", "constant", type=Type("tensor", shape, dtype))
     term.source = array
     return term
 
@@ -113,27 +115,30 @@ def _shortest(value: float, packing: str) -> float:
     return next((d for d in decimals if packed(d) and packed(d) == packed(value)), value)
 
 
-def item(of: Term, index: int) -> Term:
-    return Term("item", "get_item", (of,), attrs={"index": index})
+def item(of: GraphTerm, index: int) -> GraphTerm:
+    return GraphTerm("item", "get_item", (of,), attrs={"index": index})
 
 
-def branch(condition: Term, then: Term, otherwise: Term) -> Term:
-    return Term(
-        "if", "if", (condition,), blocks=(Block(then, (), "then"), Block(otherwise, (), "else"))
+def branch(condition: GraphTerm, then: GraphTerm, otherwise: GraphTerm) -> GraphTerm:
+    return GraphTerm(
+        "if",
+        "if",
+        (condition,),
+        blocks=(GraphBlock(then, (), "then"), GraphBlock(otherwise, (), "else")),
     )
 
 
-def function(body: Term, parameters: Sequence[Term], returned: Type | None) -> Term:
+def function(body: GraphTerm, parameters: Sequence[GraphTerm], returned: Type | None) -> GraphTerm:
     """Before type inference, the declared return type is all that tells the body's."""
     if body.kind not in ("variable", "global"):
         body.type = body.type or returned
-    return Term("function", blocks=(Block(body, parameters),))
+    return GraphTerm("function", blocks=(GraphBlock(body, parameters),))
 
 
-def lets(bindings: Sequence[tuple[Term, Term]], result: Term) -> Term:
+def lets(bindings: Sequence[tuple[GraphTerm, GraphTerm]], result: GraphTerm) -> GraphTerm:
     """`result` under a let for each variable and value, the first outermost."""
     for variable, value in reversed(bindings):
-        result = Term("let", args=(variable, value, result))
+        result = GraphTerm("let", args=(variable, value, result))
     return result
 
 

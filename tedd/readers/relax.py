@@ -14,8 +14,8 @@ from tedd.readers import graph_terms as terms
 from tedd.readers import modules
 from tedd.readers.failure import cause_of
 from tedd.readers.graph_builder import Built, build_graph
-from tedd.readers.graph_terms import Block, Term
-from tedd.readers.relax_values import Values, either, is_array, span_of
+from tedd.readers.graph_terms import GraphBlock, GraphTerm
+from tedd.readers.relax_values import RelaxValues, either, is_array, span_of
 
 KernelReader = Callable[[str, Any], ScheduleData]
 
@@ -44,7 +44,7 @@ def read_relax(
 
 
 def build_relax(func: Any, name: str | None, module: Any) -> Built:
-    reader = _Reader(_functions(module))
+    reader = _RelaxReader(_functions(module))
     root = reader.lookup(name) if name and reader.functions.get(name) == func else None
     return build_graph(root or run(reader.term(func)), name, reader.lookup, "relax")
 
@@ -59,34 +59,34 @@ def _read_kernel(name: str, func: Any) -> ScheduleData:
     return read_primfunc(func, name)
 
 
-class _Reader:
+class _RelaxReader:
     def __init__(self, functions: dict[str, Any]) -> None:
         self.functions = functions
-        self.shared: dict[Any, Term] = {}
-        self.values = Values(self.shared)
+        self.shared: dict[Any, GraphTerm] = {}
+        self.values = RelaxValues(self.shared)
         self.lookup = functools.cache(self._lookup)
         self.operator = functools.cache(_operator)
 
-    def _lookup(self, name: str) -> Term | None:
+    def _lookup(self, name: str) -> GraphTerm | None:
         function = self.functions.get(name)
         return run(self.term(function)) if type(function).__name__ == "Function" else None
 
-    def variable(self, variable: Any) -> Term:
+    def variable(self, variable: Any) -> GraphTerm:
         name = str(either(variable, "name_hint", "name"))
-        term = self.shared[variable] = Term(
+        term = self.shared[variable] = GraphTerm(
             "variable", name=name, type=self.values.type_of(variable)
         )
         limits.limit_nodes(len(self.shared), "the graph")
         return term
 
-    def each(self, exprs: Any) -> Steps[list[Term]]:
+    def each(self, exprs: Any) -> Steps[list[GraphTerm]]:
         found = []
         for expr in exprs:
             known = type(expr).__name__ in _VARIABLES and self.shared.get(expr)
             found.append(known or (yield self.term(expr)))
         return found
 
-    def term(self, expr: Any) -> Steps[Term]:
+    def term(self, expr: Any) -> Steps[GraphTerm]:
         kind = type(expr).__name__
         if kind in _VARIABLES and expr in self.shared:
             return self.shared[expr]
@@ -99,62 +99,62 @@ class _Reader:
                 self.shared[expr] = terms.constant(array)
             return self.shared[expr]
         if kind == "GlobalVar":
-            return Term("global", callee=str(expr.name_hint))
+            return GraphTerm("global", callee=str(expr.name_hint))
         if self.values.is_literal(expr):
-            return Term("literal", attrs={"value": self.values.plain(expr)})
+            return GraphTerm("literal", attrs={"value": self.values.plain(expr)})
         if kind in _VARIABLES:
             return self.variable(expr)
         term = yield from self.compound(expr, kind)
         term.span = span_of(expr)
         return term
 
-    def compound(self, expr: Any, kind: str) -> Steps[Term]:
+    def compound(self, expr: Any, kind: str) -> Steps[GraphTerm]:
         if kind == "Call":
             return (yield from self.call(expr))
         if kind == "TupleGetItem":
             return terms.item((yield self.term(expr.tuple_value)), int(expr.index))
         if kind == "Tuple":
             fields = yield from self.each(expr.fields)
-            return Term("tuple", args=fields, type=self.values.type_of(expr))
+            return GraphTerm("tuple", args=fields, type=self.values.type_of(expr))
         if kind == "If":
             parts = yield from self.each((expr.cond, expr.true_branch, expr.false_branch))
             return terms.branch(*parts)
         if kind == "Function":
             parameters = [self.variable(parameter) for parameter in expr.params]
-            block = Block((yield self.term(expr.body)), parameters)
-            return Term("function", attrs=self.values.attributes(expr.attrs), blocks=(block,))
-        return Term("unknown", kind)
+            block = GraphBlock((yield self.term(expr.body)), parameters)
+            return GraphTerm("function", attrs=self.values.attributes(expr.attrs), blocks=(block,))
+        return GraphTerm("unknown", kind)
 
-    def sequence(self, expr: Any) -> Steps[Term]:
+    def sequence(self, expr: Any) -> Steps[GraphTerm]:
         bindings = []
         for block in expr.blocks:
             for binding in block.bindings:
                 variable = self.variable(binding.var)
                 value = yield self.term(binding.value)
                 if type(binding).__name__ == "MatchCast":
-                    value = Term("builtin", "match_cast", (value,))
+                    value = GraphTerm("builtin", "match_cast", (value,))
                 if value.kind not in ("variable", "global"):
                     value.type = value.type or variable.type
                 bindings.append((variable, value))
         return terms.lets(bindings, (yield self.term(expr.body)))
 
-    def call(self, expr: Any) -> Steps[Term]:
+    def call(self, expr: Any) -> Steps[GraphTerm]:
         target, arguments = expr.op, list(expr.args)
         op, names = self.operator(target) if type(target).__name__ == "Op" else ("", ())
         attrs = self.values.attributes(expr.attrs, op)
         if type(target).__name__ == "ExternFunc":
             operands = yield from self.operands(arguments, ())
-            return Term("op", "call_packed", operands, attrs=attrs, callee=_callee(target))
+            return GraphTerm("op", "call_packed", operands, attrs=attrs, callee=_callee(target))
         if not op:
-            return Term("call", args=(yield from self.each([target, *arguments])), attrs=attrs)
+            return GraphTerm("call", args=(yield from self.each([target, *arguments])), attrs=attrs)
         callee = _callee(arguments[0]) if op.startswith("call_") and arguments else ""
         skipped = 1 if callee else 0
         operands = yield from self.operands(arguments[skipped:], names[skipped:])
-        return Term("op", op, operands, attrs=attrs, callee=callee)
+        return GraphTerm("op", op, operands, attrs=attrs, callee=callee)
 
-    def operands(self, arguments: list[Any], names: tuple[str, ...]) -> Steps[list[Term]]:
+    def operands(self, arguments: list[Any], names: tuple[str, ...]) -> Steps[list[GraphTerm]]:
         """A tuple written in place is only a list of operands, and a literal gets its name."""
-        found: list[Term] = []
+        found: list[GraphTerm] = []
         for position, argument in enumerate(arguments):
             if type(argument).__name__ == "Tuple" and not self.values.is_literal(argument):
                 found += yield from self.each(argument.fields)

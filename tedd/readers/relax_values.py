@@ -38,7 +38,7 @@ def _kind(info: Any) -> str:
     return type(info).__name__.removesuffix("StructInfo").removesuffix("Type")
 
 
-class Values:
+class RelaxValues:
     def __init__(self, bound: Container[Any]) -> None:
         self._bound = bound
         self._type_field = ""

@@ -36,7 +36,7 @@ _PACKAGE = "tvm.s_tir" if hasattr(tvm, "tirx") else "tvm"
 
 
 @dataclass(frozen=True)
-class _Line:
+class _JsonLine:
     where: str
     data: Any
 
@@ -70,17 +70,17 @@ def replay_database(folder: StrPath, device: Device | None) -> TraceData:
     return TraceData(steps, notes)
 
 
-def _lines(path: str) -> Iterator[_Line]:
+def _lines(path: str) -> Iterator[_JsonLine]:
     for number, text in enumerate(read_text(path).split("\n"), 1):
         if text.strip():
             where = f"{path}, line {number}"
             try:
-                yield _Line(where, json.loads(text))
+                yield _JsonLine(where, json.loads(text))
             except _MALFORMED as error:
-                raise _Line(where, None).error("it is not JSON, or was cut off") from error
+                raise _JsonLine(where, None).error("it is not JSON, or was cut off") from error
 
 
-def _refuse_other_release(workload: _Line) -> None:
+def _refuse_other_release(workload: _JsonLine) -> None:
     """TVM does not check: it may crash the process on another release's module."""
     try:
         # The module's JSON follows eight bytes that give its length.
@@ -99,8 +99,10 @@ def _release(version: str) -> list[str]:
     return re.findall(r"\d+", version)[:2]
 
 
-def _best_records(records: Iterator[_Line], workloads: int) -> dict[int, tuple[float, _Line]]:
-    best: dict[int, tuple[float, _Line]] = {}
+def _best_records(
+    records: Iterator[_JsonLine], workloads: int
+) -> dict[int, tuple[float, _JsonLine]]:
+    best: dict[int, tuple[float, _JsonLine]] = {}
     for record in records:
         try:
             number, (_trace, runs, *_) = record.data
@@ -115,7 +117,7 @@ def _best_records(records: Iterator[_Line], workloads: int) -> dict[int, tuple[f
 
 
 def _replay_record(
-    workload: _Line, record: _Line, subject: str, device: Device | None
+    workload: _JsonLine, record: _JsonLine, subject: str, device: Device | None
 ) -> list[Step]:
     database = importlib.import_module(f"{_PACKAGE}.meta_schedule.database")
     if '["Tensorize"' in json.dumps(record.data):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tedd.render import theme
 from tedd.render.quoting import label_text
-from tedd.views.diagram import NEW_LINE, Cell, Diagram, Edge, Group, Mark, Node, Row, Tone
+from tedd.views.diagram import NEW_LINE, Cell, Diagram, DiagramNode, Edge, Group, Mark, Row, Tone
 
 _WIDTH = 60
 _CAPTION_WIDTH = 110
@@ -71,7 +71,7 @@ class _Writer:
         ]
         self.contents(diagram.nodes, diagram.groups)
         if diagram.legend:
-            self.group(Group("legend", "Legend", nodes=[Node("legend", diagram.legend)]))
+            self.group(Group("legend", "Legend", nodes=[DiagramNode("legend", diagram.legend)]))
         self.lines += map(_edge, diagram.edges)
         if diagram.captions:
             # Set last, so that no cluster inherits it.
@@ -82,7 +82,7 @@ class _Writer:
             )
         return "\n".join(self.lines) + "\n}\n"
 
-    def contents(self, nodes: Sequence[Node], groups: Sequence[Group]) -> None:
+    def contents(self, nodes: Sequence[DiagramNode], groups: Sequence[Group]) -> None:
         self.lines += map(self.node, nodes)
         for group in groups:
             self.group(group)
@@ -100,7 +100,7 @@ class _Writer:
         self.contents(group.nodes, group.groups)
         self.lines.append("\t}")
 
-    def node(self, node: Node) -> str:
+    def node(self, node: DiagramNode) -> str:
         marks = self.marks.get(node.id, ())
         boxed = node.shape == "box"
         columns = max([1 if row.run_on else len(row.cells) for row in node.rows])
@@ -124,7 +124,7 @@ class _Writer:
             f' label=<<table border="0" cellspacing="0" cellpadding="2">{rows}</table>>]'
         )
 
-    def pinned_rows(self, node: Node, marks: Sequence[Mark], columns: int) -> str:
+    def pinned_rows(self, node: DiagramNode, marks: Sequence[Mark], columns: int) -> str:
         """Rows whose ports touch only the top or bottom border, which is where edges meet them."""
         rows = [self.row(row, columns, node.shape == "box") for row in node.rows]
         if len(rows) == 1:

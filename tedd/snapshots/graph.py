@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from tedd.analysis.graph.values import check_aliases, inputs_of, inspect, outputs_of, weights_of
+from tedd.analysis.graph.values import check_aliases, inputs_of, outputs_of, summary_of, weights_of
 from tedd.base.files import StrPath, write_whole
 from tedd.errors import InputError
-from tedd.model.graph import GraphData, Key, Node, Value
+from tedd.model.graph import GraphData, Node, NodeKey, Value
 from tedd.snapshots.fields import fields_of
 from tedd.snapshots.schedule import Schedule, public_schedule
 
@@ -40,13 +40,13 @@ class Graph(GraphData):
         """The parameters marked as weights, and the constants that are used as weights."""
         return weights_of(self)
 
-    def find(self, name: Key) -> Node:
+    def find(self, name: NodeKey) -> Node:
         """The node with this name or id, or the one behind an input, output or alias."""
         if isinstance(name, str) and name not in self._named:
             name = next((each for each in (*self.inputs, *self.outputs) if each.name == name), name)
         return super().find(name)
 
-    def weights_of(self, node: Key) -> tuple[Value, ...]:
+    def weights_of(self, node: NodeKey) -> tuple[Value, ...]:
         """The weights that a node or layer uses.
 
         >>> [(w.role, w.shape) for w in layers.weights_of("conv2d_bias")]  # doctest: +SKIP
@@ -59,7 +59,7 @@ class Graph(GraphData):
     def _weight_at(self) -> Mapping[int, Value]:
         return {weight.node: weight for weight in self.weights}
 
-    def kernel(self, node: Key) -> Schedule:
+    def kernel(self, node: NodeKey) -> Schedule:
         """The loop program that a call_tir node runs."""
         call = self.find(node)
         if call.callee not in self.kernels:
@@ -99,7 +99,7 @@ class Graph(GraphData):
 
     def inspect(self) -> dict[str, Any]:
         """The inputs, the outputs, and counts of the nodes and operators, as plain data."""
-        return inspect(self)
+        return summary_of(self)
 
     def to_relay(self, types: bool = True) -> str:
         """The text of a module that `relay.parse` reads. Without `types`, only inputs have them."""

@@ -51,7 +51,7 @@ class Row(NamedTuple):
     """The cells are one run of text across the node, not columns. `NEW_LINE` breaks it."""
 
 
-class Node(NamedTuple):
+class DiagramNode(NamedTuple):
     id: str
     """Letters, digits and underscores only, as are all ids and ports."""
     rows: Sequence[Row]
@@ -75,7 +75,7 @@ class Group:
     id: str
     label: str = ""
     tone: Tone = "plain"
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[DiagramNode] = field(default_factory=list)
     groups: list["Group"] = field(default_factory=list)
 
 
@@ -92,7 +92,7 @@ class Diagram:
     name: str
     direction: Literal["down", "up", "left"] = "down"
     """The way that edges point."""
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[DiagramNode] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)

@@ -6,7 +6,7 @@ import pytest
 
 import tedd
 from tedd.render.page import catalogue
-from tedd.render.page.documents import Entry, index_page
+from tedd.render.page.documents import IndexEntry, index_page
 from tedd.render.sheets import to_svg
 from tests.viewer.support import SCHEDULE
 
@@ -157,7 +157,10 @@ def test_after_a_timeout_the_text_form_can_be_explored(visit, layouts, tmp_path)
 def test_the_index_links_to_its_pages(tab, tmp_path):
     name = "javascript:<b>a #1?.html"
     tedd.draw(SCHEDULE).save(tmp_path / name)
-    entries = [Entry("<b>good", name, "3 stages", None), Entry("bad", None, "", "<i>cut off")]
+    entries = [
+        IndexEntry("<b>good", name, "3 stages", None),
+        IndexEntry("bad", None, "", "<i>cut off"),
+    ]
     (tmp_path / "index.html").write_text(index_page("dumps", entries), encoding="utf-8")
     tab.goto((tmp_path / "index.html").as_uri())
     assert tab.locator("li").all_text_contents() == ["<b>good3 stages", "bad <i>cut off"]

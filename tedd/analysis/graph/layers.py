@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tedd.analysis.graph import ops, roles
 from tedd.analysis.graph.rearrange import renumbered
 from tedd.model.graph import GROUPS, Body, GraphData, Node
-from tedd.model.graph_names import Names, stem_of
+from tedd.model.graph_names import UniqueNames, stem_of
 
 _SCALING = ops.CASTS | {"multiply", "divide", "add"}
 _SOFTMAX = frozenset({"nn.softmax"})
@@ -19,8 +19,8 @@ class _Layer(NamedTuple):
 
 
 def merge_layers(graph: GraphData) -> GraphData:
-    layers = _Matcher(graph).layers()
-    names = Names(node.name for node in graph.nodes)
+    layers = _LayerMatcher(graph).layers()
+    names = UniqueNames(node.name for node in graph.nodes)
     merged = {part.index for layer in layers for part in layer.parts}
     # A layer takes the place of its last part, and is known by a new key past the old ones.
     keys = {layer.parts[-1].index: len(graph.nodes) + n for n, layer in enumerate(layers)}
@@ -61,7 +61,7 @@ def _operands(parts: list[Node]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(found))
 
 
-class _Matcher:
+class _LayerMatcher:
     def __init__(self, graph: GraphData) -> None:
         self.graph = graph
         self.nodes = graph.nodes

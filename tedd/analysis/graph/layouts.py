@@ -13,7 +13,7 @@ _KEEPING |= {"nn.bias_add", "nn.dropout", "nn.lrn", "nn.l2_normalize", "nn.pad",
 _KEEPING |= {"split", "strided_slice", "flip", "reverse", "repeat"}
 _JOINING = frozenset({"concat", "concatenate", "qnn.concatenate"})
 
-_Link = tuple[int, int, Sequence[int] | None]
+_LayoutLink = tuple[int, int, Sequence[int] | None]
 """The second node has these axes of the first; None for all of them, in order."""
 
 
@@ -58,7 +58,7 @@ def _stated(node: Node) -> Iterator[tuple[int, str]]:
         yield node.inputs[1], attrs["kernel_layout"]
 
 
-def _links(graph: GraphData, node: Node) -> Iterator[_Link]:
+def _links(graph: GraphData, node: Node) -> Iterator[_LayoutLink]:
     for source in _alike(graph, node):
         yield source, node.index, None
         yield node.index, source, None

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tedd.model.graph import LEAVES, Body, GraphData, Node
-from tedd.model.graph_names import Names
+from tedd.model.graph_names import UniqueNames
 
 
 def renumbered(graph: GraphData, nodes: Sequence[Node], result: int) -> GraphData:
@@ -44,7 +44,7 @@ def extract(graph: GraphData, start: int, end: int, results: Sequence[int]) -> G
         nodes.append(node)
     result = results[0] if len(results) == 1 else -1
     if len(results) != 1:
-        name = Names(node.name for node in nodes).take("tuple")
+        name = UniqueNames(node.name for node in nodes).take("tuple")
         nodes.append(Node(result, name, "tuple", "tuple", tuple(results)))
     bare = replace(graph, attrs={}, input_aliases=(), output_aliases=(), notes=())
     return renumbered(bare, nodes, result)

@@ -87,7 +87,7 @@ def check_aliases(graph: GraphData, inputs: Sequence[str], outputs: Sequence[str
                 raise InputError(f"the name {alias!r} is taken; choose another {what} alias")
 
 
-def inspect(graph: GraphData) -> dict[str, Any]:
+def summary_of(graph: GraphData) -> dict[str, Any]:
     weights = {weight.node for weight in weights_of(graph)}
     counted = [
         node.op

@@ -22,7 +22,7 @@ class Handle(int):
     __slots__ = ()
 
 
-class _Value(ctypes.Union):
+class _FfiValue(ctypes.Union):
     _fields_ = (("int", ctypes.c_int64), ("float", ctypes.c_double), ("text", ctypes.c_char_p))
 
 
@@ -30,9 +30,9 @@ class Handles:
     """Holds a reference to each object that it returns, until `release`."""
 
     def __init__(self) -> None:
-        self._arguments = (_Value * 4)()
+        self._arguments = (_FfiValue * 4)()
         self._first, self._second = self._arguments[:2]
-        self._result, self._code = _Value(), ctypes.c_int()
+        self._result, self._code = _FfiValue(), ctypes.c_int()
         self._out = ctypes.byref(self._result), ctypes.byref(self._code)
         self._held: list[int] = []
         self._alive: list[Any] = []

@@ -9,9 +9,9 @@ from tedd.model.graph import GraphData
 from tedd.model.graph_syntax import ATTRS_CLASS, tuple_text
 from tedd.readers import graph_terms as terms
 from tedd.readers.graph_builder import Built, build_graph
-from tedd.readers.graph_terms import Block, Term
+from tedd.readers.graph_terms import GraphBlock, GraphTerm
 from tedd.readers.relay.handles import Handle, Handles
-from tedd.readers.relay.values import Values
+from tedd.readers.relay.values import RelayValues
 
 _REFS = {
     "relay.RefCreate": ("ref", [b"value"]),
@@ -28,30 +28,30 @@ def read_relay(expr: Any, name: str | None = None, module: Any = None) -> GraphD
 def build_relay(expr: Any, name: str | None, module: Any) -> Built:
     handles = Handles()
     try:
-        reader = _Reader(handles, module)
+        reader = _RelayReader(handles, module)
         root = reader.read(expr.astuple() if type(expr).__name__ == "TupleWrapper" else expr)
         return build_graph(root, name, reader.lookup, "relay", reader.type_definitions())
     finally:
         handles.release()
 
 
-class _Reader:
+class _RelayReader:
     def __init__(self, handles: Handles, module: Any) -> None:
         self.handles, self.field, self.items = handles, handles.field, handles.items
-        self.values = Values(handles)
+        self.values = RelayValues(handles)
         self.module = module
         self.count = 0
-        self.terms: dict[Handle, Term] = {}
+        self.terms: dict[Handle, GraphTerm] = {}
         self.lookup = functools.cache(self._lookup)
         self.op_name = functools.cache(lambda op: handles.text(handles.field(op, b"name")))
         self.registered_class = functools.cache(
             lambda op: handles.text(handles.field(op, b"attrs_type_key"))
         )
 
-    def read(self, expr: Any) -> Term:
+    def read(self, expr: Any) -> GraphTerm:
         return run(self.term(self.handles.of(expr)))
 
-    def _lookup(self, name: str) -> Term | None:
+    def _lookup(self, name: str) -> GraphTerm | None:
         if self.module is None:
             return None
         try:
@@ -72,7 +72,7 @@ class _Reader:
             found.append(terms.type_definition(str(data.header.name_hint), variables, cases))
         return found
 
-    def term(self, expr: Handle) -> Steps[Term]:
+    def term(self, expr: Handle) -> Steps[GraphTerm]:
         if expr in self.terms:
             return self.terms[expr]
         kind = self.handles.kind(expr)
@@ -86,7 +86,7 @@ class _Reader:
         self.terms[expr] = term
         return term
 
-    def annotate(self, term: Term, expr: Handle) -> None:
+    def annotate(self, term: GraphTerm, expr: Handle) -> None:
         if term.type is None and term.kind != "global":
             term.type = self.values.type(self.field(expr, b"_checked_type_"))
         span = self.field(expr, b"span")
@@ -94,24 +94,24 @@ class _Reader:
             name = self.handles.text(self.field(source, b"name"))
             term.span = f"{name}:{self.field(span, b'line')}:{self.field(span, b'column')}"
 
-    def variable(self, expr: Handle) -> Term:
+    def variable(self, expr: Handle) -> GraphTerm:
         if expr not in self.terms:
-            term = Term("variable", name=self.values.name(self.field(expr, b"vid")))
+            term = GraphTerm("variable", name=self.values.name(self.field(expr, b"vid")))
             term.type = self.values.type(self.field(expr, b"type_annotation"))
             self.annotate(term, expr)
             self.terms[expr] = terms.with_attributes(term, self.values.device(expr))
         return self.terms[expr]
 
-    def each(self, exprs: list[Handle]) -> Steps[list[Term]]:
+    def each(self, exprs: list[Handle]) -> Steps[list[GraphTerm]]:
         found = []
         for expr in exprs:
             found.append(self.terms.get(expr) or (yield self.term(expr)))
         return found
 
-    def fields(self, expr: Handle, *names: bytes) -> Steps[list[Term]]:
+    def fields(self, expr: Handle, *names: bytes) -> Steps[list[GraphTerm]]:
         return self.each([self.field(expr, name) for name in names])
 
-    def expression(self, expr: Handle, kind: str) -> Steps[Term]:
+    def expression(self, expr: Handle, kind: str) -> Steps[GraphTerm]:
         if kind == "relay.Call":
             return (yield from self.call(expr))
         if kind == "relay.TupleGetItem":
@@ -121,9 +121,9 @@ class _Reader:
             return terms.constant(self.handles.wrap(expr).data)
         if kind == "relay.Tuple":
             parts = yield from self.each(self.items(self.field(expr, b"fields")))
-            return Term("tuple", args=parts)
+            return GraphTerm("tuple", args=parts)
         if kind == "relay.Let":
-            return Term("let", args=(yield from self.fields(expr, b"var", b"value", b"body")))
+            return GraphTerm("let", args=(yield from self.fields(expr, b"var", b"value", b"body")))
         if kind == "relay.If":
             parts = yield from self.fields(expr, b"cond", b"true_branch", b"false_branch")
             return terms.branch(*parts)
@@ -133,30 +133,32 @@ class _Reader:
             return (yield from self.match(expr))
         if kind in _REFS:
             op, names = _REFS[kind]
-            return Term("builtin", op, (yield from self.fields(expr, *names)))
+            return GraphTerm("builtin", op, (yield from self.fields(expr, *names)))
         if kind == "GlobalVar":
-            return Term("global", callee=self.values.name(expr))
+            return GraphTerm("global", callee=self.values.name(expr))
         if kind == "relay.Constructor":
-            return Term("constructor", self.values.name(expr))
-        return Term("unknown", self.op_name(expr) if kind == "Op" else kind)
+            return GraphTerm("constructor", self.values.name(expr))
+        return GraphTerm("unknown", self.op_name(expr) if kind == "Op" else kind)
 
-    def call(self, expr: Handle) -> Steps[Term]:
+    def call(self, expr: Handle) -> Steps[GraphTerm]:
         target = self.field(expr, b"op")
         arguments = self.items(self.field(expr, b"args"))
         kind = self.handles.kind(target)
         if kind == "Op":
-            term = Term("op", self.op_name(target), (yield from self.each(arguments)))
+            term = GraphTerm("op", self.op_name(target), (yield from self.each(arguments)))
         elif kind == "relay.Constructor":
-            term = Term("constructor", self.values.name(target), (yield from self.each(arguments)))
+            term = GraphTerm(
+                "constructor", self.values.name(target), (yield from self.each(arguments))
+            )
         else:
-            term = Term("call", args=(yield from self.each([target, *arguments])))
+            term = GraphTerm("call", args=(yield from self.each([target, *arguments])))
         attrs = self.field(expr, b"attrs")
         terms.with_attributes(term, self.values.attributes(attrs))
         if attrs and kind == "Op" and not self.registered_class(target):
             term.literals = {**term.literals, ATTRS_CLASS: self.handles.kind(attrs)}
         return term
 
-    def function(self, expr: Handle) -> Steps[Term]:
+    def function(self, expr: Handle) -> Steps[GraphTerm]:
         parameters = [self.variable(part) for part in self.items(self.field(expr, b"params"))]
         (body,) = yield from self.fields(expr, b"body")
         attrs = self.values.attributes(self.field(expr, b"attrs")) | self.values.device(expr)
@@ -165,18 +167,18 @@ class _Reader:
         returned = self.values.type(self.field(expr, b"ret_type"))
         return terms.with_attributes(terms.function(body, parameters, returned), attrs)
 
-    def match(self, expr: Handle) -> Steps[Term]:
+    def match(self, expr: Handle) -> Steps[GraphTerm]:
         subject = yield from self.fields(expr, b"data")
         blocks = []
         for clause in self.items(self.field(expr, b"clauses")):
-            parameters: list[Term] = []
+            parameters: list[GraphTerm] = []
             pattern = yield self.pattern(self.field(clause, b"lhs"), parameters)
             (result,) = yield from self.fields(clause, b"rhs")
-            blocks.append(Block(result, parameters, pattern))
+            blocks.append(GraphBlock(result, parameters, pattern))
         attrs = {} if self.field(expr, b"complete") else {"complete": False}
-        return Term("match", args=subject, attrs=attrs, blocks=blocks)
+        return GraphTerm("match", args=subject, attrs=attrs, blocks=blocks)
 
-    def pattern(self, pattern: Handle, parameters: list[Term]) -> Steps[str]:
+    def pattern(self, pattern: Handle, parameters: list[GraphTerm]) -> Steps[str]:
         kind = self.handles.kind(pattern)
         if kind == "relay.PatternWildcard":
             return "_"

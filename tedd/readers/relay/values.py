@@ -19,7 +19,7 @@ _REQUIRED = object()
 _HAS_DEVICES = hasattr(tvm.target, "VirtualDevice")
 
 
-class _Field(NamedTuple):
+class _AttributeField(NamedTuple):
     name: str
     key: bytes
     declared: str
@@ -27,11 +27,11 @@ class _Field(NamedTuple):
     default: Any
 
 
-_FIELDS: dict[str, list[_Field]] = {}
+_FIELDS: dict[str, list[_AttributeField]] = {}
 """Of each class of attributes; TVM cannot change them while it is loaded."""
 
 
-def _field(name: str, info: str) -> _Field:
+def _field(name: str, info: str) -> _AttributeField:
     declared, has_default, text = info.partition(", default=")
     default: Any = text if has_default else _REQUIRED
     if text == "(nullptr)":
@@ -43,14 +43,14 @@ def _field(name: str, info: str) -> _Field:
             default = _REQUIRED
     elif text == "void":
         default = ""
-    return _Field(name, name.encode(), declared, _tuples(default))
+    return _AttributeField(name, name.encode(), declared, _tuples(default))
 
 
 def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-class Values:
+class RelayValues:
     """Equal types and attributes are read once, since a model repeats a few of each."""
 
     def __init__(self, handles: Handles) -> None:

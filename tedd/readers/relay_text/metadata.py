@@ -10,13 +10,13 @@ from tedd.model.graph_syntax import ARRAY_HEAD, PACKING, TYPE_CODES
 from tedd.model.graph_type import Type
 from tedd.readers import graph_terms as terms
 from tedd.readers import notation
-from tedd.readers.graph_terms import Spelled, Term
+from tedd.readers.graph_terms import GraphTerm, Spelled
 
 _HEAD_CHARACTERS = 1024
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, struct.error, RecursionError)
 
 
-class Metadata:
+class MetadataReader:
     def __init__(self, text: str, line: int) -> None:
         self.line = line
         self.entries: dict[str, list[int]] = {}
@@ -37,9 +37,9 @@ class Metadata:
             "print the module again, or delete that section"
         )
 
-    def constant(self, number: int) -> Term:
+    def constant(self, number: int) -> GraphTerm:
         if number >= len(self.entries.get("relay.Constant", ())):
-            return Term("constant", "constant")
+            return GraphTerm("constant", "constant")
         try:
             node = self.nodes[self.entries["relay.Constant"][number]]
             return _constant(self.arrays[int(node["attrs"]["data"])])
@@ -84,7 +84,7 @@ class Metadata:
         return None
 
 
-def _constant(saved: str) -> Term:
+def _constant(saved: str) -> GraphTerm:
     """Only the head of the array is decoded, so weight data is never copied."""
     head = base64.b64decode(saved[:_HEAD_CHARACTERS])
     _, _, rank, code, bits, lanes = ARRAY_HEAD.unpack_from(head)
@@ -92,7 +92,7 @@ def _constant(saved: str) -> Term:
     dtype += f"x{lanes}" if lanes > 1 else ""
     shape = struct.unpack_from(f"<{rank}q", head, ARRAY_HEAD.size)
     if shape or dtype not in PACKING:
-        return Term("constant", "constant", type=Type("tensor", shape, dtype))
+        return GraphTerm("constant", "constant", type=Type("tensor", shape, dtype))
     return terms.scalar(
         struct.unpack_from(f"<{PACKING[dtype]}", head, ARRAY_HEAD.size + 8)[0], dtype
     )

@@ -8,11 +8,11 @@ from tedd.base.trampoline import Steps, run
 from tedd.model.graph_syntax import ATTRS_CLASS, tuple_text
 from tedd.model.graph_type import UNKNOWN, Type
 from tedd.readers import graph_terms as terms
-from tedd.readers.graph_terms import Block, Term
-from tedd.readers.relay_text.metadata import Metadata
+from tedd.readers.graph_terms import GraphBlock, GraphTerm
+from tedd.readers.relay_text.metadata import MetadataReader
 from tedd.readers.relay_text.scanner import Scanner
 from tedd.readers.relay_text.splits import restore_cuts
-from tedd.readers.relay_text.values import KEY, META, NAME, Values
+from tedd.readers.relay_text.values import KEY, META, NAME, ValueParser
 from tedd.readers.relay_text.variables import Variables
 
 GLOBAL = re.compile(r"@([^\s(),;\[\]{}]+)")
@@ -42,21 +42,21 @@ _REF_ARITY = {"ref": 1, "ref_read": 1, "ref_write": 2}
 
 
 class Parser:
-    def __init__(self, scanner: Scanner, metadata: Metadata) -> None:
+    def __init__(self, scanner: Scanner, metadata: MetadataReader) -> None:
         self.scanner = scanner
         self.metadata = metadata
-        self.values = Values(scanner, metadata)
+        self.values = ValueParser(scanner, metadata)
         self.variables = Variables(scanner)
         self.constructors: set[str] = set()
         self.globals_used: set[str] = set()
         # TVM prints a shared value where it is first needed, and uses it outside that scope too.
-        self._shared: dict[str, Term] = {}
-        self._constants: dict[int, Term] = {}
+        self._shared: dict[str, GraphTerm] = {}
+        self._constants: dict[int, GraphTerm] = {}
         self._noted_types: dict[str, Type] = {}
         self._depth = 0
         self._calls = 0
 
-    def sequence(self, *, enclosed: bool = True) -> Steps[Term]:
+    def sequence(self, *, enclosed: bool = True) -> Steps[GraphTerm]:
         """Statements, then their result. Unless `enclosed`, a ";" after that is not ours."""
         scanner, mark = self.scanner, self.variables.mark()
         bindings = []
@@ -75,9 +75,9 @@ class Parser:
                     self.variables.forget_since(mark)
                     return terms.lets(bindings, result)
                 scanner.take(";")
-                bindings.append((Term("variable"), result))
+                bindings.append((GraphTerm("variable"), result))
 
-    def _let(self) -> Steps[tuple[Term, Term]]:
+    def _let(self) -> Steps[tuple[GraphTerm, GraphTerm]]:
         variable = yield from self._declaration()
         self.scanner.expect("=")
         if self.scanner.peek(_FUNCTION):
@@ -93,7 +93,7 @@ class Parser:
         self.variables.bind(variable)
         return variable, value
 
-    def _declaration(self) -> Steps[Term]:
+    def _declaration(self) -> Steps[GraphTerm]:
         scanner = self.scanner
         variable = self.variables.declaration()
         if scanner.text.startswith(" {", scanner.position):
@@ -106,7 +106,7 @@ class Parser:
             variable.type = None if annotation is UNKNOWN else annotation
         return self._noted(variable)
 
-    def _noted(self, term: Term) -> Term:
+    def _noted(self, term: GraphTerm) -> GraphTerm:
         """Take the comments after an expression, which may hold its type and span."""
         scanner = self.scanner
         while opening := _COMMENT.match(scanner.text, scanner.position):
@@ -127,18 +127,18 @@ class Parser:
         limits.limit_nesting(self._depth - 2, "the Relay text")
         self._depth += 1
 
-    def expression(self, weakest: int = 0) -> Steps[Term]:
+    def expression(self, weakest: int = 0) -> Steps[GraphTerm]:
         self._enter()
         term = yield from self._operand()
         while (found := self.scanner.peek(_INFIX)) and _OPERATORS[found[0]][0] >= weakest:
             self.scanner.position = found.end()
             strength, op = _OPERATORS[found[0]]
             right = yield self.expression(strength + 1)
-            term = Term("op" if strength else "builtin", op, (term, right))
+            term = GraphTerm("op" if strength else "builtin", op, (term, right))
         self._depth -= 1
         return term
 
-    def _operand(self) -> Steps[Term]:
+    def _operand(self) -> Steps[GraphTerm]:
         scanner = self.scanner
         term = yield from self._atom()
         while True:
@@ -149,13 +149,13 @@ class Parser:
                 scanner.position = found.end()
                 term = terms.item(term, int(found[1]))
             elif _CALL.match(scanner.text, scanner.position):
-                term = yield from self._call(Term("call", args=(term,)))
+                term = yield from self._call(GraphTerm("call", args=(term,)))
             elif scanner.take("^"):
-                term = Term("builtin", "ref_read", (term,))
+                term = GraphTerm("builtin", "ref_read", (term,))
             else:
                 return term
 
-    def _atom(self) -> Steps[Term]:
+    def _atom(self) -> Steps[GraphTerm]:
         scanner = self.scanner
         if scanner.sees("%"):
             return self._variable()
@@ -165,46 +165,46 @@ class Parser:
             return self._meta(found[1], int(found[2]))
         if found := scanner.match(GLOBAL):
             self.globals_used.add(found[1])
-            return Term("global", callee=found[1])
+            return GraphTerm("global", callee=found[1])
         if scanner.take("("):
             return (yield from self._parenthesised())
         if scanner.sees("{"):
             return (yield from self._braced())
         return (yield from self._named(scanner.require(NAME, "an expression")))
 
-    def _variable(self) -> Term:
+    def _variable(self) -> GraphTerm:
         scanner = self.scanner
         if (found := scanner.peek(_SHARED)) and found[1] in self._shared:
             scanner.position = found.end()
             return self._shared[found[1]]
         return self.variables.use() or scanner.fail("a variable that is declared above")
 
-    def _meta(self, kind: str, number: int) -> Term:
+    def _meta(self, kind: str, number: int) -> GraphTerm:
         if kind != "relay.Constant":
-            return Term("unknown", kind, attrs={"meta": number})
+            return GraphTerm("unknown", kind, attrs={"meta": number})
         if number not in self._constants:
             self._constants[number] = self.metadata.constant(number)
         return self._constants[number]
 
-    def _parenthesised(self) -> Steps[Term]:
+    def _parenthesised(self) -> Steps[GraphTerm]:
         scanner = self.scanner
         if scanner.take(")"):
-            return Term("tuple")
-        first: Term = yield self.sequence()
+            return GraphTerm("tuple")
+        first: GraphTerm = yield self.sequence()
         if scanner.take(")"):
             return first
         fields = [first]
         while scanner.more(")", False):
             fields.append((yield self.expression()))
-        return Term("tuple", args=fields)
+        return GraphTerm("tuple", args=fields)
 
-    def _braced(self) -> Steps[Term]:
+    def _braced(self) -> Steps[GraphTerm]:
         self.scanner.expect("{")
-        result: Term = yield self.sequence()
+        result: GraphTerm = yield self.sequence()
         self.scanner.expect("}")
         return result
 
-    def _named(self, found: re.Match[str]) -> Steps[Term]:
+    def _named(self, found: re.Match[str]) -> Steps[GraphTerm]:
         name = found[0]
         if name in ("True", "False"):
             return terms.scalar(name == "True", "bool")
@@ -217,21 +217,21 @@ class Parser:
         called = self.scanner.sees("(")
         # A dump of one function has no type definitions; no operator starts with a capital.
         if name in self.constructors or (name[0].isupper() and "." not in name):
-            term = Term("constructor", name)
+            term = GraphTerm("constructor", name)
             return (yield from self._call(term)) if called else term
         if not called:
             self.scanner.fail(f"'(' after {name[:40]}, or '%' before it")
-        term = yield from self._call(Term("builtin" if name in _REF_ARITY else "op", name))
+        term = yield from self._call(GraphTerm("builtin" if name in _REF_ARITY else "op", name))
         if len(term.args) != _REF_ARITY.get(name, len(term.args)):
             self.scanner.fail(f"{name} with {_REF_ARITY[name]} operands", found.start())
         return term
 
-    def _call(self, term: Term) -> Steps[Term]:
+    def _call(self, term: GraphTerm) -> Steps[GraphTerm]:
         scanner = self.scanner
         scanner.expect("(")
         self._calls += 1
         limits.limit_nodes(self._calls, "the graph")
-        arguments: list[Term] = []
+        arguments: list[GraphTerm] = []
         attrs: dict[str, Any] = {}
         while scanner.more(")", not arguments and not attrs):
             if key := scanner.match(KEY):
@@ -247,12 +247,12 @@ class Parser:
             term.literals = {**term.literals, ATTRS_CLASS: named_class}
         return term
 
-    def function(self) -> Steps[Term]:
+    def function(self) -> Steps[GraphTerm]:
         """What follows `fn` or `def @name`."""
         scanner, mark = self.scanner, self.variables.mark()
         type_parameters = self.values.names()
         scanner.expect("(")
-        parameters: list[Term] = []
+        parameters: list[GraphTerm] = []
         attrs: dict[str, Any] = {}
         while scanner.more(")", not parameters and not attrs):
             if scanner.sees("%"):
@@ -270,7 +270,7 @@ class Parser:
             attrs["type_params"] = tuple(type_parameters)
         return terms.with_attributes(function, attrs)
 
-    def _if(self) -> Steps[Term]:
+    def _if(self) -> Steps[GraphTerm]:
         self.scanner.expect("(")
         condition = yield self.sequence()
         self.scanner.expect(")")
@@ -279,24 +279,24 @@ class Parser:
         otherwise = yield self._braced() if self.scanner.sees("{") else self.expression()
         return terms.branch(condition, then, otherwise)
 
-    def _match(self) -> Steps[Term]:
+    def _match(self) -> Steps[GraphTerm]:
         scanner = self.scanner
         attrs = {"complete": False} if scanner.take("?") else {}
         subject = yield self.expression()
         scanner.expect("{")
         clauses = yield from scanner.listed("}", self._clause)
-        return Term("match", args=(subject,), attrs=attrs, blocks=clauses)
+        return GraphTerm("match", args=(subject,), attrs=attrs, blocks=clauses)
 
-    def _clause(self) -> Steps[Block]:
+    def _clause(self) -> Steps[GraphBlock]:
         mark = self.variables.mark()
-        parameters: list[Term] = []
+        parameters: list[GraphTerm] = []
         pattern = yield self._pattern(parameters, 0)
         self.scanner.expect("=>")
         result = yield self._braced() if self.scanner.sees("{") else self.expression()
         self.variables.forget_since(mark)
-        return Block(result, parameters, pattern)
+        return GraphBlock(result, parameters, pattern)
 
-    def _pattern(self, parameters: list[Term], depth: int) -> Steps[str]:
+    def _pattern(self, parameters: list[GraphTerm], depth: int) -> Steps[str]:
         limits.limit_nesting(depth, "a pattern")
         scanner = self.scanner
         if scanner.sees("%"):

@@ -8,8 +8,8 @@ from tedd.errors import InputError, Keyword
 from tedd.model.graph import GraphData
 from tedd.model.graph_type import Type
 from tedd.readers.graph_builder import build_graph
-from tedd.readers.graph_terms import Term, type_definition
-from tedd.readers.relay_text.metadata import Metadata
+from tedd.readers.graph_terms import GraphTerm, type_definition
+from tedd.readers.relay_text.metadata import MetadataReader
 from tedd.readers.relay_text.parser import GLOBAL, Parser
 from tedd.readers.relay_text.scanner import Scanner
 from tedd.readers.relay_text.values import NAME
@@ -43,7 +43,7 @@ def read_relay_text(text: str, function: str | None = None) -> GraphData:
     limits.limit_nodes(sum(1 for _ in _STATEMENT.finditer(code)), "the Relay text")
     start = _START.search(code)
     scanner = Scanner(code, start.start() if start else 0)
-    module = _Module(Parser(scanner, Metadata(data, code.count("\n") + 1)))
+    module = _Module(Parser(scanner, MetadataReader(data, code.count("\n") + 1)))
     expression = run(module.read())
     if expression and function in (None, "main"):
         return build_graph(expression, None, module.functions.get, "relay", module.types).graph
@@ -55,11 +55,11 @@ def read_relay_text(text: str, function: str | None = None) -> GraphData:
 class _Module:
     def __init__(self, parser: Parser) -> None:
         self.parser, self.scanner = parser, parser.scanner
-        self.functions: dict[str, Term] = {}
+        self.functions: dict[str, GraphTerm] = {}
         self.types: list[str] = []
         self.called: set[str] = set()
 
-    def read(self) -> Steps[Term | None]:
+    def read(self) -> Steps[GraphTerm | None]:
         """Read the definitions; the result is the expression after them, if there is one."""
         scanner = self.scanner
         while True:
@@ -76,7 +76,7 @@ class _Module:
             return None
         if self.functions and not scanner.sees("@") and not scanner.sees("%"):
             scanner.fail("'def', 'type' or the end of the module")
-        expression: Term = yield self.parser.sequence()
+        expression: GraphTerm = yield self.parser.sequence()
         if not (self._only_log_is_left() if expression.kind == "function" else scanner.at_end()):
             scanner.fail("the end of the text")
         return expression

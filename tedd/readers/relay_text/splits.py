@@ -2,12 +2,12 @@
 
 from itertools import accumulate
 
-from tedd.readers.graph_terms import Spelled, Term, list_value
+from tedd.readers.graph_terms import GraphTerm, Spelled, list_value
 
 _KEY = "indices_or_sections"
 
 
-def restore_cuts(split: Term) -> None:
+def restore_cuts(split: GraphTerm) -> None:
     """Take the missing attribute from the split's type, if that tells it."""
     cuts, axis = split.attrs.get(_KEY), split.attrs.get("axis", 0)
     if split.literals.get(_KEY) != "" or "BoxInt" not in str(cuts) or not split.type:

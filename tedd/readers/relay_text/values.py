@@ -8,7 +8,7 @@ from tedd.base.trampoline import Steps
 from tedd.model.graph_type import UNKNOWN, Type
 from tedd.model.schedule import Size
 from tedd.readers.graph_terms import Spelled, dict_value, list_value, number_value
-from tedd.readers.relay_text.metadata import Metadata
+from tedd.readers.relay_text.metadata import MetadataReader
 from tedd.readers.relay_text.scanner import Scanner
 
 NAME = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
@@ -27,8 +27,8 @@ _PARENTHESIS = re.compile(r"[()]")
 _TARGET_ADDRESS = re.compile(r"\bid=[0-9a-f]+, ")
 
 
-class Values:
-    def __init__(self, scanner: Scanner, metadata: Metadata) -> None:
+class ValueParser:
+    def __init__(self, scanner: Scanner, metadata: MetadataReader) -> None:
         self.scanner = scanner
         self.metadata = metadata
 

@@ -7,7 +7,7 @@ and a use is the longest declared name that fits.
 import bisect
 import re
 
-from tedd.readers.graph_terms import Term
+from tedd.readers.graph_terms import GraphTerm
 from tedd.readers.relay_text.scanner import Scanner
 from tedd.readers.relay_text.values import DTYPE
 
@@ -22,17 +22,17 @@ _WORD = re.compile(r"\w")
 class Variables:
     def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner
-        self._visible: dict[str, Term] = {}
-        self._shadowed: list[tuple[str, Term | None]] = []
+        self._visible: dict[str, GraphTerm] = {}
+        self._shadowed: list[tuple[str, GraphTerm | None]] = []
         self._lengths: list[int] = []
-        self._declared: dict[str, Term] = {}
+        self._declared: dict[str, GraphTerm] = {}
 
-    def declaration(self) -> Term:
+    def declaration(self) -> GraphTerm:
         name = self._declared_name()
         # TVM marks a variable that is bound for a second time, and goes on using its first name.
         first = name.removesuffix("-malformed-ir")
         if first == name or first not in self._declared:
-            self._declared[first] = Term("variable", name=first)
+            self._declared[first] = GraphTerm("variable", name=first)
         return self._declared[first]
 
     def _declared_name(self) -> str:
@@ -48,7 +48,7 @@ class Variables:
         scanner.position = start + len(name)
         return name
 
-    def bind(self, variable: Term, *, everywhere: bool = False) -> None:
+    def bind(self, variable: GraphTerm, *, everywhere: bool = False) -> None:
         if not everywhere:
             self._shadowed.append((variable.name, self._visible.get(variable.name)))
         self._visible[variable.name] = variable
@@ -66,7 +66,7 @@ class Variables:
             else:
                 del self._visible[name]
 
-    def use(self) -> Term | None:
+    def use(self) -> GraphTerm | None:
         """The variable that comes next, if one does."""
         scanner = self._scanner
         start = scanner.start() + 1

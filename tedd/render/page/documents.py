@@ -28,7 +28,7 @@ _EXPLORER_SCRIPTS = (
 _NOSCRIPT_CHARACTERS = 100_000
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """One line of an index page."""
 
     name: str
@@ -57,7 +57,7 @@ def trace_page(trace: TraceData, text: str, timeout: float | None = None) -> str
     return _explorer("Trace", text, packs)
 
 
-def index_page(title: str, entries: Sequence[Entry]) -> str:
+def index_page(title: str, entries: Sequence[IndexEntry]) -> str:
     """A list of links to other pages, and of what went wrong where there is none."""
     failed = sum(entry.error is not None for entry in entries)
     body = _filled(
@@ -77,7 +77,7 @@ def _title(view: View) -> str:
     return "Diff"
 
 
-def _index_item(entry: Entry) -> str:
+def _index_item(entry: IndexEntry) -> str:
     name = _escaped(entry.name)
     if entry.href is not None:
         # Quoted whole, so that no file name can be taken for a scheme or a fragment.

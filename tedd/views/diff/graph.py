@@ -13,7 +13,7 @@ from tedd.snapshots.graph import public_graph
 from tedd.views.choice import view_of
 from tedd.views.diagram import Detail, Diagram, Mark, Options
 from tedd.views.graph.details import details_of, openings_of
-from tedd.views.graph.drawing import draw
+from tedd.views.graph.drawing import diagram_of
 from tedd.views.graph.scene import Scene, Stretch, scene_of
 from tedd.views.view import View
 
@@ -107,7 +107,7 @@ class GraphSide:
         return self._shown(self.index_of[key])
 
     def diagram(self) -> Diagram:
-        picture = draw(self.scene)
+        picture = diagram_of(self.scene)
         placed = [self._placed(n, mark) for n, marks in self.marks.items() for mark in marks]
         placed += self._words_of_rows()
         worded = {mark.id for mark in placed if mark.text}

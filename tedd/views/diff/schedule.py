@@ -6,7 +6,7 @@ from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
 from tedd.base.phrases import counted, some
 from tedd.model.schedule import ScheduleData, itervar_id, stage_id
-from tedd.views.diagram import Cell, Detail, Diagram, Fact, Mark, Node, Options, Row
+from tedd.views.diagram import Cell, Detail, Diagram, DiagramNode, Fact, Mark, Options, Row
 from tedd.views.schedule import labels
 from tedd.views.schedule.view import FORMS, ScheduleView
 from tedd.views.view import View
@@ -59,7 +59,7 @@ class ScheduleSide:
         if self.folded:
             texts = (counted(len(self.folded), "unchanged stage"), self._folded_names(_MOST_NAMED))
             rows = [Row([Cell(text, "quiet", "center")], "muted") for text in texts]
-            picture.nodes.append(Node(_FOLDED, rows, "dashed"))
+            picture.nodes.append(DiagramNode(_FOLDED, rows, "dashed"))
         return picture
 
     def _placed_marks(self) -> Iterator[Mark]:

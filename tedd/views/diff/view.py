@@ -13,7 +13,17 @@ from tedd.model.change import Change
 from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData
 from tedd.views.choice import view_of
-from tedd.views.diagram import Detail, Diagram, Fact, Group, Line, Mark, MarkKind, Node, Options
+from tedd.views.diagram import (
+    Detail,
+    Diagram,
+    DiagramNode,
+    Fact,
+    Group,
+    Line,
+    Mark,
+    MarkKind,
+    Options,
+)
 from tedd.views.view import View
 
 if TYPE_CHECKING:
@@ -206,7 +216,7 @@ def _mark_kind(change: Change, side: str, key: str) -> MarkKind:
 
 
 def _group(side: str, group: Group) -> Group:
-    def node(old: Node) -> Node:
+    def node(old: DiagramNode) -> DiagramNode:
         rows = [row._replace(id=_id(side, row.id)) if row.id else row for row in old.rows]
         return old._replace(id=_id(side, old.id), rows=rows)
 

@@ -12,7 +12,7 @@ from tedd.model.graph import GROUPS, GraphData, Node, node_id
 from tedd.model.schedule import ScheduleData
 from tedd.views.diagram import Detail, Fact, Options
 from tedd.views.graph import wording
-from tedd.views.graph.drawing import draw
+from tedd.views.graph.drawing import diagram_of
 from tedd.views.graph.scene import OUTPUT, Scene, repeat_id
 
 _MOST_UNFOLDED = 150
@@ -29,7 +29,7 @@ def details_of(scene: Scene) -> dict[str, Detail]:
     graph, known = scene.graph, layouts(scene.graph)
     producers: dict[str, list[str]] = defaultdict(list)
     consumers: dict[str, list[str]] = defaultdict(list)
-    links = [(edge.source, edge.target) for edge in draw(scene).edges]
+    links = [(edge.source, edge.target) for edge in diagram_of(scene).edges]
     links += [(node_id(source), node_id(user)) for (_, user), source in scene.far_reads.items()]
     folded: dict[int, None] = {}
     for node in scene.shown:

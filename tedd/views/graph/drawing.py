@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tedd.analysis.graph import ops
 from tedd.model import graph as model
 from tedd.model.graph import GROUPS, LEAVES
-from tedd.views.diagram import Cell, Diagram, Edge, Group, Ink, Mark, Node, Row
+from tedd.views.diagram import Cell, Diagram, DiagramNode, Edge, Group, Ink, Mark, Row
 from tedd.views.graph import wording
 from tedd.views.graph.scene import OUTPUT, Scene, Stretch, repeat_id
 
@@ -14,7 +14,7 @@ _MOST_ATTRIBUTES = 6
 _MOST_ROWS = 12
 
 
-def draw(scene: Scene) -> Diagram:
+def diagram_of(scene: Scene) -> Diagram:
     return _Drawing(scene).finish()
 
 
@@ -54,7 +54,7 @@ class _Drawing:
         if not isinstance(scene.stand_ins.get(self.graph.result), Stretch):
             text = ", ".join(self.graph.output_aliases) or "output"
             self.diagram.nodes.append(
-                Node(OUTPUT, [Row((Cell(text, "strong", "center"),), "info")], "oval")
+                DiagramNode(OUTPUT, [Row((Cell(text, "strong", "center"),), "info")], "oval")
             )
             self.connect(self.graph.result, OUTPUT)
         if scene.far_reads:
@@ -112,7 +112,7 @@ class _Drawing:
     def is_ordered(self, node: model.Node) -> bool:
         return not ops.is_op(node, ops.COMMUTATIVE)
 
-    def shape(self, node: model.Node, operands: Sequence[int]) -> Node:
+    def shape(self, node: model.Node, operands: Sequence[int]) -> DiagramNode:
         tone = wording.tone(node)
         if node.kind in LEAVES or node.kind == "parameter":
             text = (
@@ -123,7 +123,7 @@ class _Drawing:
             rows = [Row((Cell(text, "strong", "center"),), "info")]
             if self.scene.shapes and node.type and not self.graph.readers[node.index]:
                 rows.append(_line(wording.type_label(node.type)))
-            return Node(node.id, rows, "oval")
+            return DiagramNode(node.id, rows, "oval")
         minor = node.kind in ("item", "tuple") and node.index not in self.far_sources
         heading = [Cell(wording.title(node), "plain" if minor else "strong", "center")]
         if not minor and not wording.is_named_in_title(node):
@@ -138,7 +138,7 @@ class _Drawing:
                 _line("\n".join(", ".join(listed[n : n + 2]) for n in range(0, len(listed), 2)))
             )
         rows += self.folded_rows(node, operands)
-        return Node(node.id, rows, "dashed" if node.kind == "unknown" else "rounded")
+        return DiagramNode(node.id, rows, "dashed" if node.kind == "unknown" else "rounded")
 
     def folded_rows(self, node: model.Node, operands: Sequence[int]) -> list[Row]:
         rows, far = [], []
@@ -181,4 +181,4 @@ class _Drawing:
             labels[entry] = f"to the {stretch.label}"
         for key, label in labels.items():
             row = Row((Cell(label, "quiet", "center"),), "muted")
-            self.diagram.nodes.append(Node(key, [row], "dashed"))
+            self.diagram.nodes.append(DiagramNode(key, [row], "dashed"))

@@ -3,7 +3,7 @@
 from tedd.snapshots.graph import Graph
 from tedd.views.diagram import Detail, Diagram, Line, Options
 from tedd.views.graph.details import Opening, details_of, openings_of
-from tedd.views.graph.drawing import draw
+from tedd.views.graph.drawing import diagram_of
 from tedd.views.graph.outline import outline_of
 from tedd.views.graph.scene import Scene, scene_of
 
@@ -15,7 +15,7 @@ def _scene(graph: Graph, view: str, options: Options) -> Scene:
 
 
 def diagram(graph: Graph, view: str, options: Options) -> Diagram:
-    return draw(_scene(graph, view, options))
+    return diagram_of(_scene(graph, view, options))
 
 
 def outline(graph: Graph, view: str, options: Options) -> list[Line]:

@@ -7,10 +7,10 @@ from tedd.views.graph.scene import OUTPUT, Scene, Stretch, repeat_id
 
 
 def outline_of(scene: Scene) -> list[Line]:
-    return _Outline(scene).lines
+    return _GraphOutline(scene).lines
 
 
-class _Outline:
+class _GraphOutline:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.graph = scene, scene.graph
         self.lines = [Line(0, caption) for caption in wording.captions(scene)]

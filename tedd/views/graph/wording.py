@@ -7,7 +7,7 @@ from typing import Any
 from tedd.analysis.graph import ops
 from tedd.model.graph import GROUPS, Body, GraphData, Node
 from tedd.model.graph_layout import default_layouts
-from tedd.model.graph_type import Type, shape_text
+from tedd.model.graph_type import Type, dimensions_text
 from tedd.views.diagram import Tone, hue
 from tedd.views.graph.scene import Scene
 
@@ -106,7 +106,7 @@ def folded_text(scene: Scene, leaf: Node) -> str:
     if "value" in leaf.attrs:
         return title(leaf)
     known = scene.shapes and leaf.type and leaf.type.kind == "tensor"
-    return f"{leaf.name} {shape_text(leaf.type.shape)}" if known and leaf.type else leaf.name
+    return f"{leaf.name} {dimensions_text(leaf.type.shape)}" if known and leaf.type else leaf.name
 
 
 def tone(node: Node) -> Tone:

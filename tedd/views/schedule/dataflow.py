@@ -2,7 +2,7 @@
 
 from tedd.analysis.nest import Nest
 from tedd.model.schedule import Access, ScheduleData, Stage, Tensor, stage_id, tensor_id
-from tedd.views.diagram import Cell, Diagram, Edge, Line, Node, Row
+from tedd.views.diagram import Cell, Diagram, DiagramNode, Edge, Line, Row
 from tedd.views.schedule import labels
 
 
@@ -34,7 +34,7 @@ def _reads(schedule: ScheduleData, stage: Stage) -> list[str]:
     return _accessed([schedule.tensor(path) for path in stage.inputs], stage.reads)
 
 
-def _stage_node(schedule: ScheduleData, number: int) -> Node:
+def _stage_node(schedule: ScheduleData, number: int) -> DiagramNode:
     stage = schedule.stages[number]
     small = stage.placement in ("input", "inline")
     title = labels.header(stage)
@@ -50,7 +50,7 @@ def _stage_node(schedule: ScheduleData, number: int) -> Node:
     else:
         first, *others = rows[-1].cells
         rows[-1] = rows[-1]._replace(cells=[first._replace(port="O_0"), *others])
-    return Node(stage_id(number), rows, "dashed" if stage.placement == "inline" else "box")
+    return DiagramNode(stage_id(number), rows, "dashed" if stage.placement == "inline" else "box")
 
 
 def _port_row(side: str, texts: list[str]) -> Row:
@@ -60,16 +60,16 @@ def _port_row(side: str, texts: list[str]) -> Row:
 def _tensor_text(schedule: ScheduleData, stage: Stage, tensor: Tensor) -> str:
     holder = schedule.tensor(tensor.same_buffer) if tensor.same_buffer else tensor
     if holder.name != tensor.name:
-        return f"{labels.type_text(tensor)} · held in {holder.name}"
+        return f"{labels.tensor_type_text(tensor)} · held in {holder.name}"
     return labels.buffer_text(tensor) + (" · no buffer" if stage.placement == "inline" else "")
 
 
-def _tensor_node(schedule: ScheduleData, stage: Stage, tensor: Tensor, name: str) -> Node:
+def _tensor_node(schedule: ScheduleData, stage: Stage, tensor: Tensor, name: str) -> DiagramNode:
     cells = [
         Cell(tensor.name, align="center"),
         Cell(_tensor_text(schedule, stage, tensor), "quiet"),
     ]
-    return Node(name, [Row(cells, "info", run_on=True)], "rounded")
+    return DiagramNode(name, [Row(cells, "info", run_on=True)], "rounded")
 
 
 def outline(nest: Nest, shown: list[int]) -> list[Line]:

@@ -2,7 +2,7 @@
 
 from tedd.analysis.nest import Nest
 from tedd.model.schedule import Path, Relation, ScheduleData, itervar_id, relation_id, stage_id
-from tedd.views.diagram import NEW_LINE, Cell, Diagram, Edge, Group, Line, Node, Row
+from tedd.views.diagram import NEW_LINE, Cell, Diagram, DiagramNode, Edge, Group, Line, Row
 from tedd.views.schedule import labels
 
 _REMARK_WIDTH = 28
@@ -28,7 +28,9 @@ def diagram(nest: Nest, shown: list[int]) -> Diagram:
             picture.edges += _relation_edges(relation, name, number)
         if not nodes:
             text = "input" if stage.placement == "input" else "no loops"
-            nodes = [Node(f"{stage_id(number)}_empty", [Row([Cell(text, "quiet")])], "dashed")]
+            nodes = [
+                DiagramNode(f"{stage_id(number)}_empty", [Row([Cell(text, "quiet")])], "dashed")
+            ]
         title = stage.name + (" (inlined)" if stage.placement == "inline" else "")
         picture.groups.append(Group(stage_id(number), title, "muted", nodes))
     return picture
@@ -39,7 +41,7 @@ def node_name(path: Path, stage: int) -> str:
     return itervar_id(path) if path[0] == stage else f"{itervar_id(path)}_in_{stage}"
 
 
-def _itervar_node(schedule: ScheduleData, path: Path, stage: int) -> Node:
+def _itervar_node(schedule: ScheduleData, path: Path, stage: int) -> DiagramNode:
     itervar = schedule.itervar(path)
     is_loop = itervar.index >= 0 and schedule.stages[path[0]].placement != "inline"
     is_own = path[0] == stage
@@ -52,7 +54,7 @@ def _itervar_node(schedule: ScheduleData, path: Path, stage: int) -> Node:
     if remarks:
         cells += [NEW_LINE, Cell(" · ".join(remarks), "accent", width=_REMARK_WIDTH)]
     row = Row(cells, labels.loop_tone(itervar), run_on=True)
-    return Node(
+    return DiagramNode(
         node_name(path, stage), [row], ("box" if is_loop else "rounded") if is_own else "dashed"
     )
 
@@ -72,7 +74,7 @@ def _ports(relation: Relation) -> tuple[list[str], list[str]]:
     )
 
 
-def _relation_node(schedule: ScheduleData, relation: Relation, name: str) -> Node:
+def _relation_node(schedule: ScheduleData, relation: Relation, name: str) -> DiagramNode:
     """A lone port on either side is the title itself, which keeps the node small."""
     above, below = _ports(relation)
     lone = above if len(above) == 1 else below if len(below) == 1 else None
@@ -84,7 +86,7 @@ def _relation_node(schedule: ScheduleData, relation: Relation, name: str) -> Nod
         rows.insert(0, _port_row(above))
     if below and below != lone:
         rows.append(_port_row(below))
-    return Node(name, rows)
+    return DiagramNode(name, rows)
 
 
 def _port_row(ports: list[str]) -> Row:

@@ -90,13 +90,13 @@ def relation_text(schedule: ScheduleData, relation: Relation) -> str:
     return " · ".join(filter(None, parts))
 
 
-def type_text(tensor: Tensor) -> str:
+def tensor_type_text(tensor: Tensor) -> str:
     return tensor.dtype + shape_text(tensor.shape)
 
 
 def buffer_text(tensor: Tensor) -> str:
     """Such as "float32[16, 8] of [128, 128] · 512 B"."""
-    text = type_text(tensor)
+    text = tensor_type_text(tensor)
     if tensor.region is not None and tensor.region != tensor.shape:
         text = f"{tensor.dtype}{shape_text(tensor.region)} of {shape_text(tensor.shape)}"
     return " · ".join(filter(None, (text, tensor_bytes(tensor), *tensor.size_notes)))

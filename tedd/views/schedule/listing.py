@@ -13,14 +13,14 @@ from tedd.views.schedule.tree import held_directly
 _DEEPEST = 200
 """Lines deeper than this are indented no further, or a long chain's text would be quadratic."""
 
-_Part = Line | tuple[int, int]
+_Piece = Line | tuple[int, int]
 """A finished line, or a depth and the stage to list there."""
 
 
 def outline(nest: Nest, shown: list[int]) -> list[Line]:
     listing = _Listing(nest, shown)
     lines = []
-    todo: list[_Part] = [(0, number) for number in reversed(listing.at_root)]
+    todo: list[_Piece] = [(0, number) for number in reversed(listing.at_root)]
     while todo:
         part = todo.pop()
         if not isinstance(part, Line):
@@ -49,17 +49,17 @@ class _Listing:
             else:
                 self.at_root.append(number)
 
-    def parts(self, depth: int, number: int) -> list[_Part]:
+    def parts(self, depth: int, number: int) -> list[_Piece]:
         stage, loops = self.schedule.stages[number], self.nest.loops[number]
         if stage.placement == "input":
-            types = [*map(labels.type_text, stage.outputs), *labels.stage_facts(stage)]
+            types = [*map(labels.tensor_type_text, stage.outputs), *labels.stage_facts(stage)]
             return [Line(depth, f"input {stage.name}: {' · '.join(types)}", stage_id(number))]
         if stage.placement == "inline" and not any(loop in self.at_loop for loop in loops):
             return [Line(depth, f"inlined {stage.compute}", stage_id(number))]
         # A TE stage owns its loops. TensorIR's loops can be shared, so its block comes inside them.
         titled_first = self.schedule.dialect == "te"
-        before: list[_Part] = [self._title(depth, number)] if titled_first else []
-        after: list[_Part] = []
+        before: list[_Piece] = [self._title(depth, number)] if titled_first else []
+        after: list[_Piece] = []
         depth += titled_first
         for loop in loops:
             before += self._loop_lines(depth, loop)

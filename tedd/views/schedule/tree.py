@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from tedd.analysis.nest import Nest
 from tedd.model.schedule import Path, Stage, itervar_id, stage_id
-from tedd.views.diagram import Cell, Diagram, Edge, Node, Row
+from tedd.views.diagram import Cell, Diagram, DiagramNode, Edge, Row
 from tedd.views.schedule import labels
 
 _SHORT_START = 32
@@ -18,7 +18,10 @@ def diagram(nest: Nest, shown: list[int]) -> Diagram:
     return Diagram(
         "Schedule Tree",
         "left" if tree.sideways else "up",
-        nodes=[Node("ROOT", [Row([Cell("ROOT", align="center")])], "oval"), *map(tree.node, shown)],
+        nodes=[
+            DiagramNode("ROOT", [Row([Cell("ROOT", align="center")])], "oval"),
+            *map(tree.node, shown),
+        ],
         edges=[e for n in sorted(shown, key=tree.turn) for e in tree.edges(n) if e.target in ids],
         legend=labels.LEGEND,
         arrangement="ordered",
@@ -62,13 +65,13 @@ class _Tree:
             return {loop for loop in hosts if self.guests[loop][0] > number}
         return set(hosts[1:][-1:])
 
-    def node(self, number: int) -> Node:
+    def node(self, number: int) -> DiagramNode:
         stage = self.schedule.stages[number]
         if stage.placement == "input":
-            return Node(stage_id(number), self._input_rows(stage), "rounded")
+            return DiagramNode(stage_id(number), self._input_rows(stage), "rounded")
         if stage.placement == "inline" and self.guests.keys().isdisjoint(self.nest.loops[number]):
             title = Row([Cell(stage.name, "strong"), Cell("inlined", "quiet")], run_on=True)
-            return Node(
+            return DiagramNode(
                 stage_id(number), [title, Row([Cell(stage.compute or "", "code")])], "dashed"
             )
         facts = labels.buffer_lines(self.schedule, stage)
@@ -80,7 +83,7 @@ class _Tree:
         rows += self._loop_rows(number)
         if body := labels.body_lines(stage):
             rows.append(Row([Cell("\n".join(body), "code")], "muted"))
-        return Node(stage_id(number), rows)
+        return DiagramNode(stage_id(number), rows)
 
     def _whereabouts(self, number: int) -> list[str]:
         """What the stage's edge says, in words: many edges to one box are hard to follow."""
@@ -97,7 +100,7 @@ class _Tree:
     @staticmethod
     def _input_rows(stage: Stage) -> list[Row]:
         cells = [Cell(stage.name, "strong")]
-        cells += [Cell(labels.type_text(tensor), "quiet") for tensor in stage.outputs]
+        cells += [Cell(labels.tensor_type_text(tensor), "quiet") for tensor in stage.outputs]
         if stage.scope not in ("", "global"):
             cells.append(Cell(stage.scope, "accent"))
         facts = [Row([Cell(fact, "accent")]) for fact in labels.stage_facts(stage)]

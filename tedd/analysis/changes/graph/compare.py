@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tedd.analysis.changes.graph.groups import NOT_MEANING, group_changes
-from tedd.analysis.changes.graph.matching import inputs_of, match
+from tedd.analysis.changes.graph.matching import match, parameters_of
 from tedd.analysis.changes.graph.nodes import node_changes
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs
 from tedd.analysis.changes.graph.regions import region_change
@@ -55,7 +55,7 @@ def _input_changes(pairs: Pairs) -> Iterator[Change]:
 
     for side in SIDES:
         others, partner = pairs.flows[1 - side].nodes, pairs.partner[side]
-        inputs = inputs_of(pairs.flows[side])
+        inputs = parameters_of(pairs.flows[side])
         if alone := [node for node in inputs if node.index not in partner]:
             kind, mine = ("removed", "added")[side], ids(node.index for node in alone)
             yield Change(kind, told(alone, kind), *((mine, ()), ((), mine))[side])
@@ -64,8 +64,10 @@ def _input_changes(pairs: Pairs) -> Iterator[Change]:
             what = ("bound to constant data", "made from constant data")[side]
             mine, theirs = ids(n.index for n in bound), ids(partner[n.index] for n in bound)
             yield Change("bound", told(bound, what), *((mine, theirs), (theirs, mine))[side])
-    old_inputs = {node.index for node in inputs_of(pairs.flows[OLD])}
-    kept = [n for n in inputs_of(pairs.flows[NEW]) if pairs.partner[NEW].get(n.index) in old_inputs]
+    old_inputs = {node.index for node in parameters_of(pairs.flows[OLD])}
+    kept = [
+        n for n in parameters_of(pairs.flows[NEW]) if pairs.partner[NEW].get(n.index) in old_inputs
+    ]
     ranks = [pairs.partner[NEW][node.index] for node in kept]
     if moved := out_of_order(ranks):
         nodes = [kept[position] for position in moved]

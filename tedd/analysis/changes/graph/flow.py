@@ -11,7 +11,7 @@ _EFFECTS = ("ref", "call_packed", "call_inplace", "call_builtin", "call_py_func"
 _EFFECTS_OF_THE_VM = ("vm.", "memory.", "builtin.alloc")
 
 
-class Flow:
+class GraphFlow:
     """The nodes that give a value of their own. A group only passes one on, so it is left out,
     unless it calls one of `whole`: then it stands for all that it holds.
     """

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterator
 
-from tedd.analysis.changes.graph.flow import Flow
-from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region
+from tedd.analysis.changes.graph.flow import GraphFlow
+from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Rewrite
 from tedd.analysis.changes.graph.wording import attribute_changes, ids, word, working
 from tedd.analysis.changes.sequences import grouped
 from tedd.base.phrases import some
@@ -14,7 +14,7 @@ NOT_MEANING = ("hash", "global_symbol")
 """Attributes of a function that only follow from its body and its name."""
 
 
-def group_changes(pairs: Pairs, regions: list[Region]) -> Iterator[Change]:
+def group_changes(pairs: Pairs, regions: list[Rewrite]) -> Iterator[Change]:
     region_of = {
         (side, index): number
         for number, region in enumerate(regions)
@@ -49,7 +49,7 @@ def group_changes(pairs: Pairs, regions: list[Region]) -> Iterator[Change]:
             yield Change(group.kind, _formed(pairs.flows[NEW], group), before, (group.id,))
 
 
-def _held(flow: Flow, group: Node) -> list[int]:
+def _held(flow: GraphFlow, group: Node) -> list[int]:
     inside = range(group.index + 1, flow.graph.ends[group.index])
     return [index for index in inside if index in flow.operands and not flow.is_leaf(index)]
 
@@ -58,7 +58,7 @@ def _partners(pairs: Pairs, side: int, held: list[int]) -> tuple[str, ...]:
     return ids(pairs.partner[side][index] for index in held if not pairs.is_free(side, index))
 
 
-def _ops(flow: Flow, group: Node) -> str:
+def _ops(flow: GraphFlow, group: Node) -> str:
     return some([word(node) for node in working(flow, _held(flow, group))]) or "no op"
 
 
@@ -68,7 +68,7 @@ def _title(group: Node) -> str:
     return f"composite {group.op}" if group.kind == "composite" else f"a {group.kind} function"
 
 
-def _formed(flow: Flow, group: Node) -> str:
+def _formed(flow: GraphFlow, group: Node) -> str:
     if group.kind != "fused":
         return f"{_ops(flow, group)} grouped into {_title(group)}"
     alone = len(working(flow, _held(flow, group))) == 1

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tedd.analysis.changes.graph.flow import Flow
+from tedd.analysis.changes.graph.flow import GraphFlow
 from tedd.analysis.changes.graph.pairs import NEW, OLD, Pairs
 from tedd.model.graph import Node
 from tedd.model.graph_names import stem_of
@@ -60,7 +60,7 @@ def _named_ops(pairs: Pairs, sources: set[int], name: str) -> list[int]:
     return reached[start:]
 
 
-def _needed_for(flow: Flow, last: int, ops: list[int]) -> list[int]:
+def _needed_for(flow: GraphFlow, last: int, ops: list[int]) -> list[int]:
     needed = {last}
     for op in reversed(ops):
         if op in needed:
@@ -68,6 +68,6 @@ def _needed_for(flow: Flow, last: int, ops: list[int]) -> list[int]:
     return [op for op in ops if op in needed]
 
 
-def _fit_name(flow: Flow, ops: list[int], name: str) -> bool:
+def _fit_name(flow: GraphFlow, ops: list[int], name: str) -> bool:
     words = Counter(filter(None, (_word(flow.nodes[op]) for op in ops)))
     return words.total() > 1 and all(name.count(word) >= n for word, n in words.items())

@@ -8,38 +8,38 @@ them. Every pair is compared in full afterwards, so a poor pair costs brevity bu
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
-from tedd.analysis.changes.graph.flow import Flow, is_scalar, types_differ
+from tedd.analysis.changes.graph.flow import GraphFlow, is_scalar, types_differ
 from tedd.analysis.changes.graph.kernels import is_fused_kernel, merged_into
-from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region
+from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Rewrite
 from tedd.analysis.changes.sequences import grouped, in_step
 from tedd.analysis.graph.ops import COMMUTATIVE, is_op
 from tedd.model.graph import GROUPS, GraphData, Node
 
-Likeness = Callable[[Flow, int], Hashable]
+Likeness = Callable[[GraphFlow, int], Hashable]
 
 _OPS_PER_EDIT = 8
 _LONG = 16
 """Ops on each side of a region, from which it is aligned like a text."""
 
 
-def _typed(flow: Flow, index: int) -> Hashable:
+def _typed(flow: GraphFlow, index: int) -> Hashable:
     return flow.labels[index], flow.nodes[index].type
 
 
-def _label(flow: Flow, index: int) -> Hashable:
+def _label(flow: GraphFlow, index: int) -> Hashable:
     return flow.labels[index]
 
 
-def _op(flow: Flow, index: int) -> Hashable:
+def _op(flow: GraphFlow, index: int) -> Hashable:
     return flow.ops[index]
 
 
-def _kind(flow: Flow, index: int) -> Hashable:
+def _kind(flow: GraphFlow, index: int) -> Hashable:
     return flow.nodes[index].kind
 
 
 def match(before: GraphData, after: GraphData) -> Pairs:
-    pairs = _Matcher(Flow(before, _kernels(after)), Flow(after, _kernels(before)))
+    pairs = _NodeMatcher(GraphFlow(before, _kernels(after)), GraphFlow(after, _kernels(before)))
     pairs.pair_inputs()
     for _ in pairs.pair_ops():
         if not all(map(pairs.free_ops, SIDES)):
@@ -50,7 +50,7 @@ def match(before: GraphData, after: GraphData) -> Pairs:
     return pairs
 
 
-def _keys(flow: Flow, index: int, operands: list[int | None]) -> tuple[Hashable, Hashable]:
+def _keys(flow: GraphFlow, index: int, operands: list[int | None]) -> tuple[Hashable, Hashable]:
     """What another op shares with this one if it is the same, and if it is its kernel."""
     node, variable = flow.nodes[index], tuple(n for n in operands if n is not None)
     read = frozenset(operands) if is_op(node, COMMUTATIVE) else tuple(operands)
@@ -62,11 +62,11 @@ def _kernels(graph: GraphData) -> set[str]:
     return {node.callee for node in graph.nodes if node.kind == "op" and node.callee}
 
 
-def inputs_of(flow: Flow) -> list[Node]:
+def parameters_of(flow: GraphFlow) -> list[Node]:
     return [node for node in flow.nodes if node.kind in ("input", "weight")]
 
 
-class _Matcher(Pairs):
+class _NodeMatcher(Pairs):
     def pair_ops(self) -> Iterator[None]:
         """Pauses after each step, since the first few mostly leave nothing to do."""
         self.pair_if_nearly_equal()
@@ -89,7 +89,7 @@ class _Matcher(Pairs):
 
     def pair_inputs(self) -> None:
         """By position where they were only renamed, and otherwise by name."""
-        old, new = map(inputs_of, self.flows)
+        old, new = map(parameters_of, self.flows)
         named = {node.name: node for node in new}
         renamed = len(old) == len(new) and any(node.name not in named for node in old)
         if not renamed or any(types_differ(a.type, b.type) for a, b in zip(old, new, strict=True)):
@@ -159,7 +159,7 @@ class _Matcher(Pairs):
 
     def rivals(self) -> Iterator[tuple[list[int], list[int]]]:
         """The ops of each region. Those whose values nothing uses count as one region."""
-        unused = Region()
+        unused = Rewrite()
         for region in self.regions():
             if region.wires:
                 yield region.ops

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tedd.analysis.changes.graph.flow import Flow, frozen, is_scalar
+from tedd.analysis.changes.graph.flow import GraphFlow, frozen, is_scalar
 
 OLD, NEW = 0, 1
 SIDES = (OLD, NEW)
@@ -22,7 +22,7 @@ class Wire(NamedTuple):
 
 
 @dataclass
-class Region:
+class Rewrite:
     """Connected ops with no partner, together with those that took their place."""
 
     ops: tuple[list[int], list[int]] = field(default_factory=lambda: ([], []))
@@ -31,7 +31,7 @@ class Region:
 
 
 class Pairs:
-    def __init__(self, old: Flow, new: Flow) -> None:
+    def __init__(self, old: GraphFlow, new: GraphFlow) -> None:
         self.flows = (old, new)
         self.pairs: list[tuple[int, int]] = []
         self.partner: tuple[dict[int, int], dict[int, int]] = ({}, {})
@@ -94,7 +94,7 @@ class Pairs:
             if not (was and now and was[2] == now[2]):
                 yield Wire(pair, (now or was)[0], (was and was[1], now and now[1]))
 
-    def regions(self) -> list[Region]:
+    def regions(self) -> list[Rewrite]:
         """The regions, and one with no ops for each changed wire that touches none."""
         leaders = {(side, index): (side, index) for side in SIDES for index in self.free_ops(side)}
 
@@ -114,10 +114,10 @@ class Pairs:
             touched.append((wire, ends))
             if ends:
                 leaders[leader(ends[0])] = leader(ends[-1])
-        found: dict[Hashable, Region] = {}
+        found: dict[Hashable, Rewrite] = {}
         for side, index in leaders:
-            found.setdefault(leader((side, index)), Region()).ops[side].append(index)
+            found.setdefault(leader((side, index)), Rewrite()).ops[side].append(index)
         for wire, ends in touched:
             key = leader(ends[0]) if ends else ("wires of", wire.reader)
-            found.setdefault(key, Region()).wires.append(wire)
+            found.setdefault(key, Rewrite()).wires.append(wire)
         return list(found.values())

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from tedd.analysis.changes.arrows import arrow
 from tedd.analysis.changes.graph.flow import is_scalar
-from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Region, Wire
+from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Rewrite, Wire
 from tedd.analysis.changes.graph.wording import ids, summary, tally, word, working
 from tedd.analysis.graph import ops
 from tedd.base.phrases import counted, some
@@ -12,7 +12,7 @@ from tedd.model.change import Change
 from tedd.model.graph import Node
 
 
-def region_change(pairs: Pairs, region: Region) -> Change | None:
+def region_change(pairs: Pairs, region: Rewrite) -> Change | None:
     if not any(region.ops):
         return _rewiring(pairs, region.wires)
     old, new = (working(pairs.flows[side], region.ops[side]) for side in SIDES)
@@ -36,7 +36,7 @@ def region_change(pairs: Pairs, region: Region) -> Change | None:
 
 
 def _what_happened(
-    pairs: Pairs, region: Region, old: list[Node], new: list[Node]
+    pairs: Pairs, region: Rewrite, old: list[Node], new: list[Node]
 ) -> tuple[str, str]:
     if not old or not new:
         kind = "added" if new else "removed"
@@ -58,7 +58,7 @@ def _is_heavy(node: Node) -> bool:
     return ops.is_convolution(node) or ops.is_op(node, ops.DENSE | ops.MATMULS)
 
 
-def _sources(pairs: Pairs, region: Region, side: int) -> dict[Hashable, Node]:
+def _sources(pairs: Pairs, region: Rewrite, side: int) -> dict[Hashable, Node]:
     """The paired values from which one side of a region gets what it hands on."""
     flow = pairs.flows[side]
     read = [n for index in region.ops[side] for n in flow.operands[index]]

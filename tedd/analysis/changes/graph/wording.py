@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from tedd.analysis.changes.arrows import arrow
-from tedd.analysis.changes.graph.flow import Flow, frozen, is_scalar
+from tedd.analysis.changes.graph.flow import GraphFlow, frozen, is_scalar
 from tedd.base.phrases import counted, some
 from tedd.model.graph import Node, node_id
 from tedd.model.graph_names import stem_of
@@ -22,13 +22,13 @@ def word(node: Node) -> str:
     if node.kind in ("input", "weight", "parameter"):
         return node.name
     if is_scalar(node):
-        return value_text(node.attrs["value"])
+        return attribute_value_text(node.attrs["value"])
     if node.kind == "item":
         return f"item {node.attrs['index']}"
     return "a constant" if node.kind == "constant" else node.callee or stem_of(node.op)
 
 
-def working(flow: Flow, indices: Iterable[int]) -> list[Node]:
+def working(flow: GraphFlow, indices: Iterable[int]) -> list[Node]:
     """The nodes without the tuples and items between them, unless that leaves none."""
     nodes = [flow.nodes[index] for index in indices]
     return [node for node in nodes if node.kind not in ("tuple", "item", "parameter")] or nodes
@@ -47,9 +47,9 @@ def summary(nodes: Collection[Node]) -> str:
     return f"{counted(len(nodes), 'op')} ({tally(nodes)})"
 
 
-def value_text(value: Any) -> str:
+def attribute_value_text(value: Any) -> str:
     if isinstance(value, tuple):
-        return f"[{', '.join(map(value_text, value))}]"
+        return f"[{', '.join(map(attribute_value_text, value))}]"
     return '""' if value == "" else str(value)
 
 
@@ -58,7 +58,7 @@ def attribute_changes(
 ) -> list[str]:
     """Each like "strides [1, 1] -> [2, 2]", with `absent` for a value that is not there."""
     return [
-        f"{key} {arrow(*[value_text(attrs.get(key, absent)) for attrs in (old, new)])}"
+        f"{key} {arrow(*[attribute_value_text(attrs.get(key, absent)) for attrs in (old, new)])}"
         for key in {**old, **new}
         if key not in ignored and frozen(old.get(key, absent)) != frozen(new.get(key, absent))
     ]
