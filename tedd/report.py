@@ -3,6 +3,7 @@
 import textwrap
 from collections import Counter
 
+from tedd.base.phrases import plural
 from tedd.model.finding import Finding
 from tedd.render.quoting import visible
 from tedd.views.prose import Emphasised, Prose, joined
@@ -24,7 +25,7 @@ class Report(tuple[Finding, ...]):
         if not self:
             return Prose(["No findings."])
         counts = Counter(finding.severity for finding in self)
-        total = ", ".join(f"{n} {severity}{'s' * (n > 1)}" for severity, n in counts.items())
+        total = ", ".join(f"{n} {plural(severity, n)}" for severity, n in counts.items())
         return joined("\n\n", [*map(_entry, self), total + "."])
 
     def __str__(self) -> str:

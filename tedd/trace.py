@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tedd.base.files import StrPath, suffix_of, write_whole
+from tedd.base.phrases import plural
 from tedd.errors import BugWarning, InputError, InputTypeError
 from tedd.formats.trace_json import trace_text
 from tedd.loading.inputs import open_database
@@ -172,7 +173,7 @@ class Trace(TraceData):
         return self.text()
 
     def __repr__(self) -> str:
-        return f"<tedd.Trace: {len(self.steps)} steps>"
+        return f"<tedd.Trace: {len(self.steps)} {plural('step', len(self.steps))}>"
 
 
 def _state_of(obj: Any) -> State:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from tedd.api import check, diff, draw
+from tedd.base.phrases import counted
 from tedd.cli import summary, traces
 from tedd.cli.arguments import TRACE_FORMATS
 from tedd.cli.inputs import open_input, snapshot_of
@@ -27,7 +28,7 @@ def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
     if isinstance(trace := source.content, Trace) and not _wants_one_picture(options):
         as_text = requested_format(options) == "txt"
         shown = trace._prose(unchanged=True) if options.unchanged and as_text else trace
-        return Answer(shown, trace.to_json, about=f"trace of {_count(trace.steps, 'step')}")
+        return Answer(shown, trace.to_json, about=f"trace of {counted(len(trace.steps), 'step')}")
     snapshot = _snapshot(source, options)
     figure = draw(snapshot, focus=options.focus, **_picture(options))
     return Answer(figure, snapshot.to_json, about=_about(snapshot))
@@ -44,7 +45,7 @@ def diff_command(paths: Sequence[str], options: Namespace) -> Answer:
         raise InputError(f"there is nothing to compare {paths[0]} with; name a second input")
     figure = diff(before, after, **_picture(options))
     changes = as_json({"changes": [asdict(change) for change in figure.changes]})
-    return Answer(figure, changes, about=_count(figure.changes, "change"))
+    return Answer(figure, changes, about=counted(len(figure.changes), "change"))
 
 
 def check_command(paths: Sequence[str], options: Namespace) -> Answer:
@@ -105,9 +106,5 @@ def _picture(options: Namespace) -> dict[str, Any]:
 
 def _about(snapshot: Schedule | Graph) -> str:
     if isinstance(snapshot, Schedule):
-        return f"schedule of {_count(snapshot.stages, 'stage')}"
-    return f"{snapshot.dialect.capitalize()} graph of {_count(snapshot.nodes, 'node')}"
-
-
-def _count(items: Sequence[object], noun: str) -> str:
-    return f"{len(items):,} {noun}{'s' * (len(items) != 1)}"
+        return f"schedule of {counted(len(snapshot.stages), 'stage')}"
+    return f"{snapshot.dialect.capitalize()} graph of {counted(len(snapshot.nodes), 'node')}"

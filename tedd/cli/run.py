@@ -5,6 +5,7 @@ import sys
 import types
 from argparse import Namespace
 
+from tedd.base.phrases import counted
 from tedd.cli import terminal
 from tedd.cli.arguments import TRACE_FORMATS
 from tedd.cli.output import check_destination
@@ -32,7 +33,9 @@ def run_script(options: Namespace) -> int:
             terminal.show(trace._prose())
         else:
             trace.save(output)
-            terminal.say(f"saved the trace to {options.output} ({len(trace.steps):,} steps)")
+            terminal.say(
+                f"saved the trace to {options.output} ({counted(len(trace.steps), 'step')})"
+            )
     except BrokenPipeError:
         return status or CLOSED_PIPE
     except Exception as error:  # Whatever ours is, the script's failure is the one to pass on.

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tedd.analysis.checks import findings_of
 from tedd.analysis.nest import Nest
+from tedd.base.phrases import some
 from tedd.cli import terminal
 from tedd.cli.output import Answer, as_json
 from tedd.cli.summary import Rows, tables
@@ -142,8 +143,7 @@ def _snapshot(state: State, name: str | None, when: str) -> Snapshot:
 
 
 def _listed(state: State) -> str:
-    more = len(state.digests) - _MOST_LISTED
-    return ", ".join(list(state.digests)[:_MOST_LISTED]) + f" and {more:,} more" * (more > 0)
+    return some(list(state.digests), _MOST_LISTED, strict=True)
 
 
 def _title(number: int, step: Step) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import tvm
 
+from tedd.base.phrases import some
 from tedd.errors import InputError, Keyword
 
 _MOST_LISTED = 30
@@ -37,9 +38,7 @@ def choose_function(module: Any, name: str | None) -> str:
     chosen = default_function(module) if name is None else name
     if chosen in names:
         return str(chosen)
-    listed = ", ".join(names[:_MOST_LISTED])
-    if len(names) > _MOST_LISTED:
-        listed += f" and {len(names) - _MOST_LISTED:,} more"
+    listed = some(names, _MOST_LISTED, strict=True)
     problem = "no single main function" if name is None else f"no function {name!r}"
     raise InputError(
         f"the module has {problem}; choose with ", Keyword("function"), f" from: {listed}"

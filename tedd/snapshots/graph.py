@@ -7,6 +7,7 @@ from typing import Any
 
 from tedd.analysis.graph.values import check_aliases, inputs_of, outputs_of, summary_of, weights_of
 from tedd.base.files import StrPath, write_whole
+from tedd.base.phrases import plural
 from tedd.errors import InputError
 from tedd.model.graph import GraphData, Node, NodeKey, Value
 from tedd.snapshots.fields import fields_of
@@ -118,7 +119,7 @@ class Graph(GraphData):
         write_whole(path, self.to_json())
 
     def __repr__(self) -> str:
-        return f"<tedd.Graph: {len(self.nodes)} nodes>"
+        return f"<tedd.Graph: {len(self.nodes)} {plural('node', len(self.nodes))}>"
 
 
 def public_graph(data: GraphData) -> Graph:

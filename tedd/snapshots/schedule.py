@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tedd.base.files import StrPath, write_whole
+from tedd.base.phrases import plural
 from tedd.model.schedule import ScheduleData
 from tedd.snapshots.fields import fields_of
 
@@ -30,7 +31,7 @@ class Schedule(ScheduleData):
         write_whole(path, self.to_json())
 
     def __repr__(self) -> str:
-        return f"<tedd.Schedule: {len(self.stages)} stages>"
+        return f"<tedd.Schedule: {len(self.stages)} {plural('stage', len(self.stages))}>"
 
 
 def public_schedule(data: ScheduleData) -> Schedule:

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from tedd.analysis.steps import Outline, changes_of
+from tedd.base.phrases import and_more, counted
 from tedd.model.finding import Finding
 from tedd.model.trace import StepData
 from tedd.views.prose import Emphasised, Prose, joined
@@ -68,7 +69,7 @@ def _details(outline: Outline, number: int, margin: str) -> Iterator[str | Prose
         for finding in findings[:_FINDINGS_SHOWN]:
             yield _finding(finding, outline.gone_at(number, finding), several, margin)
         if len(findings) > _FINDINGS_SHOWN:
-            yield f"{margin}… and {_count(len(findings) - _FINDINGS_SHOWN, 'more finding')}"
+            yield f"{margin}… {and_more(len(findings) - _FINDINGS_SHOWN, 'finding')}"
     if step.error and not any(inner.error for inner in outline.inside(number)):
         yield from _wrapped(step.error, margin)
 
@@ -79,15 +80,15 @@ def _changes(step: StepData) -> Iterator[str]:
     changes = changes_of(step, names)
     yield from (change.message for change in changes[:_CHANGES_SHOWN])
     more = [
-        _count(count, noun)
+        and_more(count, noun)
         for count, noun in (
-            (len(changes) - _CHANGES_SHOWN, "more change"),
-            (others - len(names) if step.before else 0, "more function"),
+            (len(changes) - _CHANGES_SHOWN, "change"),
+            (others - len(names) if step.before else 0, "function"),
         )
         if count > 0
     ]
     if more:
-        yield f"… and {', and '.join(more)}"
+        yield f"… {', '.join(more)}"
 
 
 def _finding(finding: Finding, gone_at: int | None, name_function: bool, margin: str) -> Prose:
@@ -100,13 +101,8 @@ def _finding(finding: Finding, gone_at: int | None, name_function: bool, margin:
 
 def _total(steps: int, hidden: int) -> str:
     if not hidden:
-        return _count(steps, "step") + "."
-    passes = "1 pass" if hidden == 1 else f"{hidden:,} passes"
+        return counted(steps, "step") + "."
     return (
-        f"{_count(steps, 'step')}, of which {passes} changed nothing: "
+        f"{counted(steps, 'step')}, of which {counted(hidden, 'pass')} changed nothing: "
         "text(unchanged=True), or --unchanged, lists them."
     )
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

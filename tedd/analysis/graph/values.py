@@ -8,6 +8,7 @@ from typing import Any
 from tedd.analysis.graph.layouts import fits, layouts
 from tedd.analysis.graph.roles import roles
 from tedd.base import limits
+from tedd.base.phrases import counted
 from tedd.errors import InputError
 from tedd.model.graph import GraphData, Node, Value
 from tedd.model.graph_type import Type
@@ -80,7 +81,7 @@ def check_aliases(graph: GraphData, inputs: Sequence[str], outputs: Sequence[str
         names = not isinstance(aliases, str) and all(isinstance(a, str) and a for a in aliases)
         if not names or len(aliases) != len(values):
             raise InputError(
-                f"the graph has {len(values)} {what}s; pass a list with a name for each"
+                f"the graph has {counted(len(values), what)}; pass a list with a name for each"
             )
         for alias, value in zip(aliases, values, strict=True):
             if taken.setdefault(alias, value.node) != value.node:

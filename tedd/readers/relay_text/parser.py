@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from tedd.base import limits
+from tedd.base.phrases import counted
 from tedd.base.trampoline import Steps, run
 from tedd.model.graph_syntax import ATTRS_CLASS, tuple_text
 from tedd.model.graph_type import UNKNOWN, Type
@@ -223,7 +224,7 @@ class Parser:
             self.scanner.fail(f"'(' after {name[:40]}, or '%' before it")
         term = yield from self._call(GraphTerm("builtin" if name in _REF_ARITY else "op", name))
         if len(term.args) != _REF_ARITY.get(name, len(term.args)):
-            self.scanner.fail(f"{name} with {_REF_ARITY[name]} operands", found.start())
+            self.scanner.fail(f"{name} with {counted(_REF_ARITY[name], 'operand')}", found.start())
         return term
 
     def _call(self, term: GraphTerm) -> Steps[GraphTerm]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tedd.analysis.steps import Outline, function_changes
+from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.finding import SEVERITIES
 from tedd.model.schedule import ScheduleData
@@ -112,9 +113,7 @@ def _facts(outline: Outline, number: int) -> Iterator[tuple[str, str]]:
     if step.source:
         yield "Source", f"{step.source}\n{step.source.text}".strip()
     if step.before and len({*step.before.digests, *step.after.digests}) > 1:
-        names = step.changed_functions
-        more = len(names) - _FUNCTIONS_NAMED
-        yield "Changed", ", ".join(names[:_FUNCTIONS_NAMED]) + f" and {more:,} more" * (more > 0)
+        yield "Changed", some(step.changed_functions, _FUNCTIONS_NAMED, strict=True)
     if step.before and step.before.attributes != step.after.attributes:
         yield "Module", "its attributes changed"
     for finding in outline.own_findings(number):

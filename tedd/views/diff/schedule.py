@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
-from tedd.base.phrases import counted, some
+from tedd.base.phrases import and_more, counted, some
 from tedd.model.schedule import ScheduleData, itervar_id, stage_id
 from tedd.views.diagram import Cell, Detail, Diagram, DiagramNode, Fact, Mark, Options, Row
 from tedd.views.schedule import labels
@@ -73,7 +73,7 @@ class ScheduleSide:
             ]
             worded = [m._replace(text=m.text.removeprefix(f"{name}: ")) for m in own if m.text]
             if (hidden := len(worded) - _MOST_WORDED) > 1:
-                worded[_MOST_WORDED:] = [Mark(stage, "changed", f"and {hidden:,} more changes")]
+                worded[_MOST_WORDED:] = [Mark(stage, "changed", and_more(hidden, "change"))]
             yield from worded or own[:1]
 
     def _folded_names(self, most: int) -> str:

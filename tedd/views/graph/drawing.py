@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from tedd.analysis.graph import ops
+from tedd.base.phrases import and_more
 from tedd.model import graph as model
 from tedd.model.graph import GROUPS, LEAVES
 from tedd.views.diagram import Cell, Diagram, DiagramNode, Edge, Group, Ink, Mark, Row
@@ -133,7 +134,7 @@ class _Drawing:
             rows.append(_line(parts))
         if attributes := wording.key_attributes(self.graph, node):
             hidden = len(attributes) - _MOST_ATTRIBUTES
-            listed = attributes[:_MOST_ATTRIBUTES] + [f"and {hidden} more"] * (hidden > 0)
+            listed = attributes[:_MOST_ATTRIBUTES] + [and_more(hidden)] * (hidden > 0)
             rows.append(
                 _line("\n".join(", ".join(listed[n : n + 2]) for n in range(0, len(listed), 2)))
             )
@@ -154,7 +155,7 @@ class _Drawing:
                 name = self.aliases.get(source, self.graph.nodes[source].name)
                 far.append(_line(f"{role} from {name}".strip()))
         if len(rows) > _MOST_ROWS:
-            rows[_MOST_ROWS - 1 :] = [_line(f"and {len(rows) - _MOST_ROWS + 1} more")]
+            rows[_MOST_ROWS - 1 :] = [_line(and_more(len(rows) - _MOST_ROWS + 1))]
         return far + rows
 
     def connect(self, index: int, target: str, end: str = "", branch: bool = False) -> None:

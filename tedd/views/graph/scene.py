@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tedd.analysis.graph.allocations import fillers
 from tedd.analysis.graph.repeats import Repeat, find_repeats
 from tedd.analysis.graph.roles import roles
+from tedd.base.phrases import counted
 from tedd.model.graph import GROUPS, LEAVES, GraphData, Node, node_id
 from tedd.views.diagram import Options
 
@@ -209,7 +210,7 @@ def _focused(graph: GraphData, focus: Node, layers: set[int], shapes: bool) -> S
         if node.index not in near and node.index not in rows
         if not (node.inside and node.inside[0] in layers)
     ]
-    label = f"{len(far):,} other node{'s' * (len(far) > 1)}"
+    label = counted(len(far), "other node")
     stretches = [Stretch("Rest", label, far, entry="Rest_entry")] if far else []
     return Scene(graph, (), stretches, layers, focus.index, shapes)
 

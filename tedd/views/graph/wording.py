@@ -5,6 +5,7 @@ import zlib
 from typing import Any
 
 from tedd.analysis.graph import ops
+from tedd.base.phrases import and_more
 from tedd.model.graph import GROUPS, Body, GraphData, Node
 from tedd.model.graph_layout import default_layouts
 from tedd.model.graph_type import Type, dimensions_text
@@ -69,7 +70,7 @@ def operand_name(node: Node, position: int) -> str:
 
 def parts_text(graph: GraphData, group: Node) -> str:
     inner = [n.op for n in graph.nodes[group.index : graph.ends[group.index]] if n.kind == "op"]
-    more = f", and {len(inner) - _MOST_NAMED} more" if len(inner) > _MOST_NAMED else ""
+    more = f", {and_more(len(inner) - _MOST_NAMED)}" if len(inner) > _MOST_NAMED else ""
     return ", ".join(inner[:_MOST_NAMED]) + more
 
 
