@@ -1,7 +1,14 @@
 """See what Apache TVM did to your program.
 
 >>> import tedd
->>> print(tedd.draw(schedule))  # doctest: +SKIP
+>>> print(tedd.draw(sch))
+# function main
+input A: float32[1024]
+input B: float32[1024]
+for i in range(1024):
+  block C:  # global · float32[1024] · 4 KiB
+    v_i = i
+    C[v_i] = A[v_i] + B[v_i]
 """
 
 from tedd.version import __version__ as __version__

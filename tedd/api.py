@@ -55,7 +55,10 @@ def snapshot(
         replayed, which gives each loop's exact history.
     :param params: for a graph, the names of the inputs that are weights; a dict of them will do.
 
-    >>> tedd.snapshot(schedule).save("schedule.json")  # doctest: +SKIP
+    >>> tedd.snapshot(sch)
+    <tedd.Schedule: 3 stages>
+    >>> tedd.snapshot(model, params=params)
+    <tedd.Graph: 5 nodes>
     """
     return take_snapshot(obj, function, ranges=ranges, lower=lower, initial=initial, params=params)
 
@@ -66,7 +69,9 @@ def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trac
     With TVM, it also opens an ONNX file as a Graph, and the folder of a meta_schedule database as
     a Trace. TVMScript is Python code, and is refused: import it, and pass on its module.
 
-    >>> print(tedd.draw(tedd.load("schedule.json")))  # doctest: +SKIP
+    >>> tedd.snapshot(sch).save("schedule.json")
+    >>> tedd.load("schedule.json") == tedd.snapshot(sch)
+    True
     """
     from tedd.loading.inputs import open_path
 
@@ -105,7 +110,7 @@ def draw(
     :param shapes: whether a model's edges carry shapes and dtypes.
     :param timeout: seconds allowed for layout, by default 60.
 
-    >>> tedd.draw(schedule, "itervars").save("loops.svg")  # doctest: +SKIP
+    >>> tedd.draw(sch, "itervars").save("loops.svg")
     """
     options = Options(focus=focus, fold=fold, shapes=shapes, device=read_device(target))
     return Figure(view_of(snapshot(obj, function), view, options), timeout)
@@ -120,7 +125,11 @@ def check(obj: Any, target: Any = None, *, function: str | None = None) -> Repor
         Without one, thread bindings imply a GPU with 1,024 threads and 48 KiB of shared memory.
     :param function: check only this function of a module.
 
-    >>> print(tedd.check(schedule, "cuda"))  # doctest: +SKIP
+    >>> print(tedd.check(sch, "llvm"))
+    No findings.
+    >>> print(tedd.check(sch, "cuda"))
+    error [unbound-stage] in main
+      C in main is bound to no thread, ...
     """
     device = read_device(target)
     schedules = _schedules(*opened(obj, function))
@@ -159,10 +168,10 @@ def diff(
     :param function: the function to read from each module.
     :param fold: whether unchanged stretches are folded. By default, long ones are.
 
-    >>> before = tedd.snapshot(s)  # doctest: +SKIP
-    >>> s[C].split(C.op.axis[0], factor=32)  # doctest: +SKIP
-    >>> print(tedd.diff(before, s))  # doctest: +SKIP
-    C: i (1024) split into i.outer (32) x i.inner (32)
+    >>> before = tedd.snapshot(sch)
+    >>> outer, inner = sch.split(i, [None, 32])
+    >>> print(tedd.diff(before, sch))
+    C: i (1024) split into i_0 (32) x i_1 (32)
     """
     from tedd.views.diff.view import DiffView
 
@@ -191,9 +200,8 @@ def weights(
     Constants are read from the model, and parameters from `params`. A parameter that `num_input`
     marks is left out unless `params` has it, since the model holds no data for it.
 
-    >>> arrays = tedd.weights(mod, params)  # doctest: +SKIP
-    >>> [arrays[w.name].shape for w in tedd.snapshot(mod, params=params).weights]  # doctest: +SKIP
-    [(6, 3, 7, 7), (6,)]
+    >>> {name: array.shape for name, array in tedd.weights(model, params).items()}
+    {'weight': (6, 3, 7, 7), 'bias': (6, 1, 1)}
     """
     from tedd.readers.weights import read_weights
 

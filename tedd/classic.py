@@ -17,7 +17,7 @@ def viz_schedule_tree(
     of an SVG file. `dot_file_path` names a file for the DOT text, which is returned if
     `output_dot_string` is set.
 
-    >>> tedd.viz_schedule_tree(s, dot_file_path="tree.dot")  # doctest: +SKIP
+    >>> tedd.viz_schedule_tree(s, dot_file_path="tree.dot")
     """
     return _output(sch, "tree", show_svg, dot_file_path, output_dot_string)
 
@@ -27,7 +27,13 @@ def viz_itervar_relationship_graph(
 ) -> str | None:
     """Draw how each stage's loops were made from its axes. Arguments as `viz_schedule_tree`.
 
-    >>> tedd.viz_itervar_relationship_graph(s, show_svg=True)  # doctest: +SKIP
+    >>> outer, inner = s[C].split(C.op.axis[0], factor=32)
+    >>> tedd.viz_itervar_relationship_graph(s, show_svg=True)
+    C:
+      i (1024) -> i.outer (32), i.inner (32)  # split factor=32
+      loops: i.outer (32), i.inner (32)
+    <BLANKLINE>
+    The picture is in ...figure.svg
     """
     return _output(sch, "itervars", show_svg, dot_file_path, output_dot_string)
 
@@ -37,7 +43,8 @@ def viz_dataflow_graph(
 ) -> str | None:
     """Draw which stage writes and reads each tensor. Arguments as `viz_schedule_tree`.
 
-    >>> dot = tedd.viz_dataflow_graph(s, output_dot_string=True)  # doctest: +SKIP
+    >>> tedd.viz_dataflow_graph(s, output_dot_string=True).startswith("digraph")
+    True
     """
     return _output(sch, "dataflow", show_svg, dot_file_path, output_dot_string)
 
@@ -48,7 +55,8 @@ def dump_json(sch: Any, need_range: bool = True) -> str:
     `need_range` waits for TVM's bound inference however many stages there are; without it, a TE
     schedule's ranges are left out.
 
-    >>> json.loads(tedd.dump_json(s))["stages"][0]["name"]  # doctest: +SKIP
+    >>> import json
+    >>> json.loads(tedd.dump_json(s))["stages"][0]["name"]
     'A'
     """
     return _schedule(sch, ranges=bool(need_range)).to_json()

@@ -22,8 +22,8 @@ _SUFFIXES = (".dot", ".svg", ".png", ".pdf", ".html", ".txt")
 class Figure:
     """A picture that displays itself in a notebook, prints as text and saves to a file.
 
-    >>> fig = tedd.draw(schedule, "dataflow")  # doctest: +SKIP
-    >>> fig.save("dataflow.svg")  # doctest: +SKIP
+    >>> figure = tedd.draw(sch, "dataflow")
+    >>> figure.save("dataflow.svg")
     """
 
     def __init__(self, view: View, timeout: float | None = None) -> None:
@@ -72,7 +72,8 @@ class Figure:
     def explore(self) -> None:
         """Show the page: in a notebook's output, or else in the browser.
 
-        >>> tedd.draw(model).explore()  # doctest: +SKIP
+        >>> tedd.draw(model).explore()
+        The page is in ...page.html
         """
         from tedd.render.display import explore
 
@@ -118,7 +119,10 @@ class Figure:
 class Diff(Figure):
     """Two programs side by side. It prints as the list of `changes`.
 
-    >>> [change.kind for change in tedd.diff(before, after).changes]  # doctest: +SKIP
+    >>> before = tedd.snapshot(sch)
+    >>> outer, inner = sch.split(i, [None, 32])
+    >>> sch.vectorize(inner)
+    >>> [change.kind for change in tedd.diff(before, sch).changes]
     ['split', 'vectorized']
     """
 

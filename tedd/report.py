@@ -14,9 +14,11 @@ _WIDTH = 96
 class Report(tuple[Finding, ...]):
     """A sequence of findings, errors first, that prints as a report.
 
-    >>> report = tedd.check(schedule, "cuda")  # doctest: +SKIP
-    >>> [finding.code for finding in report if finding.severity == "error"]  # doctest: +SKIP
-    ['shared-memory']
+    >>> outer, inner = sch.split(i, [None, 512])
+    >>> sch.bind(inner, "threadIdx.x")
+    >>> report = tedd.check(sch, "cuda -max_threads_per_block=256")
+    >>> [(finding.severity, finding.code) for finding in report]
+    [('error', 'too-many-threads')]
     """
 
     __slots__ = ()

@@ -38,10 +38,11 @@ class Trace(TraceData):
 
     :param target: as in `tedd.check`, for the findings of the steps.
 
-    >>> with tedd.Trace() as trace:  # doctest: +SKIP
-    ...     outer, inner = s[C].split(C.op.axis[0], factor=32)
-    ...     tvm.lower(s, [A, B, C])
-    >>> print(trace)  # doctest: +SKIP
+    >>> with tedd.Trace() as trace:
+    ...     outer, inner = sch.split(i, [None, 32])
+    ...     sch.parallel(outer)
+    >>> [step.name for step in trace.steps]
+    ['split', 'parallel']
     """
 
     def __init__(self, target: Any = None) -> None:
@@ -85,8 +86,11 @@ class Trace(TraceData):
 
         Its changes are those since the schedule, or the model, that was last added.
 
-        >>> trace.add(mod, "imported")  # doctest: +SKIP
-        >>> trace.add(my_rewrite(mod), "rewritten")  # doctest: +SKIP
+        >>> trace = tedd.Trace()
+        >>> trace.add(model, "imported")
+        >>> trace.add(relax.transform.LegalizeOps()(model), "legalized")
+        >>> trace.steps[1].changed_functions
+        ('main', 'add', 'conv2d')
         """
         if not isinstance(name, str):
             raise InputTypeError(f"a step's name is a string, not {type(name).__name__}")
@@ -111,7 +115,12 @@ class Trace(TraceData):
         :param initial: the module or PrimFunc that a TensorIR schedule was made from.
         :param target: as in `tedd.check`. A database's records name their own.
 
-        >>> print(tedd.Trace.replay(sch, initial=mod))  # doctest: +SKIP
+        >>> outer, inner = sch.split(i, [None, 32])
+        >>> print(tedd.Trace.replay(sch, initial=func))
+        -- schedule 1 (main)
+        0  split(loop=i, factors=[None, 32], ...)
+               C: i (1024) split into i_0 (32) x i_1 (32)
+        1 step.
         """
         trace = cls(target)
         if not isinstance(sch, str | os.PathLike):

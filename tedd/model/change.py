@@ -7,9 +7,11 @@ from dataclasses import dataclass
 class Change:
     """Something that happened to a program, in the compiler's terms.
 
-    >>> change = tedd.diff(before, after).changes[0]  # doctest: +SKIP
-    >>> change.kind, change.message  # doctest: +SKIP
-    ('split', 'C: i (1024) split into i.outer (32) x i.inner (32)')
+    >>> before = tedd.snapshot(sch)
+    >>> outer, inner = sch.split(i, [None, 32])
+    >>> (change,) = tedd.diff(before, sch).changes
+    >>> change.kind, change.message
+    ('split', 'C: i (1024) split into i_0 (32) x i_1 (32)')
     """
 
     kind: str

@@ -18,8 +18,8 @@ from tedd.snapshots.schedule import Schedule, public_schedule
 class Graph(GraphData):
     """A model as tedd read it. It holds no TVM object and no weight data.
 
-    >>> graph = tedd.snapshot(mod, params=params)  # doctest: +SKIP
-    >>> [node.op for node in graph.children("data")]  # doctest: +SKIP
+    >>> graph = tedd.snapshot(model, params=params)
+    >>> [node.op for node in graph.children("data")]
     ['nn.conv2d']
     """
 
@@ -50,8 +50,9 @@ class Graph(GraphData):
     def weights_of(self, node: NodeKey) -> tuple[Value, ...]:
         """The weights that a node or layer uses.
 
-        >>> [(w.role, w.shape) for w in layers.weights_of("conv2d_bias")]  # doctest: +SKIP
-        [('weight', (6, 3, 7, 7)), ('bias', (6,))]
+        >>> layers = tedd.snapshot(model, params=params).layers()
+        >>> [(w.role, w.shape) for w in layers.weights_of("conv2d_bias")]
+        [('weight', (6, 3, 7, 7)), ('bias', (6, 1, 1))]
         """
         used = [*self.parents(node), *self.parts(node)]
         return tuple(self._weight_at[n.index] for n in used if n.index in self._weight_at)
@@ -73,7 +74,8 @@ class Graph(GraphData):
     def with_aliases(self, inputs: Sequence[str] = (), outputs: Sequence[str] = ()) -> "Graph":
         """A copy whose inputs and outputs go by other names; `find` knows both.
 
-        >>> graph.with_aliases(["image"], ["logits"]).outputs[0].name  # doctest: +SKIP
+        >>> graph = tedd.snapshot(model, params=params)
+        >>> graph.with_aliases(["image"], ["logits"]).outputs[0].name
         'logits'
         """
         check_aliases(self, inputs, outputs)
@@ -86,9 +88,9 @@ class Graph(GraphData):
     def layers(self) -> "Graph":
         """The graph with each convolution, dense layer and the like merged into one node.
 
-        >>> layers = graph.layers()  # doctest: +SKIP
-        >>> [part.op for part in layers.parts("conv2d_bias")]  # doctest: +SKIP
-        ['nn.conv2d', 'nn.bias_add']
+        >>> layers = tedd.snapshot(model, params=params).layers()
+        >>> [part.op for part in layers.parts("conv2d_bias")]
+        ['nn.conv2d', 'add']
         """
         return self._layers
 

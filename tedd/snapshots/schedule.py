@@ -15,8 +15,7 @@ class Schedule(ScheduleData):
     Stages are in program order. One that is attached to a loop runs before the rest of that
     loop's body if it comes before the loop's owner in `stages`, and after it otherwise.
 
-    >>> snap = tedd.snapshot(schedule)  # doctest: +SKIP
-    >>> [stage.name for stage in snap.stages]  # doctest: +SKIP
+    >>> [stage.name for stage in tedd.snapshot(sch).stages]
     ['A', 'B', 'C']
     """
 

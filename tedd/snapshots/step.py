@@ -18,9 +18,11 @@ from tedd.snapshots.schedule import Schedule
 class Step(StepData):
     """One primitive, one pass, or one object that was added by hand.
 
-    >>> step = trace.steps[0]  # doctest: +SKIP
-    >>> step.name, [change.message for change in step.changes]  # doctest: +SKIP
-    ('split', ['C: i (1024) split into i.outer (32) x i.inner (32)'])
+    >>> with tedd.Trace() as trace:
+    ...     outer, inner = sch.split(i, [None, 32])
+    >>> step = trace.steps[0]
+    >>> step.name, [change.message for change in step.changes]
+    ('split', ['C: i (1024) split into i_0 (32) x i_1 (32)'])
     """
 
     @cached_property

@@ -33,8 +33,8 @@ _ITEM = re.compile(r"(def|type|extern)\b")
 def read_relay_text(text: str, function: str | None = None) -> GraphData:
     """The graph of one function of a module's text, or of a bare function or expression.
 
-    >>> read_relay_text("fn (%x: float32) { exp(%x) }").inspect()["ops"]
-    {'exp': 1}
+    >>> [node.op for node in read_relay_text("fn (%x: float32) { exp(%x) }").nodes]
+    ['input', 'exp']
     """
     text = _COLOUR.sub("", text.removeprefix("\ufeff").replace("\r\n", "\n"))
     section = _METADATA.search(text)
