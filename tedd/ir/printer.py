@@ -1,0 +1,235 @@
+"""How a program is written: like Python, with the fewest parentheses that keep the tree.
+
+TVM's own printer changes with each release, recurses, and wraps each constant in its dtype.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from tedd.ir import grammar as ir
+from tedd.ir.dtypes import is_boolean, is_integer
+from tedd.ir.lengths import Length, as_expr, combined, constant
+from tedd.ir.node import bottom_up
+from tedd.ir.walks import descend, nested
+
+Renames = Mapping[ir.Var, str]
+"""How to write the variables whose own names would be ambiguous."""
+
+_Printed = tuple[str, int]
+"""An expression's text, and the precedence of its outermost operator."""
+
+_OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_XOR, _BIT_AND, _SHIFT, _SUM, _PRODUCT, _SIGN = range(11)
+_ATOM = _SIGN + 1
+
+_INFIX: dict[str, tuple[str, int]] = {
+    "Or": ("or", _OR),
+    "And": ("and", _AND),
+    "EQ": ("==", _COMPARE),
+    "NE": ("!=", _COMPARE),
+    "LT": ("<", _COMPARE),
+    "LE": ("<=", _COMPARE),
+    "GT": (">", _COMPARE),
+    "GE": (">=", _COMPARE),
+    "BitwiseOr": ("|", _BIT_OR),
+    "BitwiseXor": ("^", _BIT_XOR),
+    "BitwiseAnd": ("&", _BIT_AND),
+    "LShift": ("<<", _SHIFT),
+    "RShift": (">>", _SHIFT),
+    "Add": ("+", _SUM),
+    "Sub": ("-", _SUM),
+    "Mul": ("*", _PRODUCT),
+    "Div": ("/", _PRODUCT),
+    "FloorDiv": ("//", _PRODUCT),
+    "FloorMod": ("%", _PRODUCT),
+}
+# Integer Div and Mod round towards zero, which none of /, // and % says.
+_CALLED = {"Div": "truncdiv", "Mod": "truncmod", "Min": "min", "Max": "max"}
+_REDUCERS = {"Add": "sum", "Mul": "prod", "Min": "min", "Max": "max", "And": "all", "Or": "any"}
+
+# An expression that shares its parts can be exponentially longer as text than in memory.
+_LONGEST = 20_000
+
+
+def text_of(value: Length, renames: Renames | None = None) -> str:
+    return Printer(renames).text(value)
+
+
+def size_of(value: Length) -> int | str:
+    """A constant as a number, and anything else as text."""
+    number = constant(value)
+    return text_of(value) if number is None else number
+
+
+class Printer:
+    """Prints each distinct node once, however often it is asked for."""
+
+    def __init__(self, renames: Renames | None = None) -> None:
+        self._renames = renames or {}
+        self._known: dict[ir.Expr, _Printed] = {}
+
+    def text(self, value: Length) -> str:
+        if isinstance(value, int):
+            return str(value)
+        known = self._known
+        if value not in known:
+            for expr in bottom_up([value], _printed_parts, known):
+                text, precedence = self._printed(expr)
+                known[expr] = text if len(text) <= _LONGEST else text[:_LONGEST] + "…", precedence
+        return known[value][0]
+
+    def subscript(self, indices: Iterable[ir.Expr]) -> str:
+        return f"[{self._listed(indices) or '()'}]"
+
+    def slices(self, spans: Iterable[ir.Span]) -> str:
+        """Such as "[vi, 0:16]"."""
+        texts = (self._listed(_ends(span), ":") for span in spans)
+        return f"[{', '.join(texts) or '()'}]"
+
+    def line(self, stmt: ir.Stmt) -> str:
+        """One statement, without those nested in it."""
+        match stmt:
+            case ir.Store(buffer, indices, value):
+                return f"{buffer.name}{self.subscript(indices)} = {self.text(value)}"
+            case ir.Evaluate(value) | ir.Unknown(value):
+                return self.text(value)
+            case ir.Let(var, value):
+                return f"{self.text(var)} = {self.text(value)}"
+            case ir.For():
+                return self._loop(stmt)
+            case ir.Allocate(buffer, spans):
+                held = self.slices(spans) if spans else f"[{self._listed(buffer.shape)}]"
+                return f"allocate {buffer.name}: {buffer.dtype}{held} in {buffer.scope}"
+            case ir.Declare(buffer):
+                return f"declare {buffer.name}: {buffer.dtype}[{self._listed(buffer.shape)}]"
+            case ir.Attr(key, _, value):
+                return f"{key} = {self.text(value)}"
+            case ir.If(condition) | ir.While(condition) | ir.Assert(condition):
+                return f"{type(stmt).__name__.lower()} {self.text(condition)}"
+            case ir.Jump(word, result):
+                return word if result is None else f"{word} {self.text(result)}"
+            case ir.Block(name):
+                return f"block {name}"
+        return type(stmt).__name__.lower()
+
+    def body(self, body: ir.Statements) -> str:
+        """The statements at any depth, one a line. Declarations are left out."""
+        found = [pair for pair in descend(body) if not isinstance(pair[0], ir.Declare)]
+        hidden = _hidden_loops(found)
+        printer = Printer({**self._renames, **hidden}) if hidden else self
+        return "\n".join(
+            "  " * depth + printer.line(stmt) + ":" * bool(nested(stmt)) for stmt, depth in found
+        )
+
+    def _loop(self, loop: ir.For) -> str:
+        start, extent = loop.span.start, loop.span.extent
+        ends = [extent] if constant(start) == 0 else [start, _end(loop.span)]
+        step = "" if loop.step is None else f", step={self.text(loop.step)}"
+        style = loop.thread or loop.style
+        return f"for {self.text(loop.var)} in {style}({self._listed(ends)}{step})"
+
+    def _printed(self, expr: ir.Expr) -> _Printed:
+        """One node, whose parts are known."""
+        if isinstance(expr, ir.Binary):
+            return self._binary(expr)
+        if isinstance(expr, ir.Int):
+            text = str(bool(expr.value) if is_boolean(expr.dtype) else expr.value)
+            return text, _SIGN if expr.value < 0 else _ATOM
+        if isinstance(expr, ir.Float):
+            return expr.text, _SIGN if expr.text.startswith("-") else _ATOM
+        if isinstance(expr, ir.Unary) and expr.op != "Cast":
+            sign, precedence = ("not ", _NOT) if expr.op == "Not" else ("~", _SIGN)
+            return sign + self._operand(expr.a, precedence), precedence
+        return self._atom(expr), _ATOM
+
+    def _binary(self, expr: ir.Binary) -> _Printed:
+        if expr.op not in _INFIX or (expr.op == "Div" and is_integer(expr.dtype)):
+            return f"{_CALLED[expr.op]}({self._listed(expr.operands)})", _ATOM
+        symbol, precedence = _INFIX[expr.op]
+        # Python would read a < b < c as a chain.
+        left = self._operand(expr.a, precedence + (precedence == _COMPARE))
+        return f"{left} {symbol} {self._operand(expr.b, precedence + 1)}", precedence
+
+    def _atom(self, expr: ir.Expr) -> str:
+        match expr:
+            case ir.Var():
+                return self._renames.get(expr, expr.name)
+            case ir.Load():
+                return expr.buffer.name + self.subscript(expr.indices)
+            case ir.Call(name) | ir.Unary(dtype=name):
+                return f"{name}({self._listed(expr.operands)})"
+            case ir.Reduce():
+                return self._reduction(expr)
+            case ir.Text(value, quoted):
+                return f'"{value}"' if quoted else value
+            case ir.Buffer(name):
+                return name
+            case ir.Region(buffer, spans):
+                return buffer.name + self.slices(spans)
+            case ir.Entry(key, held):
+                return f"{key} = {self.text(held)}"
+            case ir.Items(items):
+                is_map = bool(items) and isinstance(items[0], ir.Entry)
+                return f"{{{self._listed(items)}}}" if is_map else f"[{self._listed(items)}]"
+            case ir.Opaque(kind, text):
+                return text or f"<{kind}>"
+        return f"{type(expr).__name__.lower()}({self._listed(expr.operands)})"
+
+    def _reduction(self, expr: ir.Reduce) -> str:
+        arguments = [self._tupled(expr.sources), f"axis={self._tupled([a.var for a in expr.axes])}"]
+        if constant(expr.condition) != 1:
+            arguments.append(f"where={self.text(expr.condition)}")
+        if expr.init:
+            arguments.append(f"init={self._tupled(expr.init)}")
+        name = _reducer_name(expr)
+        if name is None:
+            lhs, rhs, result = map(self._tupled, (expr.lhs, expr.rhs, expr.result))
+            arguments.append(f"by=lambda {lhs}, {rhs}: {result}")
+            arguments.append(f"start={self._tupled(expr.identity)}")
+        return f"{name or 'reduce'}({', '.join(arguments)})"
+
+    def _operand(self, expr: ir.Expr, least: int) -> str:
+        text, precedence = self._known[expr]
+        return text if precedence >= least else f"({text})"
+
+    def _listed(self, exprs: Iterable[ir.Expr], separator: str = ", ") -> str:
+        return separator.join(map(self.text, exprs))
+
+    def _tupled(self, exprs: Sequence[ir.Expr]) -> str:
+        return self.text(exprs[0]) if len(exprs) == 1 else f"({self._listed(exprs)})"
+
+
+def _printed_parts(expr: ir.Expr) -> Sequence[ir.Expr]:
+    if type(expr) is ir.Reduce:
+        return *expr.operands, *expr.lhs, *expr.rhs, *expr.result, *expr.identity
+    if type(expr) is ir.Region:
+        return [end for span in expr.spans for end in _ends(span)]
+    return () if type(expr) is ir.Opaque else expr.operands
+
+
+def _ends(span: ir.Span) -> list[ir.Expr]:
+    return [span.start] if constant(span.extent) == 1 else [span.start, _end(span)]
+
+
+def _end(span: ir.Span) -> ir.Expr:
+    return as_expr(combined("Add", span.start, span.extent))
+
+
+def _reducer_name(expr: ir.Reduce) -> str | None:
+    """The name of a reducer that is just one operator."""
+    match expr.result:
+        case [ir.Binary(op, a, b)] if {a, b} == {*expr.lhs, *expr.rhs}:
+            return _REDUCERS.get(op)
+    return None
+
+
+def _hidden_loops(statements: list[tuple[ir.Stmt, int]]) -> Renames:
+    """A name with primes for each loop that an inner one of the same name hides."""
+    primes: dict[ir.Var, int] = {}
+    around: list[tuple[int, ir.Var]] = []
+    for stmt, depth in statements:
+        around = [(level, var) for level, var in around if level < depth]
+        if isinstance(stmt, ir.For):
+            namesakes = [var for _, var in around if var.name == stmt.var.name and var != stmt.var]
+            for count, var in enumerate(reversed(namesakes), 1):
+                primes[var] = max(primes.get(var, 0), count)
+            around.append((depth, stmt.var))
+    return {var: var.name + "'" * count for var, count in primes.items()}

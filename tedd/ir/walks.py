@@ -1,0 +1,83 @@
+"""Going through expressions and statements, with no recursion."""
+
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
+from tedd.ir import grammar as ir
+from tedd.ir.node import bottom_up
+
+_operands = attrgetter("operands")
+
+
+def inner_first(exprs: Iterable[ir.Expr]) -> list[ir.Expr]:
+    """The distinct nodes of `exprs`, each after its operands: the order of evaluation."""
+    return bottom_up(exprs, _operands)
+
+
+def walk(*exprs: ir.Expr) -> Iterator[ir.Expr]:
+    """The distinct nodes of `exprs`, in reading order."""
+    seen = set()
+    pending = list(exprs)[::-1]
+    while pending:
+        expr = pending.pop()
+        if expr not in seen:
+            seen.add(expr)
+            pending += expr.operands[::-1]
+            yield expr
+
+
+def variables(*exprs: ir.Expr) -> list[ir.Var]:
+    """The distinct variables of `exprs`, in reading order."""
+    return [expr for expr in walk(*exprs) if isinstance(expr, ir.Var)]
+
+
+def calls(name: str, *exprs: ir.Expr) -> bool:
+    """Whether `exprs` call the intrinsic `name`."""
+    return any(isinstance(expr, ir.Call) and expr.name == name for expr in walk(*exprs))
+
+
+def nested(stmt: ir.Stmt) -> ir.Statements:
+    """The statements that stand one level inside `stmt`."""
+    if isinstance(stmt, ir.Block):
+        return stmt.init + stmt.body
+    holds = isinstance(stmt, ir.For | ir.If | ir.Else | ir.While | ir.Attr | ir.Unknown)
+    return stmt.body if holds else ()  # type: ignore[attr-defined]
+
+
+def following(stmt: ir.Stmt) -> ir.Statements:
+    """The statements that `stmt` holds, but which stand after it at its own level."""
+    if isinstance(stmt, ir.If):
+        return (stmt.otherwise,) if stmt.otherwise else ()
+    return stmt.body if isinstance(stmt, ir.Scope) else ()
+
+
+def descend(body: ir.Statements) -> Iterator[tuple[ir.Stmt, int]]:
+    """Each statement in program order, with its depth. A scope is seen through."""
+    pending = [(stmt, 0) for stmt in reversed(body)]
+    while pending:
+        stmt, depth = pending.pop()
+        if not isinstance(stmt, ir.Scope):
+            yield stmt, depth
+        pending += [(part, depth) for part in reversed(following(stmt))]
+        pending += [(part, depth + 1) for part in reversed(nested(stmt))]
+
+
+def evaluated(stmt: ir.Stmt) -> list[ir.Expr]:
+    """The expressions that a statement itself evaluates, its main one first."""
+    found: tuple[ir.Expr | None, ...] = ()
+    if isinstance(stmt, ir.Store):
+        found = stmt.value, *stmt.indices, stmt.mask
+    elif isinstance(stmt, ir.For):
+        found = stmt.span.start, stmt.span.extent, stmt.step
+    elif isinstance(stmt, ir.Block):
+        found = *(iterator.value for iterator in stmt.iterators), stmt.predicate
+    elif isinstance(stmt, ir.If | ir.While | ir.Assert):
+        found = (stmt.condition,)
+    elif isinstance(stmt, ir.Evaluate | ir.Let | ir.Attr | ir.Jump):
+        found = (stmt.value,)
+    return [expr for expr in found if expr is not None]
+
+
+def expressions(body: ir.Statements) -> list[ir.Expr]:
+    """What the statements of `body` evaluate, at any depth."""
+    return [expr for stmt, _ in descend(body) for expr in evaluated(stmt)]
