@@ -46,14 +46,14 @@ def _floor(sch: Any) -> str:
 
 def side_by_side() -> None:
     makers = (workloads.matmul, workloads.conv2d_hwcn, workloads.winograd)
-    given = {make.__name__: make() for make in makers}
+    # The original finds no ranges unless the schedule is normalized, so that is what both get.
+    given = {make.__name__: make().normalize() for make in makers}
     for work, theirs, ours, target in (
         ("tree to DOT", partial(_tree, original), partial(_tree, tedd), 10),
         ("three views to DOT", _their_views, _our_views, 25),
         ("tree to SVG", _their_svg, partial(_drawn, view="tree", form="svg"), 5),
     ):
-        # The original finds no ranges unless the schedule is normalized, which is not timed.
-        rivals = [(partial(theirs, s.normalize()), partial(ours, s)) for s in given.values()]
+        rivals = [(partial(theirs, s), partial(ours, s)) for s in given.values()]
         times = [seconds(*pair, rounds=7) for pair in rivals]
         for name, pair in zip(given, times, strict=True):
             report_speedup(f"  {name}, {work}", *pair, None)
@@ -63,7 +63,7 @@ def side_by_side() -> None:
         floor, ours = seconds(partial(_floor, sch), partial(_tree, tedd, sch), rounds=15)
         detail = f"{floor * 1e3:.1f} ms -> {ours * 1e3:.1f} ms"
         report(f"  {name}, tree to DOT, over its floor", f"{ours / floor:.1f}x", "", None, detail)
-    splits = workloads.splits(50)
+    splits = workloads.splits(50).normalize()
     pair = seconds(partial(_tree, original, splits), partial(_tree, tedd, splits), rounds=3)
     report_speedup("one stage with 50 splits, to DOT", *pair, 100)
 

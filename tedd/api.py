@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tedd.analysis.checks import findings_of
+from tedd.analysis.checks.rules import findings_of
 from tedd.analysis.nest import Nest
 from tedd.base.files import StrPath
 from tedd.base.gc_pause import gc_paused
@@ -12,7 +12,7 @@ from tedd.figure import Diff, Figure
 from tedd.loading.objects import opened, take_snapshot
 from tedd.model.finding import SEVERITIES, Finding
 from tedd.model.schedule import ScheduleData
-from tedd.readers.kinds import is_live
+from tedd.readers.kinds import is_live, kind_of
 from tedd.readers.live import read_kernels
 from tedd.readers.target import read_device
 from tedd.report import Report
@@ -49,8 +49,8 @@ def snapshot(
         that no other calls.
     :param ranges: for TE, True waits for TVM's bound inference even past 200 stages, and False
         leaves ranges out.
-    :param lower: for TE, also run the lowering step that reveals rolling buffers and store
-        predicates.
+    :param lower: also keep the program as TVM lowers it. For TE, that reveals rolling buffers
+        and store predicates.
     :param initial: for a TensorIR schedule, the module that it began from. Its trace is then
         replayed, which gives each loop's exact history.
     :param params: for a graph, the names of the inputs that are weights; a dict of them will do.
@@ -144,7 +144,7 @@ def _schedules(obj: Any, function: str | None) -> list[ScheduleData]:
         kernels = read_kernels(obj)
         if kernels is not None:
             return kernels
-    snap = snapshot(obj, function, lower=True)
+    snap = snapshot(obj, function, lower=_is_te(obj))
     return [snap] if isinstance(snap, Schedule) else list(snap.kernels.values())
 
 
@@ -180,7 +180,7 @@ def diff(
         snapshot(obj, function) if isinstance(obj, os.PathLike) else obj for obj in (before, after)
     )
     lower = _may_lower(before) and _may_lower(after)
-    old, new = (snapshot(obj, function, lower=lower) for obj in (before, after))
+    old, new = (snapshot(obj, function, lower=lower and _is_te(obj)) for obj in (before, after))
     with gc_paused():
         return Diff(DiffView(old, new, view, options), timeout)
 
@@ -188,8 +188,14 @@ def diff(
 def _may_lower(obj: Any) -> bool:
     """Lowering reveals more of a TE schedule, which must not pass for a change from a snapshot."""
     if isinstance(obj, ScheduleData):
-        return any(stage.predicate or "rolling buffer" in stage.annotations for stage in obj.stages)
+        shows = (s.predicate or "rolling_buffer" in s.annotation_kinds for s in obj.stages)
+        return obj.lowered is not None or any(shows)
     return True
+
+
+def _is_te(obj: Any) -> bool:
+    """Only of a TE schedule does lowering reveal something to the checks and the diffs."""
+    return is_live(obj) and kind_of(obj) == "te schedule"
 
 
 def weights(

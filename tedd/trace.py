@@ -14,6 +14,7 @@ from tedd.formats.trace_json import trace_text
 from tedd.loading.inputs import open_database
 from tedd.loading.objects import take_snapshot
 from tedd.model.graph import GraphData
+from tedd.model.schedule import ScheduleData
 from tedd.model.trace import UNNAMED, Snapshot, State, StoredState, TraceData
 from tedd.readers.installed import has_tvm
 from tedd.readers.kinds import is_live, kind_of
@@ -202,6 +203,8 @@ def _by_snapshots(state: State) -> State:
 
 
 def _digest(content: Snapshot | str) -> str:
+    if isinstance(content, ScheduleData):
+        content = replace(content, lowered=None)
     text = (
         content
         if isinstance(content, str)

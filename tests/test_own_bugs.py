@@ -5,7 +5,7 @@ import importlib
 import pytest
 
 import tedd
-from tedd.cli import main
+from tedd.cli.main import main
 from tedd.errors import BugWarning, LimitError
 from tests.support import ROOT
 
@@ -34,7 +34,7 @@ def kernels():
 
 
 def opaque(mod):
-    from tedd.readers.tensorir.versions import find_pass
+    from tedd.readers.versions import find_pass
 
     return find_pass("ConvertBlocksToOpaque")(mod)
 
@@ -71,7 +71,7 @@ def test_the_kernel_of_a_model(plant):
     )
     with builder.function("main", [x]):
         builder.emit_func_output(builder.emit_te(topi.negative, x))
-    plant("readers.relax", "_read_kernel")
+    plant("readers.tensorir.reader", "read_primfunc")
     with raised():
         tedd.snapshot(builder.get())
 
@@ -163,3 +163,25 @@ def test_a_refusal_while_recording_only_leaves_a_note(plant):
     with tedd.Trace() as trace:
         opaque(mod)
     assert "Steps may be missing" in str(trace) and "bug in tedd" not in str(trace)
+
+
+@pytest.mark.tvm
+@pytest.mark.parametrize("name", ["find_pass", "lift_function"])
+@pytest.mark.parametrize("case", ["gpu_matmul", "split_with_tail"])
+def test_compacting_and_lowering(plant, name, case):
+    from tests.cases import tensorir
+
+    sch = getattr(tensorir, case)()
+    plant("readers.lowering.passes", name)
+    with raised():
+        tedd.snapshot(sch, lower=True)
+
+
+@pytest.mark.tvm
+def test_replaying_inside_tvms_callback(plant):
+    from tests.cases import tensorir
+
+    sch = tensorir.split_with_tail(seen := [])
+    plant("readers.tensorir.replay", "instruction_of")
+    with raised():
+        tedd.snapshot(sch, initial=seen[0])

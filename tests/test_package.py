@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 import shutil
 import subprocess
 import sys
@@ -36,12 +37,12 @@ def named_in(tree):
 
 
 def imported_by(module):
-    """Our modules that its imports run: those named, and the packages that it must enter."""
+    """Our modules that its imports run: those named, and each sub-package on the way."""
     for name in named_in(MODULES[module]):
         heads = [name[:length] for length in range(1, len(name) + 1)]
         run = [each for head in heads for each in (head, (*head, "__init__")) if each in MODULES]
         yield from run[-1:]
-        yield from (each for each in run[:-1] if each[:-1] != module[: len(each) - 1])
+        yield from (each for each in run[1:-1] if each != module)
 
 
 IMPORTS = [(module, other) for module in MODULES for other in imported_by(module)]
@@ -72,6 +73,24 @@ def test_no_circle_of_imports_between_modules_or_packages():
 def test_only_readers_and_recording_import_tvm():
     users = {m[1] for m, tree in MODULES.items() for n in named_in(tree) if n[0].startswith("tvm")}
     assert users == {"readers", "recording"}
+
+
+def type_names(tree):
+    """Its classes, at any depth, and its type aliases. A TypeVar is neither."""
+    yield from (node.name for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    for node in tree.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and "TypeVar(" not in ast.unparse(node):
+            name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+            if re.fullmatch(r"_?[A-Z]\w*[a-z]\w*", name):
+                yield name
+
+
+def test_no_two_classes_or_aliases_share_a_name():
+    homes = {}
+    for module, tree in MODULES.items():
+        for name in type_names(tree):
+            homes.setdefault(name, []).append("/".join(module))
+    assert {name: found for name, found in homes.items() if len(found) > 1} == {}
 
 
 def test_importing_loads_neither_tvm_nor_graphviz():

@@ -1,6 +1,7 @@
 """Texts and documents as the objects that users get, with no file in between."""
 
 from tedd.formats.graph_json import graph_from
+from tedd.formats.ir_json import nodes_in
 from tedd.loading.inputs import open_text
 from tedd.model.trace import TraceData
 from tedd.readers.relay_text.reader import read_relay_text
@@ -20,4 +21,4 @@ def relay_graph(text, function=None):
 
 
 def json_graph(document):
-    return public_graph(graph_from(document))
+    return public_graph(graph_from(document, nodes_in(document)))

@@ -16,7 +16,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tedd.formats import codec, trace_json
+from tedd.formats import codec, ir_json, trace_json
+from tedd.ir.node import IrNode
 from tedd.model.graph import GraphData, Node
 from tedd.model.schedule import (
     NAMED_ENDS,
@@ -35,6 +36,8 @@ PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", type(N
 
 
 def name_of(record: type) -> str:
+    if issubclass(record, IrNode):
+        return f"Ir{record.__name__}"
     return record.__name__.lstrip("_").removesuffix("Data")
 
 
@@ -81,11 +84,30 @@ class Definitions:
             if all(option in PLAIN for option in arguments):
                 return {"type": [PLAIN[option] for option in arguments]}
             return {"anyOf": list(map(self.of, arguments))}
+        if isinstance(annotation, type(IrNode)):
+            return {"type": "integer", "minimum": 0}
         if dataclasses.is_dataclass(annotation):
             return self._reference(annotation)
         if issubclass(annotation, enum.Enum):
             return {"enum": [member.value for member in annotation]}
         return {"type": PLAIN[annotation]}
+
+    def table(self) -> Schema:
+        """The rows of the IR. Where a node holds another, its row has that one's position."""
+        for name, kind in ir_json.NODE_TYPES.items():
+            schema = self.records[name_of(kind)] = closed_object()
+            add(schema, "type", {"const": name})
+            self._add_fields(kind, schema)
+        rows = [
+            {
+                "if": {"properties": {"type": {"const": name}}},
+                "then": {"$ref": f"#/$defs/{name_of(kind)}"},
+            }
+            for name, kind in ir_json.NODE_TYPES.items()
+        ]
+        named = {"required": ["type"], "properties": {"type": {"enum": list(ir_json.NODE_TYPES)}}}
+        self.records["Row"] = {"type": "object", **named, "allOf": rows}
+        return {"type": "array", "items": {"$ref": "#/$defs/Row"}}
 
     def _reference(self, record: type) -> Schema:
         if name_of(record) not in self.records:
@@ -113,6 +135,7 @@ class Definitions:
             add(schema, "type", {"const": name_of(record)})
         if record in ROOTS.values():
             add(schema, "format", {"const": codec.FORMAT})
+            add(schema, ir_json.KEY, self.table(), required=False)
         if record in (Stage, IterVar, Tensor, Relation):
             add(schema, "id", self.of(str))
         if record is IterVar:

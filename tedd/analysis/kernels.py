@@ -34,7 +34,7 @@ def launches(nest: Nest) -> list[Launch]:
         start = nest.launch.get(nest.innermost(number))
         if start is None or stage.placement in ("input", "inline"):
             continue
-        found[start].reduces |= "tvm_thread_allreduce(" in (stage.compute or "")
+        found[start].reduces |= stage.reduces_across_threads
         for n, tensor in enumerate(stage.outputs):
             buffer = tensor.same_buffer or (number, n)
             if tensor.scope.startswith("shared") and buffer not in found[start].shared:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tedd.analysis.changes.compare import changes_between
-from tedd.analysis.checks import findings_of
+from tedd.analysis.checks.rules import findings_of
 from tedd.analysis.nest import Nest
 from tedd.model.change import Change
 from tedd.model.device import Device

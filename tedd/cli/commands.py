@@ -44,7 +44,8 @@ def diff_command(paths: Sequence[str], options: Namespace) -> Answer:
     else:
         raise InputError(f"there is nothing to compare {paths[0]} with; name a second input")
     figure = diff(before, after, **_picture(options))
-    changes = as_json({"changes": [asdict(change) for change in figure.changes]})
+    keys = ("kind", "message", "before", "after")
+    changes = as_json({"changes": [{k: getattr(c, k) for k in keys} for c in figure.changes]})
     return Answer(figure, changes, about=counted(len(figure.changes), "change"))
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tedd.analysis.checks import findings_of
+from tedd.analysis.checks.rules import findings_of
 from tedd.analysis.nest import Nest
 from tedd.base.phrases import some
 from tedd.cli import terminal

@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from tedd.base import limits
+from tedd.base.phrases import counted
 from tedd.errors import InputError, LimitError
 
 FORMAT = 1
@@ -204,7 +205,7 @@ def _tuple_reader(items: tuple[Any, ...]) -> _Reader:
             read_item = _reader(items[0])
             return tuple([_within(n, read_item, item) for n, item in enumerate(data)])
         if len(data) != len(items):
-            raise _Mismatch(f"expected {len(items)} items, found {len(data)}")
+            raise _Mismatch(f"expected {counted(len(items), 'item')}, found {len(data)}")
         return tuple([_within(n, _reader(items[n]), item) for n, item in enumerate(data)])
 
     return read

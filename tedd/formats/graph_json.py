@@ -2,14 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from tedd.base import limits
+from tedd.base.phrases import counted
 from tedd.formats import codec
 from tedd.formats.codec import Document, refuse
+from tedd.formats.ir_json import IrWriter
 from tedd.formats.schedule_json import schedule_document, schedule_from
+from tedd.ir.node import IrNode
 from tedd.model.graph import GROUPS, LEAVES, GraphData, Node
 from tedd.model.graph_syntax import Syntax, Use
 from tedd.model.graph_type import Type
@@ -24,16 +27,19 @@ _INPUT_COUNTS = {
 
 
 def graph_text(graph: GraphData) -> str:
-    return json.dumps(graph_document(graph))
+    programs = IrWriter()
+    return json.dumps({**graph_document(graph, programs), **programs.table()})
 
 
-def graph_document(graph: GraphData) -> Document:
+def graph_document(graph: GraphData, programs: IrWriter) -> Document:
     plain = codec.encode(replace(graph, kernels={}))
     for holder in (plain, *plain["nodes"]):
         if "attrs" in holder:
             holder["attrs"] = _written(holder["attrs"])
     if graph.kernels:
-        plain["kernels"] = {name: schedule_document(s) for name, s in graph.kernels.items()}
+        plain["kernels"] = {
+            name: schedule_document(s, programs) for name, s in graph.kernels.items()
+        }
     return {"type": "Graph", "format": codec.FORMAT, **plain}
 
 
@@ -56,7 +62,7 @@ def _read(value: Any, depth: int = 0) -> Any:
     return {key: _read(item, depth + 1) for key, item in value.items()}
 
 
-def graph_from(document: Document, where: str = "") -> GraphData:
+def graph_from(document: Document, nodes: Sequence[IrNode], where: str = "") -> GraphData:
     """The Graph that a parsed document holds, which this consumes. Any rule broken raises."""
     if isinstance(document.get("nodes"), list):
         limits.limit_nodes(len(document["nodes"]), "the graph")
@@ -66,7 +72,9 @@ def graph_from(document: Document, where: str = "") -> GraphData:
         graph,
         nodes=tuple(replace(n, attrs=_read(n.attrs)) if n.attrs else n for n in graph.nodes),
         attrs=_read(graph.attrs),
-        kernels={name: schedule_from(k, f"{where}.kernels.{name}") for name, k in kernels.items()},
+        kernels={
+            name: schedule_from(k, nodes, f"{where}.kernels.{name}") for name, k in kernels.items()
+        },
     )
     validate(graph, where)
     return graph
@@ -181,6 +189,6 @@ def _validate_syntax(graph: GraphData, syntax: Syntax, where: str) -> None:
         check([("variable", parameter) for parameter in spelling.parameters], place)
         node = graph.nodes[spelling.node]
         if len(spelling.inputs) not in (0, len(node.inputs)):
-            refuse(f"{place}.inputs", f"expected {len(node.inputs)} items")
+            refuse(f"{place}.inputs", f"expected {counted(len(node.inputs), 'item')}")
         if len(spelling.results) not in (0, len(node.bodies)):
-            refuse(f"{place}.results", f"expected {len(node.bodies)} items")
+            refuse(f"{place}.results", f"expected {counted(len(node.bodies), 'item')}")

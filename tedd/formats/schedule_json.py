@@ -2,13 +2,18 @@
 
 import graphlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from tedd.base import limits
+from tedd.base.phrases import counted
 from tedd.formats import codec
 from tedd.formats.classic_json import upgrade_classic
 from tedd.formats.codec import Document, refuse
+from tedd.formats.ir_json import IrWriter, function_at
+from tedd.formats.worded_json import with_typed_fields
+from tedd.ir.node import IrNode
 from tedd.model.schedule import (
     NAMED_ENDS,
     IterVar,
@@ -22,14 +27,21 @@ from tedd.model.schedule import (
 )
 
 _Key = TypeVar("_Key")
+_PROGRAMS = ("program", "lowered")
 
 
 def schedule_text(schedule: ScheduleData) -> str:
-    return json.dumps(schedule_document(schedule))
+    programs = IrWriter()
+    return json.dumps({**schedule_document(schedule, programs), **programs.table()})
 
 
-def schedule_document(schedule: ScheduleData) -> Document:
-    document = {"type": "Schedule", "format": codec.FORMAT, **codec.encode(schedule)}
+def schedule_document(schedule: ScheduleData, programs: IrWriter) -> Document:
+    """Its programs go into the table of the file."""
+    plain = codec.encode(replace(schedule, program=None, lowered=None))
+    document = {"type": "Schedule", "format": codec.FORMAT, **plain}
+    for key in _PROGRAMS:
+        if program := getattr(schedule, key):
+            document[key] = programs.add(program)
     document["stages"] = [
         _stage_document(stage, n, plain)
         for n, (stage, plain) in enumerate(zip(schedule.stages, document["stages"], strict=True))
@@ -68,7 +80,7 @@ def _range_text(itervar: IterVar) -> str:
     return f"range(min={'?' if itervar.min is None else itervar.min}, ext={itervar.extent})"
 
 
-def schedule_from(document: Document, where: str = "") -> ScheduleData:
+def schedule_from(document: Document, nodes: Sequence[IrNode], where: str = "") -> ScheduleData:
     """The Schedule that a parsed document holds, which this consumes. Any rule broken raises."""
     stages = codec.decode(tuple[dict[str, Any], ...], document.get("stages"), f"{where}.stages")
     limits.limit_nodes(len(stages), "the schedule")
@@ -79,14 +91,19 @@ def schedule_from(document: Document, where: str = "") -> ScheduleData:
         place = f"{where}.stages[{number}].relations"
         relations = codec.decode(tuple[dict[str, Any], ...], stage.get("relations", []), place)
         stage["relations"] = [_plain_relation(r, f"{place}[{n}]") for n, r in enumerate(relations)]
-    schedule = codec.decode(ScheduleData, document, where)
+    program, lowered = (
+        function_at(document.pop(k, None), nodes, f"{where}.{k}") for k in _PROGRAMS
+    )
+    schedule = replace(
+        codec.decode(ScheduleData, document, where), program=program, lowered=lowered
+    )
     _validate(schedule, where)
     for number, stage in enumerate(stages):
         for n, tensor in enumerate(stage.get("output_tensors", ())):
             if tensor.get("source", [number]) != [number]:
                 place = f"{where}.stages[{number}].output_tensors[{n}].source"
                 refuse(place, f"expected [{number}], the DOM path of the stage that lists it")
-    return schedule
+    return schedule if program else with_typed_fields(schedule)
 
 
 def _plain_relation(relation: Document, where: str) -> Document:
@@ -130,6 +147,8 @@ def _validate(schedule: ScheduleData, where: str) -> None:
             for path in relation.sources + relation.targets:
                 check(path, "itervars", f"{place}.relations[{n}]")
         _validate_accesses(stage, place)
+        if schedule.program and len(stage.annotation_kinds) != len(stage.annotations):
+            refuse(f"{place}.annotation_kinds", "expected one for each of the annotations")
     for n, kernel in enumerate(schedule.kernels):
         if not 0 <= kernel.stage[0] < len(stages):
             refuse(f"{where}.kernels[{n}].stage", f"there is no stage {kernel.stage[0]}")
@@ -142,7 +161,7 @@ def _validate_accesses(stage: Stage, place: str) -> None:
         ("writes", stage.writes, len(stage.outputs)),
     ):
         if len(accesses) not in (0, count):
-            refuse(f"{place}.{key}", f"expected {count} items, found {len(accesses)}")
+            refuse(f"{place}.{key}", f"expected {counted(count, 'item')}, found {len(accesses)}")
         if any(not 0 <= axis < len(stage.itervars) for a in accesses for axis in a.axes):
             refuse(f"{place}.{key}", "an axis is not one of the stage's itervars")
 

@@ -1,7 +1,8 @@
 """A trace as JSON: a chain of tables, so that whatever steps have in common is stored once.
 
 A step names two states by position, a state its functions, a function its snapshot, and a
-snapshot its parts. A part is one stage of a schedule or one node of a graph.
+snapshot its parts. A part is one stage of a schedule or one node of a graph. All
+programs share one table of the IR.
 """
 
 import json
@@ -14,7 +15,9 @@ from tedd.errors import LimitError
 from tedd.formats import codec
 from tedd.formats.codec import Document, refuse
 from tedd.formats.graph_json import graph_document, graph_from
+from tedd.formats.ir_json import IrWriter
 from tedd.formats.schedule_json import schedule_document, schedule_from
+from tedd.ir.node import IrNode
 from tedd.model.device import Device
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import Snapshot, Source, State, StepData, StepKind, StoredState, TraceData
@@ -76,16 +79,11 @@ def trace_text(steps: Sequence[StepData], notes: Sequence[str]) -> str:
     records = tuple(map(tables.step, steps))
     trace = _Trace(records, tuple(tables.states), tuple(tables.functions), (), (), tuple(notes))
     document = {"type": "Trace", "format": codec.FORMAT, **codec.encode(trace)}
+    document |= tables.programs.table()
     del document["snapshots"], document["parts"]
     # These two are text already, which is how equal entries were found.
     snapshots, parts = ",".join(tables.snapshots), ",".join(tables.parts)
     return f'{_compact(document)[:-1]},"snapshots":[{snapshots}],"parts":[{parts}]}}'
-
-
-def _document(snapshot: Snapshot) -> Document:
-    if isinstance(snapshot, ScheduleData):
-        return schedule_document(snapshot)
-    return graph_document(snapshot)
 
 
 def _compact(document: Document) -> str:
@@ -102,6 +100,7 @@ class _Tables:
         self.functions: dict[_Function, int] = {}
         self.snapshots: dict[str, int] = {}
         self.parts: dict[str, int] = {}
+        self.programs = IrWriter()
         self._revisions = {"": 0}
         self._written: dict[int, int] = {}
 
@@ -124,18 +123,21 @@ class _Tables:
         return _number(self.functions, _Function(name, revision, self._written[id(content)]))
 
     def _snapshot(self, snapshot: Snapshot) -> int:
-        document = _document(snapshot)
+        if isinstance(snapshot, ScheduleData):
+            document = schedule_document(snapshot, self.programs)
+        else:
+            document = graph_document(snapshot, self.programs)
         key = _PARTS[document["type"]]
         document[key] = [_number(self.parts, _compact(part)) for part in document[key]]
         return _number(self.snapshots, _compact(document))
 
 
-def trace_from(document: Document) -> TraceData:
+def trace_from(document: Document, nodes: Sequence[IrNode]) -> TraceData:
     """The steps and notes that a parsed document holds. Any rule broken raises."""
     if isinstance(document.get("steps"), list):
         limits.limit_nodes(len(document["steps"]), "the trace")
     trace = codec.decode(_Trace, document)
-    snapshots = _snapshots_from(trace)
+    snapshots = _snapshots_from(trace, nodes)
     contents = [_content(f, snapshots, f"functions[{n}]") for n, f in enumerate(trace.functions)]
     states = [
         _state_from(state, trace.functions, contents, f"states[{n}]")
@@ -147,7 +149,7 @@ def trace_from(document: Document) -> TraceData:
     return TraceData(steps, list(trace.notes))
 
 
-def _snapshots_from(trace: _Trace) -> list[Snapshot]:
+def _snapshots_from(trace: _Trace, nodes: Sequence[IrNode]) -> list[Snapshot]:
     sized = [(part, len(_compact(part))) for part in trace.parts]
     documents, total = [], 0
     for n, document in enumerate(trace.snapshots):
@@ -165,7 +167,9 @@ def _snapshots_from(trace: _Trace) -> list[Snapshot]:
             )
         documents.append({**document, key: [dict(part) for part, _ in parts]})
     return [
-        (schedule_from if each["type"] == "Schedule" else graph_from)(each, f"snapshots[{n}]")
+        (schedule_from if each["type"] == "Schedule" else graph_from)(
+            each, nodes, f"snapshots[{n}]"
+        )
         for n, each in enumerate(documents)
     ]
 

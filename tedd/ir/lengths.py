@@ -70,7 +70,8 @@ def _factored(factors: Iterable[Length]) -> tuple[Length, int]:
     number = 1
     for factor in map(length_of, factors):
         while isinstance(factor, ir.Binary) and factor.op == "Mul" and isinstance(factor.b, ir.Int):
-            factor, number = length_of(factor.a), number * factor.b.value
+            number *= factor.b.value
+            factor = length_of(factor.a)
         if isinstance(factor, int):
             number *= factor
         else:

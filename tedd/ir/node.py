@@ -102,7 +102,8 @@ def bottom_up(
     order: list[_Item] = []
     seen: set[_Item] = set()
     entered: list[_Item] = []
-    pending: list[_Item | None] = list(roots)[::-1]
+    pending: list[_Item | None] = [*roots]
+    pending.reverse()
     while pending:
         item = pending.pop()
         if item is None:

@@ -62,18 +62,19 @@ def size_of(value: Length) -> int | str:
 class Printer:
     """Prints each distinct node once, however often it is asked for."""
 
-    def __init__(self, renames: Renames | None = None) -> None:
+    def __init__(self, renames: Renames | None = None, longest: int = _LONGEST) -> None:
+        self._longest = longest
         self._renames = renames or {}
         self._known: dict[ir.Expr, _Printed] = {}
 
     def text(self, value: Length) -> str:
         if isinstance(value, int):
             return str(value)
-        known = self._known
+        known, longest = self._known, self._longest
         if value not in known:
             for expr in bottom_up([value], _printed_parts, known):
                 text, precedence = self._printed(expr)
-                known[expr] = text if len(text) <= _LONGEST else text[:_LONGEST] + "…", precedence
+                known[expr] = text if len(text) <= longest else text[:longest] + "…", precedence
         return known[value][0]
 
     def subscript(self, indices: Iterable[ir.Expr]) -> str:
@@ -114,7 +115,7 @@ class Printer:
         """The statements at any depth, one a line. Declarations are left out."""
         found = [pair for pair in descend(body) if not isinstance(pair[0], ir.Declare)]
         hidden = _hidden_loops(found)
-        printer = Printer({**self._renames, **hidden}) if hidden else self
+        printer = Printer({**self._renames, **hidden}, self._longest) if hidden else self
         return "\n".join(
             "  " * depth + printer.line(stmt) + ":" * bool(nested(stmt)) for stmt, depth in found
         )

@@ -66,7 +66,7 @@ class Sum:
         found = _times(self, other)
         if isinstance(found, int):
             return found
-        return Sum(found.terms, product([as_length(self), as_length(other)]))
+        return Sum(found.terms, combined("Mul", as_length(self), as_length(other)))
 
     __rmul__ = __mul__
 
@@ -100,6 +100,13 @@ def total(terms: Iterable[tuple[Factors, int]]) -> Amount:
 def alone(expr: ir.Expr) -> Sum:
     """`expr` as one factor, whatever it is made of."""
     return Sum({Factors([expr]): 1})
+
+
+def multiplied(values: Iterable[Amount]) -> Amount:
+    found: Amount = 1
+    for value in values:
+        found = found * value
+    return found
 
 
 def constant_part(value: Amount) -> int:

@@ -6,6 +6,9 @@ from operator import attrgetter
 from tedd.ir import grammar as ir
 from tedd.ir.node import bottom_up
 
+ALLREDUCE = "tvm_thread_allreduce"
+"""The intrinsic that reduces across threads."""
+
 _operands = attrgetter("operands")
 
 

@@ -11,6 +11,7 @@ from tedd.base.gc_pause import gc_paused
 from tedd.errors import InputError, TeddError
 from tedd.formats import codec
 from tedd.formats.codec import refuse
+from tedd.formats.ir_json import nodes_in
 from tedd.formats.kinds import is_database, text_kind
 from tedd.model.device import Device
 from tedd.model.schedule import ScheduleData
@@ -91,16 +92,16 @@ def _from_document(document: dict[str, Any]) -> "ScheduleData | GraphData | Trac
     if kind == "Schedule":
         from tedd.formats.schedule_json import schedule_from
 
-        return schedule_from(document)
+        return schedule_from(document, nodes_in(document))
     if kind == "Trace":
         from tedd.formats.trace_json import trace_from
 
-        return trace_from(document)
+        return trace_from(document, nodes_in(document))
     if kind != "Graph":
         refuse("type", 'expected "Schedule", "Graph" or "Trace", as in a file that tedd saved')
     from tedd.formats.graph_json import graph_from
 
-    return graph_from(document)
+    return graph_from(document, nodes_in(document))
 
 
 def _from_tvmscript(text: str, name: str, function: str | None, execute: bool | None) -> Opened:

@@ -1,6 +1,6 @@
 """One difference between two snapshots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,9 @@ class Change:
     """Ids of the stages, loops or nodes concerned in the earlier snapshot, the main one first."""
     after: tuple[str, ...] = ()
     """Likewise in the later snapshot."""
+    heading: str = field(default="", compare=False, repr=False)
+    """The stage's name, where the message is that and then `detail`."""
+    detail: str = field(default="", compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.message

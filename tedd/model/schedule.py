@@ -1,8 +1,10 @@
 """The Schedule snapshot: one description of a loop program, for TE and for TensorIR."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
+
+from tedd.ir.grammar import Function
 
 Path = tuple[int, int]
 """A stage's position in the schedule, then the position of one of its itervars or tensors."""
@@ -11,6 +13,20 @@ Size = int | str | None
 """A number, the text of a symbolic expression, or None where it is unknown."""
 
 Placement = Literal["input", "root", "at", "inline"]
+
+Copy = Literal["plain", "reindexed"]
+
+AnnotationKind = Literal[
+    "double_buffer",
+    "scope_unset",  # of a double buffer
+    "rolling_buffer",
+    "scan_init",
+    "layout",
+    "intrinsic",
+    "region",  # what a block that holds others reads or writes
+    "other",
+]
+Annotation = tuple[AnnotationKind, str]
 
 
 def stage_id(stage: int) -> str:
@@ -70,6 +86,8 @@ class IterVar:
     """It runs over a reduction, whatever `kind` an annotation has since given it."""
     guarded: bool = False
     """A guard is known to test this loop's variable. False does not rule one out."""
+    scalable: bool = False
+    """Its extent is a multiple of the hardware's vector length (vscale)."""
     annotations: tuple[str, ...] = ()
     """Pragmas, prefetches, alignment and the like, each as a short text."""
     binding: str | None = None
@@ -160,7 +178,7 @@ class Access:
     """What a stage reads or writes of one tensor."""
 
     region: str = ""
-    """The part touched by one instance of a TensorIR block, such as "[vi, 0:16]"."""
+    """The part that one run of the body touches, such as "[vi, 0:16]"."""
     axes: tuple[int, ...] = ()
     """Positions of the stage's own axes (or block iterators) that the indices depend on."""
 
@@ -220,10 +238,22 @@ class Stage:
     """The condition under which the body runs."""
     annotations: tuple[str, ...] = ()
     """Further facts, each as a short text: "double buffer", "rolling buffer", ..."""
+    annotation_kinds: tuple[AnnotationKind, ...] = ()
+    """One for each of `annotations`."""
+    copy: Copy | None = None
+    """Its body only copies a buffer: with the same indices on both sides, or with others."""
+    stores: bool = False
+    """Its body stores to a buffer itself, and not only by way of a call."""
+    matches_buffers: bool = False
+    """It is a block that gives regions names of their own, as one does for an intrinsic."""
+    reduces_across_threads: bool = False
+    """Its body calls TVM's intrinsic for that."""
     is_output: bool = False
     operands: tuple[Operand, ...] = ()
     group: str | None = None
     """The group or scan that decides its placement, where the stage itself does not."""
+    in_scan: bool = False
+    """Its `group` is a scan."""
     lost: LostLoop | None = None
     inline_refused: bool = False
     """It was asked to inline, and TVM leaves it at the root."""
@@ -240,6 +270,11 @@ class Stage:
         "inputs": "input_tensors",
         "outputs": "output_tensors",
     }
+
+    def annotated(self, *kinds: AnnotationKind) -> list[str]:
+        """The annotations of these kinds."""
+        pairs = zip(self.annotation_kinds, self.annotations, strict=True)
+        return [text for kind, text in pairs if kind in kinds]
 
     @property
     def loops(self) -> list[int]:
@@ -283,6 +318,14 @@ class ScheduleData:
     """What a reader of any picture must know, such as why extents are only declared ones."""
     classic: bool = False
     """It was written by `tvm.contrib.tedd`, whose placements cannot be trusted."""
+    attributes: tuple[str, ...] = ()
+    """Those of a TensorIR function that are not routine, each as "key = value"."""
+    root_annotations: tuple[str, ...] = ()
+    """The like for its root block, which is no stage."""
+    program: Function | None = None
+    """The program as written; for TE, what its ops compute. None in a file saved without it."""
+    lowered: Function | None = field(default=None, compare=False)
+    """The program as TVM lowers it, if that was asked for and succeeded."""
 
     JSON_KEYS: ClassVar = {"kernels": "kernels", "dialect": "dialect", "ranges": "ranges"}
 

@@ -1,7 +1,9 @@
 """Exceptions, TVM's above all, cut to what a person needs."""
 
+import contextlib
 import os
 import re
+from collections.abc import Iterator
 
 _LONGEST = 240
 _FRAME = re.compile(
@@ -17,6 +19,19 @@ _ITERVAR = re.compile(r'T\.iter_var\((\w+), .*?"\w+", "[\w.]*"\)')
 _STAGE = re.compile(r"\bstage\(([^,()]+), [^()]*\)")
 _PRINTED_BODY = re.compile(r", body: .*")
 _OP = re.compile(r"\b(?:compute|placeholder|scan|extern|hybrid)\(")
+
+
+class Refusal(Exception):
+    """TVM raised. Its text is the cause, in one line."""
+
+
+@contextlib.contextmanager
+def refusals() -> Iterator[None]:
+    """Around calls into TVM and nothing else, so that no bug of ours passes for a `Refusal`."""
+    try:
+        yield
+    except Exception as error:  # TVM raises many types, and no common base.
+        raise Refusal(cause_of(error)) from error
 
 
 def cause_of(error: BaseException) -> str:

@@ -1,11 +1,11 @@
 """A program as every graph reader hands it to `graph_builder`: expressions that may be shared."""
 
 import math
-import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from tedd.ir.dtypes import shortest
 from tedd.model.graph import NodeKind
 from tedd.model.graph_syntax import PACKING, attribute_text, type_text
 from tedd.model.graph_type import Type
@@ -86,8 +86,7 @@ def comparable(value: Any) -> Any:
 
 def scalar(value: float, dtype: str) -> GraphTerm:
     """A constant of rank 0. A narrow float is held as its shortest decimal: 0.1, not 0.10000001."""
-    if dtype in ("float16", "float32") and math.isfinite(value):
-        value = _shortest(value, PACKING[dtype])
+    value = shortest(value, dtype)
     return GraphTerm(
         "constant", "constant", (), Type("tensor", (), dtype), {"value": comparable(value)}
     )
@@ -102,17 +101,6 @@ def constant(array: Any) -> GraphTerm:
         term = GraphTerm("constant", "constant", type=Type("tensor", shape, dtype))
     term.source = array
     return term
-
-
-def _shortest(value: float, packing: str) -> float:
-    def packed(number: float) -> bytes | None:
-        try:
-            return struct.pack(f"<{packing}", number)
-        except OverflowError:
-            return None
-
-    decimals = (float(f"{value:.{digits}g}") for digits in range(1, 10))
-    return next((d for d in decimals if packed(d) and packed(d) == packed(value)), value)
 
 
 def item(of: GraphTerm, index: int) -> GraphTerm:

@@ -35,7 +35,7 @@ def read(
             Keyword("function", function), " is for a module; leave it out for other objects"
         )
     if kind == "te schedule":
-        from tedd.readers.te import read_te_schedule
+        from tedd.readers.te.reader import read_te_schedule
 
         return read_te_schedule(obj, ranges=ranges, lower=lower)
     if kind == "tensors":
@@ -43,15 +43,15 @@ def read(
 
         return read(default_schedule(obj), ranges=ranges, lower=lower)
     if kind == "tensorir schedule":
-        from tedd.readers.tensorir import read_tensorir_schedule
+        from tedd.readers.tensorir.reader import read_tensorir_schedule
 
-        return read_tensorir_schedule(obj, function, initial)
+        return read_tensorir_schedule(obj, function, initial, lower=lower)
     if kind == "module":
         from tedd.readers.modules import choose_function
 
         name = choose_function(obj, function)
-        return read_function(obj[name], name, obj)
-    return read_function(obj, None, None)
+        return read_function(obj[name], name, obj, lower)
+    return read_function(obj, None, None, lower)
 
 
 @own_work()
@@ -61,23 +61,25 @@ def read_kernels(obj: Any) -> "list[ScheduleData] | None":
     if kind not in ("module", "tensorir schedule"):
         return None
     from tedd.readers.modules import functions
-    from tedd.readers.tensorir import read_primfunc
+    from tedd.readers.tensorir.reader import read_primfunc
 
     found = functions(obj if kind == "module" else obj.mod).items()
     return [read_primfunc(func, name) for name, func in found if kind_of(func) == "primfunc"]
 
 
-def read_function(func: Any, name: str | None, module: Any) -> "ScheduleData | GraphData":
+def read_function(
+    func: Any, name: str | None, module: Any, lower: bool
+) -> "ScheduleData | GraphData":
     """The snapshot of one function (or Relay expression), which `module` holds if not None."""
     kind = kind_of(func)
     if kind == "primfunc":
-        from tedd.readers.tensorir import read_primfunc
+        from tedd.readers.tensorir.reader import read_primfunc
 
-        return read_primfunc(func, name)
+        return read_primfunc(func, name, lower=lower)
     if kind == "relax":
         from tedd.readers.relax import read_relax
 
-        return read_relax(func, name, module)
+        return read_relax(func, name, module, lower=lower)
     if kind == "relay":
         from tedd.readers.relay.reader import read_relay
 

@@ -1,12 +1,12 @@
 """The functions of an IRModule, and which of them to show."""
 
-from collections.abc import Callable
 from typing import Any
-
-import tvm
 
 from tedd.base.phrases import some
 from tedd.errors import InputError, Keyword
+from tedd.ir import grammar as ir
+from tedd.ir.walks import expressions, walk
+from tedd.readers.tir.statements import lift_function
 
 _MOST_LISTED = 30
 
@@ -48,10 +48,9 @@ def choose_function(module: Any, name: str | None) -> str:
 def _callees(func: Any) -> set[str]:
     """The names of the module's functions that `func` refers to."""
     if type(func).__name__ == "PrimFunc":
-        found: list[Any] = []
-        _visit_tir(func.body, found.append)
-        nodes = [node.op for node in found if type(node).__name__ == "Call"]
-    elif ".relax." in type(func).__module__:
+        found = walk(*expressions(lift_function(func).program.body))
+        return {each.name for each in found if isinstance(each, ir.Call) and each.is_function}
+    if ".relax." in type(func).__module__:
         from tvm import relax
 
         nodes = list(relax.analysis.all_global_vars(func))
@@ -61,13 +60,3 @@ def _callees(func: Any) -> set[str]:
         nodes = []
         relay.analysis.post_order_visit(func, nodes.append)
     return {str(node.name_hint) for node in nodes if type(node).__name__ == "GlobalVar"}
-
-
-def _visit_tir(body: Any, visit: Callable[[Any], None]) -> None:
-    tir = getattr(tvm, "tirx", None) or tvm.tir
-    if hasattr(tir, "stmt_functor"):
-        tir.stmt_functor.post_order_visit(body, visit)
-    else:
-        import tvm_ffi
-
-        tvm_ffi.structural_walk(body, visit)

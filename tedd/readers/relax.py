@@ -1,7 +1,6 @@
 """Live Relax as a Graph. TVM renamed most fields after 0.19, so each goes by two names."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,15 +8,12 @@ from tedd.base import limits
 from tedd.base.trampoline import Steps, run
 from tedd.errors import TeddError
 from tedd.model.graph import GraphData
-from tedd.model.schedule import ScheduleData
 from tedd.readers import graph_terms as terms
 from tedd.readers import modules
 from tedd.readers.failure import cause_of
 from tedd.readers.graph_builder import Built, build_graph
 from tedd.readers.graph_terms import GraphBlock, GraphTerm
 from tedd.readers.relax_values import RelaxValues, either, is_array, span_of
-
-KernelReader = Callable[[str, Any], ScheduleData]
 
 _VARIABLES = ("Var", "DataflowVar")
 # TVM registers no names for the first one's arguments, and the second one's in the wrong order.
@@ -28,16 +24,18 @@ _ARGUMENTS = {
 
 
 def read_relax(
-    func: Any, name: str | None = None, module: Any = None, kernel: KernelReader | None = None
+    func: Any, name: str | None = None, module: Any = None, *, lower: bool = False
 ) -> GraphData:
-    """The graph of a Relax function. `kernel` reads each TensorIR function that it calls."""
+    """The graph of a Relax function. It holds each TensorIR function that it calls."""
     graph = build_relax(func, name, module).graph
     functions = _functions(module)
     kernels, notes = {}, []
     for callee in dict.fromkeys(node.callee for node in graph.nodes):
         if type(functions.get(callee)).__name__ == "PrimFunc":
+            from tedd.readers.tensorir.reader import read_primfunc
+
             try:
-                kernels[callee] = (kernel or _read_kernel)(callee, functions[callee])
+                kernels[callee] = read_primfunc(functions[callee], callee, lower=lower)
             except TeddError as error:  # One kernel must not cost the whole model.
                 notes.append(f"The kernel {callee} could not be read: {cause_of(error)}")
     return replace(graph, kernels=kernels, notes=tuple(notes))
@@ -51,12 +49,6 @@ def build_relax(func: Any, name: str | None, module: Any) -> Built:
 
 def _functions(module: Any) -> dict[str, Any]:
     return {} if module is None else modules.functions(module)
-
-
-def _read_kernel(name: str, func: Any) -> ScheduleData:
-    from tedd.readers.tensorir import read_primfunc
-
-    return read_primfunc(func, name)
 
 
 class _RelaxReader:

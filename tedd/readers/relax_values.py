@@ -6,8 +6,8 @@ from typing import Any
 
 from tedd.base import limits
 from tedd.model.graph_type import UNKNOWN, Type
-from tedd.readers.expressions import size_of
 from tedd.readers.graph_terms import comparable
+from tedd.readers.tir.expressions import live_size
 
 _LITERALS = ("ShapeExpr", "PrimValue", "StringImm", "DataTypeImm", "GenericConst", "ExternFunc")
 _ADDRESS = re.compile(r"\(?0x[0-9a-f]{6,}\)?")
@@ -82,7 +82,7 @@ class RelaxValues:
             shape = self._info(shape)
         sizes = getattr(shape, "values", None)
         if sizes is not None:
-            return tuple(map(size_of, sizes))
+            return tuple(map(live_size, sizes))
         return (None,) * info.ndim if info.ndim >= 0 else None
 
     def is_literal(self, expr: Any) -> bool:
@@ -134,7 +134,7 @@ class RelaxValues:
         if kind in ("Function", "PrimFunc", "Constant", "Module", "IRModule"):
             return f"<{kind}>"
         if _is_scalar_expression(value):
-            return size_of(value)
+            return live_size(value)
         return " ".join(_ADDRESS.sub("", str(value)).split())[:_LONGEST]
 
 

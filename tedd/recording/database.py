@@ -24,7 +24,7 @@ from tedd.readers.failure import cause_of
 from tedd.readers.own_work import own_work
 from tedd.readers.target import read_device
 from tedd.readers.tensorir.replay import replay
-from tedd.readers.tensorir.versions import s_tir, writing_json_crashes
+from tedd.readers.versions import s_tir, writing_json_crashes
 from tedd.recording.replays import steps_of
 from tedd.snapshots.step import Step
 

@@ -71,7 +71,7 @@ def _tensorir_steps(sch: Any, initial: Any, device: Device | None) -> list[Step]
 
 
 class _ReplayedState(ModuleState):
-    def __init__(self, state: replay.State, library: Library, working: str | None) -> None:
+    def __init__(self, state: replay.ReplayState, library: Library, working: str | None) -> None:
         super().__init__(tvm.IRModule(state.functions), library, working)
         self._state = state
 

@@ -21,11 +21,7 @@ from tedd.readers.failure import cause_of
 from tedd.readers.kinds import kind_of
 from tedd.readers.own_work import own_work
 from tedd.readers.quiet import without_tvm_log
-
-
-def address(obj: Any) -> int:
-    """The identity of a TVM object, for as long as it is held."""
-    return int(obj.__chandle__() if hasattr(type(obj), "__chandle__") else obj.handle.value)
+from tedd.readers.tir.live import address
 
 
 def digest_of(text: str) -> str:
@@ -128,7 +124,7 @@ class ModuleState(State):
         return self._contents[name]
 
     def read_primfunc(self, name: str) -> ScheduleData:
-        from tedd.readers.tensorir import read_primfunc
+        from tedd.readers.tensorir.reader import read_primfunc
 
         kernels, key = self._library.kernels, (name, self.digests[name])
         if key not in kernels:

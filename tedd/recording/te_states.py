@@ -19,8 +19,9 @@ from tedd.model.schedule import ScheduleData
 from tedd.model.trace import UNNAMED, State
 from tedd.readers.failure import cause_of
 from tedd.readers.own_work import own_work
-from tedd.readers.te import read_te_schedule
-from tedd.recording.states import address, digest_of
+from tedd.readers.te.reader import read_te_schedule
+from tedd.readers.tir.live import address
+from tedd.recording.states import digest_of
 
 _UNREADABLE = ('"type_key": "Transform"', 'nan"')
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f]")

@@ -1,7 +1,9 @@
 """A small Schedule built with no TVM, for tests of everything after the readers."""
 
+from tedd.ir import grammar as ir
 from tedd.model.schedule import IterVar, Kind, Relation, Stage, Tensor
 from tedd.snapshots.schedule import Schedule
+from tests.ir.support import buffer, const, var
 
 
 def schedule(name="C", loop="i"):
@@ -13,6 +15,13 @@ def schedule(name="C", loop="i"):
     def itervar(called, index, extent):
         return IterVar(called, index, Kind.DATA_PAR, 0, extent)
 
+    def block(target, axis, op, source, number):
+        read = ir.Load(source, (var(axis),), "float32")
+        value = ir.Binary(op, read, ir.Float(number, "float32"), "float32")
+        domain = ir.Domain(var(axis), ir.Span(const(0), const(100)), 0)
+        return ir.Block(target.name, (domain,), (ir.Store(target, (var(axis),), value),))
+
+    a, b, c = (buffer(each, 100) for each in ("A", "B", name))
     return Schedule(
         (
             Stage("A", "input", "placeholder", outputs=tensor("A")),
@@ -39,7 +48,10 @@ def schedule(name="C", loop="i"):
                 outputs=tensor(name),
                 is_output=True,
             ),
-        )
+        ),
+        program=ir.Function(
+            (a, c), (block(b, "b", "Add", a, "1.0"), block(c, loop, "Mul", b, "2.0"))
+        ),
     )
 
 

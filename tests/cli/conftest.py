@@ -9,10 +9,12 @@ import pytest
 
 from tedd import Trace
 from tedd.analysis.kernels import with_kernels
+from tedd.ir import grammar as ir
 from tedd.model.schedule import IterVar, Kind, Stage, Tensor
 from tedd.snapshots.schedule import Schedule
 from tests.cases import handmade
 from tests.cli.support import RELAY, Command
+from tests.ir.support import loop as loop_of
 from tests.support import ROOT
 
 
@@ -45,7 +47,7 @@ def launch(threads):
     source = Stage("A", "input", "placeholder", outputs=(tensor,))
     outputs = (replace(tensor, name="B"),)
     copy = Stage("B", "root", itervars=(loop,), inputs=((0, 0),), outputs=outputs, is_output=True)
-    return with_kernels(Schedule((source, copy)))
+    return with_kernels(Schedule((source, copy), program=ir.Function((), (loop_of("i", threads),))))
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import pytest
 
 import tedd
-from tedd.cli import main
+from tedd.cli.main import main
 
 CALLS = {
     "load": tedd.load,

@@ -22,7 +22,6 @@ from tvm.relax.dpl import is_op, wildcard
 import tedd
 from tedd import weights
 from tedd.errors import InputError
-from tedd.readers.relax import read_relax
 from tests.cases.llama import llama
 from tests.texts import json_graph
 
@@ -145,17 +144,18 @@ def test_fused_llama():
         assert len(re.findall(r"^\t\w+ \[", dot, re.MULTILINE)) < 150
 
 
-def test_a_kernel_is_read_once_and_a_failure_is_noted():
+def test_a_kernel_is_read_once_and_a_failure_is_noted(monkeypatch):
     module = relax.transform.LegalizeOps()(model(lambda x: op.exp(op.exp(x)), [(4,)]))
     graph = tedd.snapshot(module)
     first, second = (node for node in graph.nodes if node.op == "call_tir")
     assert graph.kernel(first) is graph.kernel(second)
     assert graph.kernel(first).dialect == "tensorir"
 
-    def failing(name, func):
+    def failing(func, name, lower):
         raise LimitError("too odd")
 
-    assert "too odd" in read_relax(module["main"], "main", module, failing).notes[0]
+    monkeypatch.setattr("tedd.readers.tensorir.reader.read_primfunc", failing)
+    assert "too odd" in tedd.snapshot(module).notes[0]
 
 
 def test_composite_and_external_functions():

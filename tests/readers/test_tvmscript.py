@@ -82,7 +82,7 @@ def test_what_tvm_prints_reads_as_the_module_itself(case, capfd):
 def test_a_model_needs_its_constants_from_the_same_release():
     import tvm
 
-    from tedd.readers.tensorir.versions import writing_json_crashes
+    from tedd.readers.versions import writing_json_crashes
 
     mod = model()
     with pytest.raises(tedd.TeddError, match="show_meta=True"):

@@ -13,6 +13,7 @@ from tedd.views.diagram import Options
 from tedd.views.diff.view import DiffView
 from tests.analysis.changes.support import graph
 from tests.analysis.changes.test_graph_structure import chain
+from tests.cases import handmade
 
 SCHEDULE_VIEWS = ("tree", "itervars", "dataflow")
 
@@ -113,7 +114,7 @@ def test_text_counts_changes_that_read_alike():
 
 
 def test_no_changes():
-    figure = tedd.diff(stages(2), stages(2))
+    figure = tedd.diff(handmade.schedule(), handmade.schedule())
     assert (figure.changes, figure.text) == ((), "No changes.")
     assert "No changes." in figure.dot
     constant = graph("add(%x, meta[relay.Constant][0])")

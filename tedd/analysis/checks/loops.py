@@ -77,7 +77,7 @@ def symbolic_extents(subject: Subject) -> Iterator[Finding]:
     for path, loop in subject.loops():
         if not (isinstance(loop.extent, str) and subject.is_certain(path)):
             continue
-        if loop.kind == Kind.VECTORIZED and "vscale" not in loop.extent:
+        if loop.kind == Kind.VECTORIZED and not loop.scalable:
             code, verb = "vectorize-symbolic", "vectorize"
         elif is_virtual(loop.thread):
             code, verb = "vthread-symbolic", "make virtual threads of"

@@ -122,7 +122,7 @@ def _inline_obstacle(stage: Stage) -> tuple[str, str, str] | None:
     attach = "Use compute_at on a loop of its consumer instead."
     if stage.group:
         return "inline-group", "a whole group", "Inline its stages one by one, or use compute_at."
-    if any(text.startswith("first step of ") for text in stage.annotations):
+    if "scan_init" in stage.annotation_kinds:
         return "inline-op", "the init of a scan", "Leave it where the scan puts it."
     if stage.is_output:
         return "inline-output", "an output", "Leave it at the root, and inline its producers."
@@ -162,7 +162,7 @@ def double_buffers(subject: Subject) -> Iterator[Finding]:
     if schedule.dialect != "te" or schedule.ranges != "exact":
         return
     for number, stage in subject.running:
-        if "double buffer" not in stage.annotations or stage.is_output:
+        if "double_buffer" not in stage.annotation_kinds or stage.is_output:
             continue
         around = map(schedule.itervar, nest.outward(nest.attach[number]))
         if all(loop.thread or loop.extent == 1 or loop.kind == Kind.VECTORIZED for loop in around):
@@ -174,7 +174,7 @@ def double_buffers(subject: Subject) -> Iterator[Finding]:
                 f"{stage.name} is double buffered, but no serial loop runs around it, so there is "
                 "no next tile to fetch. Compute it at a loop of its consumer.",
             )
-        elif "scope not set" in stage.annotations:
+        elif "scope_unset" in stage.annotation_kinds:
             yield subject.finding(
                 "error",
                 "double-buffer",

@@ -1,7 +1,6 @@
 """The rule on producers that their placement makes compute each element many times."""
 
 import math
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,9 +10,6 @@ from tedd.analysis.nest import is_virtual
 from tedd.model.finding import Finding
 from tedd.model.schedule import Path, Size, Stage
 
-# Copying a tile again for each use is what a cache stage is for. An intrinsic, which starts by
-# matching its buffers, may be such a copy too.
-_COPY = re.compile(r"[^=\n]+\] = [^][()\n]+\[[^][]*\]\Z|match ")
 _MANY_TIMES = 2
 
 
@@ -30,10 +26,11 @@ class _Rounds(NamedTuple):
 def recomputation(subject: Subject) -> Iterator[Finding]:
     if subject.schedule.ranges != "exact" or subject.schedule.classic:
         return
+    # Copying a tile again for each use is what a cache stage is for. An intrinsic may do so too.
     placed = [
         (number, stage, stage.attach)
         for number, stage in subject.running
-        if stage.attach and stage.compute and not _COPY.match(stage.compute)
+        if stage.attach and stage.compute and not (stage.copy or stage.matches_buffers)
     ]
     rounds = _rounds(subject) if placed else {}
     for number, stage, attach in placed:

@@ -13,7 +13,6 @@ from tedd.model.schedule import Path, Stage
 
 _ASSUMED_THREADS = 1024
 _CUDA_EXTENTS = {"blockIdx.y": 65535, "blockIdx.z": 65535, "threadIdx.z": 64}
-_STORE = re.compile(r"\] = ")
 _TWO_EXTENTS = re.compile(r"domain already inferred.* the same (.+) vs (.+)")
 
 
@@ -56,7 +55,7 @@ def unbound_stages(subject: Subject) -> Iterator[Finding]:
 def _touches_device_memory(subject: Subject, stage: Stage) -> bool:
     """Extern ops and calls may launch their own kernels, and host code has its stack."""
     is_opaque = stage.op == "block" and not stage.itervars
-    if stage.op == "store" or (is_opaque and _STORE.search(stage.compute or "")):
+    if stage.op == "store" or (is_opaque and stage.stores):
         sources = (subject.stages[path[0]] for path in stage.inputs)
         return stage.is_output or any(source.placement == "input" for source in sources)
     return stage.op in ("compute", "tensor_compute", "block") and not is_opaque

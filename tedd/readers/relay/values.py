@@ -10,9 +10,9 @@ import tvm
 from tedd.base import limits
 from tedd.model.graph_type import UNKNOWN, Type
 from tedd.model.schedule import Size
-from tedd.readers.expressions import size_of
 from tedd.readers.graph_terms import Spelled, comparable, dict_value, list_value, number_value
 from tedd.readers.relay.handles import Handle, Handles
+from tedd.readers.tir.expressions import live_size
 
 _TARGET_ADDRESS = re.compile(r"\bid=[0-9a-f]+, ")
 _REQUIRED = object()
@@ -109,7 +109,7 @@ class RelayValues:
         kind = self.handles.kind(handle)
         if kind == "IntImm":
             return int(self.handles.field(handle, b"value"))
-        return None if kind == "tir.Any" else size_of(self.handles.wrap(handle))
+        return None if kind == "tir.Any" else live_size(self.handles.wrap(handle))
 
     def attributes(self, attrs: Handle | None) -> dict[str, Any]:
         """Those that differ from their defaults, which are the ones that Relay text has."""

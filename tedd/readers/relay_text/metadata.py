@@ -3,13 +3,14 @@
 import base64
 import json
 import struct
-from typing import Any
+from typing import Any, get_args
 
 from tedd.errors import InputError
+from tedd.ir import grammar as ir
+from tedd.ir.printer import text_of
 from tedd.model.graph_syntax import ARRAY_HEAD, PACKING, TYPE_CODES
 from tedd.model.graph_type import Type
 from tedd.readers import graph_terms as terms
-from tedd.readers import notation
 from tedd.readers.graph_terms import GraphTerm, Spelled
 
 _HEAD_CHARACTERS = 1024
@@ -60,7 +61,7 @@ class MetadataReader:
             size = self._expression(node, 0)
         except _DAMAGE as error:
             raise self._damaged() from error
-        return Spelled(size[0], "") if size else unknown
+        return Spelled(text_of(size), "") if size else unknown
 
     def _device(self, fields: Any) -> str:
         """As TVM prints one in a dump that has no metadata."""
@@ -71,16 +72,16 @@ class MetadataReader:
         parts += [f"memory_scope='{scope}'"] if scope else []
         return f"VirtualDevice({', '.join(parts) or '?'})"
 
-    def _expression(self, node: Any, depth: int) -> notation.Term | None:
+    def _expression(self, node: Any, depth: int) -> ir.Expr | None:
         kind, fields = node["type_key"].removeprefix("tir."), node.get("attrs", {})
         if kind in ("Var", "SizeVar"):
             name = fields["name"]
-            return str(self.nodes[int(name)]["repr_str"] if name.isdigit() else name), notation.ATOM
+            return ir.Var(str(self.nodes[int(name)]["repr_str"] if name.isdigit() else name), "int")
         if kind == "IntImm":
-            return notation.number(int(fields["value"]), "int32")
-        if kind in notation.BINARY and depth < 8:
+            return ir.Int(int(fields["value"]), "int")
+        if kind in get_args(ir.BinaryOp) and depth < 8:
             a, b = (self._expression(self.nodes[int(fields[side])], depth + 1) for side in "ab")
-            return notation.binary(kind, a, b, "") if a and b else None
+            return ir.Binary(kind, a, b, "") if a and b else None
         return None
 
 

@@ -2,17 +2,18 @@
 
 from typing import NamedTuple
 
-from tedd.model.schedule import NAMED_ENDS, Kind, Relation, Size
-from tedd.readers import notation
-from tedd.readers.te.linear import linear
-from tedd.readers.te.nodes import Ref
+from tedd.ir import grammar as ir
+from tedd.ir.lengths import Length, as_expr, combined
+from tedd.ir.sums import amount, common_divisor
+from tedd.model.schedule import NAMED_ENDS, Kind, Relation
+from tedd.readers.te.lifter import TeLifter
 from tedd.readers.te.ops import Op
-from tedd.readers.te.printer import Printer
+from tedd.readers.tir.table import Ref
 
 _THREAD = str(Kind.THREAD_INDEX.value)
 
 
-class Step(NamedTuple):
+class Derivation(NamedTuple):
     """A relation, with its ends as positions among the stage's itervars."""
 
     kind: str
@@ -22,10 +23,10 @@ class Step(NamedTuple):
 
 
 class Axes:
-    def __init__(self, printer: Printer, stage: Ref, op: Op, bounds: dict[Ref, Ref] | None) -> None:
+    def __init__(self, lift: TeLifter, stage: Ref, op: Op, bounds: dict[Ref, Ref] | None) -> None:
         """`bounds` holds the inferred ranges, or is None if no range is wanted at all."""
-        self.printer = printer
-        nodes = printer.nodes
+        self.lift = lift
+        nodes = lift.nodes
         self.refs = nodes.refs(stage, "all_iter_vars")
         self.position = {ref: n for n, ref in enumerate(self.refs)}
         """Also for the copies that `normalize` rebases loops to."""
@@ -42,8 +43,8 @@ class Axes:
         self.ranges = [0] * len(self.refs)
         if bounds is not None:
             self.ranges = [bounds.get(ref) or nodes.ref(ref, "dom") for ref in self.refs]
-        self.mins = [printer.size(int(fields[span].get("min", 0))) for span in self.ranges]
-        self.extents = [printer.size(int(fields[span].get("extent", 0))) for span in self.ranges]
+        self.mins = [lift.length(int(fields[span].get("min", 0))) for span in self.ranges]
+        self.extents = [lift.length(int(fields[span].get("extent", 0))) for span in self.ranges]
         self.inferred = bounds is not None and all(ref in bounds for ref in self.refs)
         if bounds is not None and not self.inferred:
             self._pass_down()
@@ -55,8 +56,8 @@ class Axes:
             self.refs = [*self.refs, ref]
         return self.position[ref]
 
-    def _steps(self, stage: Ref, op: Op) -> list[Step]:
-        nodes = self.printer.nodes
+    def _steps(self, stage: Ref, op: Op) -> list[Derivation]:
+        nodes = self.lift.nodes
         maps = iter(nodes.refs(stage, "layout_transforms"))
         steps = []
         made = len(op.axes) + len(nodes.refs(op.node, "reduce_axis"))
@@ -79,7 +80,7 @@ class Axes:
             else:
                 sources, targets = [], []
             made = max([made, *(n + 1 for n in targets)])
-            steps.append(Step(kind, node, sources, targets))
+            steps.append(Derivation(kind, node, sources, targets))
         return steps
 
     def _pass_down(self) -> None:
@@ -90,7 +91,7 @@ class Axes:
                 on_thread.update(step.sources)
         for step in self.steps:
             given = [self.extents[n] for n in step.sources]
-            extents: list[Size] = []
+            extents: list[Length | None] = []
             if step.kind == "Split":
                 factor, nparts = self._divisors(step)
                 asked, clamp = (nparts, 0) if factor is None else (factor, 1)
@@ -104,27 +105,27 @@ class Axes:
                 if self.extents[target] is None and extent is not None:
                     self.mins[target], self.extents[target] = 0, extent
 
-    def _divisors(self, split: Step) -> tuple[Size, Size]:
-        nodes = self.printer.nodes
+    def _divisors(self, split: Derivation) -> tuple[Length | None, Length | None]:
+        nodes = self.lift.nodes
         factor, nparts = nodes.ref(split.node, "factor"), nodes.ref(split.node, "nparts")
-        return self.printer.size(factor), self.printer.size(nparts)
+        return self.lift.length(factor), self.lift.length(nparts)
 
-    def relation(self, step: Step, stage: int) -> Relation:
+    def relation(self, step: Derivation, stage: int) -> Relation:
         sources = tuple([(stage, n) for n in step.sources])
         targets = tuple([(stage, n) for n in step.targets])
         if step.kind == "Split":
-            factor, nparts = self._divisors(step)
-            unguarded = bool(self.printer.nodes.ref(step.node, "disable_predication"))
-            return Relation("Split", sources, targets, factor, nparts, self.tail(step), unguarded)
+            factor, nparts, tail = map(self.lift.size, (*self._divisors(step), self.tail(step)))
+            unguarded = bool(self.lift.nodes.ref(step.node, "disable_predication"))
+            return Relation("Split", sources, targets, factor, nparts, tail, unguarded)
         if step.kind == "Fuse":
             return Relation("Fuse", sources, targets)
         if step.kind == "Singleton":
             return Relation("Singleton", sources, targets)
         if step.kind == "Transform":
-            return Relation("Transform", sources, targets, text=map_text(self.printer, step.node))
+            return Relation("Transform", sources, targets, text=map_text(self.lift, step.node))
         return Relation("Other", sources, targets, text=f"{step.kind} (unknown to tedd)")
 
-    def tail(self, split: Step) -> Size:
+    def tail(self, split: Derivation) -> Length | None:
         whole, outer, inner = (self.extents[n] for n in split.sources + split.targets)
         if whole is None or outer is None or inner is None:
             return None
@@ -132,47 +133,33 @@ class Axes:
             if inner <= 0 or outer <= 0:
                 return None
             return 0 if outer * inner == whole else whole % inner or inner
-        nodes = self.printer.nodes
         factor, nparts = self._divisors(split)
         divisor = nparts if factor is None else factor
-        step = linear(nodes, nodes.ref(self.ranges[split.sources[0]], "extent")).step
+        step = common_divisor(amount(whole))
         if inner == whole or (isinstance(divisor, int) and divisor > 0 and step % divisor == 0):
             return 0
-        return _operation("FloorMod", whole, inner)
+        return combined("FloorMod", whole, inner)
 
 
-def map_text(printer: Printer, index_map: Ref) -> str:
+def map_text(lift: TeLifter, index_map: Ref) -> str:
     before, after = (
-        ", ".join(map(printer.text, printer.nodes.refs(index_map, field)))
+        ", ".join(map(lift.text, lift.nodes.refs(index_map, field)))
         for field in ("initial_indices", "final_indices")
     )
     return f"({before}) → ({after})"
 
 
-def _operation(name: str, a: int | str, b: int | str) -> str:
-    return notation.binary(name, size_term(a), size_term(b), "int32")[0]
-
-
-def size_term(size: int | str) -> notation.Term:
-    """A size as an operand. Only its text is left, so any operator gets parentheses."""
-    return str(size), 0 if " " in str(size) else notation.ATOM
-
-
-def _ceildiv(whole: Size, part: Size) -> Size:
+def _ceildiv(whole: Length | None, part: Length | None) -> Length | None:
     if whole is None or part is None or (isinstance(part, int) and part <= 0):
         return None
-    if isinstance(part, str):
-        return f"ceildiv({whole}, {part})"
-    if isinstance(whole, int):
-        return -(-whole // part)
-    return _operation("FloorDiv", f"{whole} + {part - 1}", part)
+    if isinstance(part, ir.Expr):
+        return ir.Call("ceildiv", (as_expr(whole), part), "int32")
+    return combined("FloorDiv", combined("Add", whole, part - 1), part)
 
 
-def _smaller(whole: Size, part: Size) -> Size:
+def _smaller(whole: Length | None, part: Length | None) -> Length | None:
     return min(whole, part) if isinstance(whole, int) and isinstance(part, int) else part
 
 
-def _product(a: Size, b: Size) -> Size:
-    if a is None or b is None:
-        return None
-    return a * b if isinstance(a, int) and isinstance(b, int) else _operation("Mul", a, b)
+def _product(a: Length | None, b: Length | None) -> Length | None:
+    return None if a is None or b is None else combined("Mul", a, b)

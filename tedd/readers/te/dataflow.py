@@ -1,51 +1,46 @@
-"""Which stage makes each tensor. Ops are told apart by object, since their names can repeat."""
+"""Which stages each stage reads, and which elements."""
 
+from collections.abc import Iterable
+
+from tedd.ir import grammar as ir
+from tedd.ir.walks import variables
 from tedd.model.schedule import Access, Path
 from tedd.readers.te.axes import Axes
-from tedd.readers.te.nodes import Ref
-from tedd.readers.te.ops import Op, identity
-from tedd.readers.te.printer import Printer
+from tedd.readers.te.lifter import TeLifter
+from tedd.readers.te.ops import Op, loads_in
+from tedd.readers.tir.table import Ref
 
 
 class Dataflow:
-    def __init__(self, printer: Printer, stages: list[Ref], ops: list[Op]) -> None:
-        self.printer = printer
+    def __init__(self, lift: TeLifter, stages: list[Ref], ops: list[Op]) -> None:
+        self.lift = lift
         self.ops = ops
-        nodes = printer.nodes
-        self._origins = [nodes.ref(stage, "origin_op") for stage in stages]
-        # Primitives replace a stage's op, while its readers may still hold an earlier one.
-        self._stage_of = {identity(nodes, op.node): n for n, op in enumerate(ops)}
-        self._stage_of.update({origin: n for n, origin in enumerate(self._origins)})
-        self._stage_of.update({op.node: n for n, op in enumerate(ops)})
+        self._origins = [lift.nodes.ref(stage, "origin_op") for stage in stages]
         self.inputs = [self._paths(op.inputs) for op in ops]
 
-    def path(self, tensor: Ref) -> Path | None:
+    def path(self, tensor: ir.Buffer) -> Path | None:
         """None for a tensor that no stage makes."""
-        nodes = self.printer.nodes
-        op, index = nodes.ref(tensor, "op"), nodes.ref(tensor, "value_index")
-        stage = self._stage_of.get(op)
-        if stage is None:
-            stage = self._stage_of.get(identity(nodes, op))
-        return None if stage is None or index >= len(self.ops[stage].outputs) else (stage, index)
+        path = self.lift.paths.get(tensor.data)
+        return path if path and path[1] < len(self.ops[path[0]].outputs) else None
 
-    def _paths(self, tensors: list[Ref]) -> tuple[Path, ...]:
+    def _paths(self, tensors: Iterable[ir.Buffer]) -> tuple[Path, ...]:
         return tuple(filter(None, dict.fromkeys(map(self.path, tensors))))
 
     def reads(self, stage: int, axes: Axes) -> tuple[Access, ...]:
-        """For each input, the stage's axes that choose which element is read."""
-        nodes = self.printer.nodes
-        if self.ops[stage].kind != "compute":
+        """For each input, the elements that are read, and the stage's axes that choose them."""
+        op, lift = self.ops[stage], self.lift
+        if op.kind != "compute":
             return ()
-        indices: dict[Path | None, list[Ref]] = {path: [] for path in self.inputs[stage]}
-        for load in self.ops[stage].loads:
-            path = self.path(nodes.ref(load, "producer"))
-            indices.setdefault(path, []).extend(nodes.refs(load, "indices"))
-        position = {nodes.ref(ref, "var"): n for n, ref in enumerate(axes.refs)}
-        used = (self.printer.variables(indices[path]) for path in self.inputs[stage])
-        return tuple(
-            Access(axes=tuple(sorted(position[v] for v in found if v in position)))
-            for found in used
-        )
+        places: dict[Path | None, list[tuple[ir.Expr, ...]]] = {}
+        for load in op.loads:
+            places.setdefault(self.path(load.buffer), []).append(load.indices)
+        position = {lift.nodes.ref(ref, "var"): n for n, ref in enumerate(axes.refs)}
+        found = []
+        for each in map(places.__getitem__, self.inputs[stage]):
+            used = (lift.variables[var] for var in variables(*(i for place in each for i in place)))
+            region = ", ".join(dict.fromkeys(map(lift.printer.subscript, each)))
+            found.append(Access(region, tuple(sorted(position[v] for v in used if v in position))))
+        return tuple(found)
 
     def inlined_into(self, inlined: set[int]) -> dict[int, tuple[int, ...]]:
         """The former readers of stages that `normalize` has already inlined.
@@ -62,9 +57,9 @@ class Dataflow:
         return found
 
     def _first_read(self, stage: int) -> set[int]:
-        nodes, origin = self.printer.nodes, self._origins[stage]
-        loads = self.printer.loads(nodes.refs(origin, "body"))
-        tensors = nodes.refs(origin, "inputs") + [nodes.ref(load, "producer") for load in loads]
+        lift, origin = self.lift, self._origins[stage]
+        tensors = [lift.buffer(tensor) for tensor in lift.nodes.refs(origin, "inputs")]
+        tensors += [load.buffer for load in loads_in(lift.fields(origin, "body"))]
         return {path[0] for path in self._paths(tensors)}
 
     def _read_by_caches(self, reader: int, once: set[int]) -> set[int]:

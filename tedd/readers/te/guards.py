@@ -3,12 +3,14 @@
 import math
 from typing import NamedTuple
 
-from tedd.readers.te.axes import Axes, Step
-from tedd.readers.te.linear import linear
-from tedd.readers.te.nodes import Ref
+from tedd.ir import grammar as ir
+from tedd.ir.lengths import Length
+from tedd.ir.sums import amount, common_divisor, linear
+from tedd.readers.te.axes import Axes, Derivation
+from tedd.readers.tir.table import Ref
 
 
-class _Guard(NamedTuple):
+class _Test(NamedTuple):
     """A test of `... + stride * loop + ...` against a bound, as one itervar sees it."""
 
     grain: int | None
@@ -37,7 +39,7 @@ def guarded_loops(axes: Axes, op_axes: list[Ref], range_of: dict[Ref, Ref]) -> s
     return {n for n in axes.loops for guard in guards.get(n, ()) if _tests(guard, axes.extents[n])}
 
 
-def _tests(guard: _Guard, extent: int | str | None) -> bool:
+def _tests(guard: _Test, extent: Length | None) -> bool:
     if extent == 1 or guard.stride >= guard.reach:
         return False
     if guard.grain is None or not isinstance(extent, int):
@@ -45,31 +47,32 @@ def _tests(guard: _Guard, extent: int | str | None) -> bool:
     return extent * guard.stride > 0 and guard.grain % (guard.stride * extent) != 0
 
 
-def _tail(axes: Axes, split: Step) -> list[_Guard]:
-    nodes = axes.printer.nodes
+def _tail(axes: Axes, split: Derivation) -> list[_Test]:
+    nodes = axes.lift.nodes
     if not axes.tail(split) or nodes.ref(split.node, "disable_predication"):
         return []
     whole, inner = axes.extents[split.sources[0]], axes.extents[split.targets[1]]
     if isinstance(whole, int) and isinstance(inner, int):
-        return [_Guard(whole)]
-    return [_Guard(None)]
+        return [_Test(whole)]
+    return [_Test(None)]
 
 
-def _overrun(axes: Axes, axis: Ref, range_of: dict[Ref, Ref]) -> list[_Guard]:
+def _overrun(axes: Axes, axis: Ref, range_of: dict[Ref, Ref]) -> list[_Test]:
     """The guard that a stage inherits when its consumer's tail pushes it past its own shape."""
-    nodes = axes.printer.nodes
-    position = axes.position[axis]
-    extent = axes.extents[position]
-    if not isinstance(axes.mins[position], str) or not isinstance(extent, int) or extent == 1:
+    lift, nodes = axes.lift, axes.lift.nodes
+    start, extent = axes.mins[axes.position[axis]], axes.extents[axes.position[axis]]
+    if not isinstance(start, ir.Expr) or not isinstance(extent, int) or extent == 1:
         return []
     declared = nodes.integer(nodes.ref(nodes.ref(axis, "dom"), "extent"))
     if declared is None:
         return []
-    start = linear(nodes, nodes.ref(axes.ranges[position], "min"))
-    last = start.constant
-    for term, scale in start.terms.items():
-        rounds = nodes.integer(nodes.ref(range_of.get(term, 0), "extent"))
-        if rounds is None:
+    # Only a plain sum of loops is sure to reach its bound.
+    terms, last = linear(start, lift.variables)
+    for term, scale in terms:
+        loop = lift.variables[term] if isinstance(term, ir.Var) else 0
+        rounds = nodes.integer(nodes.ref(range_of.get(loop, 0), "extent"))
+        if rounds is None or not isinstance(scale, int):
             return []
         last += max(scale, 0) * (rounds - 1)
-    return [_Guard(math.gcd(declared, start.step))] if last + extent > declared else []
+    overruns = isinstance(last, int) and last + extent > declared
+    return [_Test(math.gcd(declared, common_divisor(amount(start))))] if overruns else []

@@ -6,14 +6,16 @@ from typing import Any
 
 import tvm
 
-from tedd.readers.failure import cause_of
+from tedd.ir import grammar as ir
+from tedd.ir.lengths import constant
+from tedd.ir.walks import descend
+from tedd.readers.failure import Refusal, refusals
 from tedd.readers.quiet import without_tvm_log
-from tedd.readers.te.nodes import Nodes, Ref
+from tedd.readers.te.lifter import TeLifter
+from tedd.readers.te.nodes import Nodes
+from tedd.readers.te.ops import parameters_of, read_op
 from tedd.readers.te.placement import INLINED_ALREADY
-from tedd.readers.te.printer import Printer
-
-TVM_ERRORS = (tvm.TVMError, ValueError, TypeError, IndexError, KeyError)
-"""TVM turns the prefix of a C++ message into the matching Python class."""
+from tedd.readers.tir.statements import lift_body
 
 
 @dataclass(slots=True)
@@ -27,19 +29,21 @@ class Inference:
 
 @dataclass(slots=True)
 class Hidden:
-    """Settings that a stage does not show, by the stage's position."""
+    """The lowered program, and the settings that only it shows, by their stages' positions."""
 
+    program: ir.Function | None = None
     rolling: set[int] = field(default_factory=set)
     predicates: dict[int, str] = field(default_factory=dict)
 
 
 def infer_bounds(schedule: Any) -> Inference:
     try:
-        with without_tvm_log():
+        with without_tvm_log(), refusals():
             normalized = schedule.normalize()
-            return Inference(normalized, tvm.te.schedule.InferBound(normalized))
-    except TVM_ERRORS as error:
-        return Inference(failure=cause_of(error))
+            bounds = tvm.te.schedule.InferBound(normalized)
+    except Refusal as refusal:
+        return Inference(failure=str(refusal))
+    return Inference(normalized, bounds)
 
 
 def first_lowering(inference: Inference) -> Any:
@@ -47,10 +51,10 @@ def first_lowering(inference: Inference) -> Any:
     if not any(map(_is_computed, inference.normalized.stages)):
         return tvm.tir.Evaluate(0)  # TVM would segfault on the missing statement.
     try:
-        with without_tvm_log():
+        with without_tvm_log(), refusals():
             return tvm.te.schedule.ScheduleOps(inference.normalized, inference.bounds)
-    except TVM_ERRORS as error:
-        inference.failure = cause_of(error)
+    except Refusal as refusal:
+        inference.failure = str(refusal)
         return None
 
 
@@ -59,40 +63,35 @@ def _is_computed(stage: Any) -> bool:
 
 
 def hidden_settings(inference: Inference, statement: Any) -> Hidden:
-    printer = Printer(Nodes(inference.normalized.stages, statement))
-    nodes = printer.nodes
+    """The statement of `first_lowering` in the IR, and the settings that only it shows."""
+    nodes = Nodes(inference.normalized.stages, statement)
     stages = nodes.items(nodes.roots[0])
-    number = {
-        nodes.ref(stage, which): n
-        for which in ("origin_op", "op")
-        for n, stage in enumerate(stages)
-    }
-    hidden = Hidden()
-    for attribute in nodes.of_type("AttrStmt"):
-        subject = nodes.ref(attribute, "node")
-        if nodes.text(attribute, "attr_key") == "rolling_buffer_scope" and subject in number:
-            hidden.rolling.add(number[subject])
+    lift = TeLifter(nodes, stages)
+    ops = [read_op(lift, nodes.ref(stage, "op")) for stage in stages]
+    passed = parameters_of(ops, {n for n, s in enumerate(stages) if nodes.ref(s, "is_output")})
+    body = lift_body(lift, nodes.roots[1])
+    rolling: set[int] = set()
     conditions: dict[int, dict[str, None]] = defaultdict(dict)
-    for branch in nodes.of_type("IfThenElse"):
-        condition = nodes.ref(branch, "condition")
-        op = _stored_op(nodes, nodes.ref(branch, "then_case"))
-        if (
-            op in number
-            and nodes.types[op] != "HybridOp"
-            and not _is_bounds_guard(nodes, condition)
-        ):
-            conditions[number[op]][printer.text(condition)] = None
-    hidden.predicates = {stage: " and ".join(texts) for stage, texts in conditions.items()}
-    return hidden
+    for stmt, _ in descend(body):
+        match stmt:
+            case ir.Attr("rolling_buffer_scope", ir.Var() as tensor) if tensor in lift.paths:
+                rolling.add(lift.paths[tensor][0])
+            case ir.If(condition) if not _is_bounds_guard(condition):
+                store = _first_under(stmt)
+                path = lift.paths.get(store.buffer.data) if isinstance(store, ir.Store) else None
+                if path and ops[path[0]].kind != "hybrid":
+                    conditions[path[0]][lift.printer.text(condition)] = None
+    predicates = {stage: " and ".join(texts) for stage, texts in conditions.items()}
+    return Hidden(ir.Function(passed, body), rolling, predicates)
 
 
-def _stored_op(nodes: Nodes, statement: Ref) -> Ref:
-    """The op that a statement stores to, under any further conditions; 0 if it does more."""
-    while nodes.types[statement] in ("IfThenElse", "SeqStmt"):
-        statement = nodes.ref(statement, "then_case") or nodes.refs(statement, "seq")[0]
-    return nodes.ref(nodes.ref(statement, "producer"), "op")
+def _first_under(stmt: ir.Stmt) -> ir.Stmt:
+    """The first statement under any further conditions."""
+    while isinstance(stmt, ir.If | ir.Scope):
+        stmt = stmt.body[0]
+    return stmt
 
 
-def _is_bounds_guard(nodes: Nodes, condition: Ref) -> bool:
-    is_likely = nodes.string(nodes.ref(condition, "op")) == "tir.likely"
-    return is_likely or nodes.integer(condition) == 1
+def _is_bounds_guard(condition: ir.Expr) -> bool:
+    is_likely = isinstance(condition, ir.Call) and condition.name == "likely"
+    return is_likely or constant(condition) == 1

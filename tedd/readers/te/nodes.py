@@ -7,26 +7,32 @@ shadow in Python, and simply lacks those that an older TVM does not have.
 
 import base64
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import tvm
 
 from tedd.errors import InputError
-from tedd.readers.failure import cause_of
-
-Ref = int
-"""A node's index. 0 is None."""
+from tedd.readers.failure import Refusal, refusals
+from tedd.readers.tir.table import Ref
 
 _NO_FIELDS: dict[str, str] = {}
+_BOXES = ("BoxInt", "BoxFloat", "BoxBool")
+# The table does not say which fields hold objects, so an unfamiliar node shows only these.
+_CODE_FIELDS = (
+    *("a", "b", "args", "indices", "condition", "min", "extent", "bounds"),
+    *("buffer", "producer", "body"),
+)
 
 
 class Nodes:
     def __init__(self, *objects: Any) -> None:
         try:
-            text = tvm.ir.save_json(list(objects))
-        except (tvm.TVMError, ValueError, TypeError) as error:
+            with refusals():
+                text = tvm.ir.save_json(list(objects))
+        except Refusal as error:
             raise InputError(
-                f"TVM cannot serialise this schedule ({cause_of(error)}); if it holds a custom "
+                f"TVM cannot serialise this schedule ({error}); if it holds a custom "
                 "node, register that node's reflection"
             ) from error
         # TVM leaves control characters in names unescaped.
@@ -42,8 +48,20 @@ class Nodes:
         """The node of each object."""
 
     def ref(self, node: Ref, field: str) -> Ref:
-        """The object in a field, or the value of an integer field; 0 if there is no such field."""
+        """The object in a field; 0 if there is no such field."""
         return int(self.fields[node].get(field, 0))
+
+    number = ref
+
+    def each(self, node: Ref, fields: Sequence[str]) -> list[Ref]:
+        found = self.fields[node]
+        return [int(found[field]) for field in fields]
+
+    def real(self, node: Ref, field: str) -> float:
+        return float(self.fields[node][field])
+
+    def dtype(self, node: Ref) -> str:
+        return self.fields[node].get("dtype", "")
 
     def items(self, node: Ref) -> list[Ref]:
         items: list[Ref] = self._nodes[node].get("data", [])
@@ -74,5 +92,17 @@ class Nodes:
     def integer(self, node: Ref) -> int | None:
         return int(self.fields[node]["value"]) if self.types[node] == "IntImm" else None
 
-    def of_type(self, name: str) -> list[Ref]:
-        return [node for node, kind in enumerate(self.types) if kind == name]
+    def plain(self, node: Ref) -> str | float | None:
+        if self.types[node] in _BOXES:
+            value: float = json.loads(self.string(node))
+            return value
+        return self.string(node) if self.types[node] in ("String", "Op") else None
+
+    def contents(self, node: Ref) -> list[tuple[str, Ref]]:
+        if self.types[node] == "Array":
+            return [("", item) for item in self.items(node)]
+        if "keys" in self._nodes[node]:
+            return sorted(zip(self._nodes[node]["keys"], self.items(node), strict=True))
+        # What an op computes is its own stage's to tell.
+        known = () if self.types[node].endswith("Op") else _CODE_FIELDS
+        return [(field, self.ref(node, field)) for field in known if field in self.fields[node]]

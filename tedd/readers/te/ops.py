@@ -1,18 +1,13 @@
 """What each kind of TE operation reads, writes and computes."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from tedd.readers import notation
-from tedd.readers.te.nodes import Nodes, Ref
-from tedd.readers.te.printer import Printer
-from tedd.readers.te.statements import body_text, loaded_ops
-
-
-class Output(NamedTuple):
-    name: str
-    shape: list[Ref]
-    dtype: str
+from tedd.ir import grammar as ir
+from tedd.ir.lengths import as_expr
+from tedd.ir.walks import expressions, inner_first
+from tedd.readers.te.lifter import TeLifter
+from tedd.readers.tir.statements import lift_body
+from tedd.readers.tir.table import Ref
 
 
 @dataclass(slots=True)
@@ -20,126 +15,140 @@ class Op:
     node: Ref
     name: str
     kind: str
-    outputs: list[Output] = field(default_factory=list)
-    inputs: list[Ref] = field(default_factory=list)
-    """Tensor nodes, in the order of `op.input_tensors`; one tensor may be several nodes."""
-    compute: str | None = None
+    outputs: list[ir.Buffer] = field(default_factory=list)
+    inputs: list[ir.Buffer] = field(default_factory=list)
+    """In the order of `op.input_tensors`; a tensor may be there several times."""
     axes: list[Ref] = field(default_factory=list)
     """The itervars that span the outputs, for ops that compute only the region needed."""
-    loads: list[Ref] = field(default_factory=list)
+    domains: tuple[ir.Domain, ...] = ()
+    """The same, in the IR."""
+    body: ir.Statements = ()
+    matches: tuple[ir.Match, ...] = ()
+    values: tuple[ir.Expr, ...] = ()
+    """What a compute op stores in each output."""
+    loads: list[ir.Load] = field(default_factory=list)
+    compute: str | None = None
+
+    @property
+    def block(self) -> ir.Block:
+        return ir.Block(self.name, self.domains, self.body, self.matches)
 
 
-def read_op(printer: Printer, node: Ref) -> Op:
-    nodes = printer.nodes
-    type_name = nodes.types[node]
+def read_op(lift: TeLifter, node: Ref) -> Op:
+    type_name = lift.nodes.types[node]
     kind, read = _READERS.get(type_name, (type_name, _unfamiliar))
-    op = Op(node, nodes.fields[node].get("name", type_name), kind)
-    read(printer, op)
+    op = Op(node, lift.nodes.fields[node].get("name", type_name), kind)
+    read(lift, op)
     return op
 
 
-def identity(nodes: Nodes, op: Ref) -> Ref:
-    """A node that an op shares with each copy that TVM makes to rewrite its inputs."""
-    shared = (nodes.ref(op, name) for name in ("axis", "scan_axis", "output_placeholders"))
-    return next(filter(None, shared), op)
+def parameters_of(ops: list[Op], outputs: set[int]) -> tuple[ir.Buffer, ...]:
+    """The placeholders, and then the tensors of the stages that are `outputs`."""
+    passed = [op for op in ops if op.kind == "placeholder"] + [ops[n] for n in sorted(outputs)]
+    return tuple(dict.fromkeys(output for op in passed for output in op.outputs))
 
 
-def _outputs_like(printer: Printer, op: Op, patterns: list[Ref]) -> None:
+def loads_in(exprs: tuple[ir.Expr, ...]) -> list[ir.Load]:
+    """In the order in which TVM finds an op's inputs."""
+    return [expr for expr in inner_first(exprs) if type(expr) is ir.Load]
+
+
+def _tensors(lift: TeLifter, op: Op, field: str) -> list[ir.Buffer]:
+    return [lift.buffer(tensor) for tensor in lift.nodes.refs(op.node, field)]
+
+
+def _outputs_like(lift: TeLifter, op: Op, patterns: list[Ref]) -> None:
     """Give `op` one output for each tensor or buffer in `patterns`."""
-    nodes = printer.nodes
     op.outputs = [
-        Output(printer.output_name(op.node, n), nodes.refs(p, "shape"), nodes.fields[p]["dtype"])
-        for n, p in enumerate(patterns)
+        lift.output(op.node, n, lift.nodes.dtype(each), lift.fields(each, "shape"))
+        for n, each in enumerate(patterns)
     ]
 
 
-def _outputs_over_axes(printer: Printer, op: Op, values: list[Ref]) -> None:
-    nodes = printer.nodes
-    op.axes = nodes.refs(op.node, "axis")
-    shape = [nodes.ref(nodes.ref(axis, "dom"), "extent") for axis in op.axes]
+def _outputs_over_axes(lift: TeLifter, op: Op, values: list[Ref]) -> None:
+    op.axes = lift.nodes.refs(op.node, "axis")
+    op.domains = tuple(map(lift.domain, op.axes))
+    shape = tuple([domain.span.extent for domain in op.domains])
     op.outputs = [
-        Output(printer.output_name(op.node, n), shape, nodes.fields[value]["dtype"])
-        for n, value in enumerate(values)
+        lift.output(op.node, n, lift.nodes.dtype(value), shape) for n, value in enumerate(values)
     ]
 
 
-def _targets(printer: Printer, op: Op) -> list[str]:
-    indices = [printer.term(printer.nodes.ref(axis, "var")) for axis in op.axes]
-    return [notation.load(output.name, indices)[0] for output in op.outputs]
+def _store(lift: TeLifter, op: Op, values: tuple[ir.Expr, ...], *, at_once: bool) -> None:
+    """Give each output its value. They come `at_once` from a reduction or an intrinsic."""
+    indices = tuple([domain.var for domain in op.domains])
+    op.body = tuple(map(ir.Store, op.outputs, [indices] * len(values), values))
+    if at_once:
+        targets = ", ".join(output.name + lift.printer.subscript(indices) for output in op.outputs)
+        op.compute = f"{targets} = {lift.printer.text(values[0])}"
+    else:
+        op.compute = "\n".join(map(lift.printer.line, op.body))
 
 
-def _placeholder(printer: Printer, op: Op) -> None:
-    _outputs_like(printer, op, [op.node])
+def _placeholder(lift: TeLifter, op: Op) -> None:
+    _outputs_like(lift, op, [op.node])
 
 
-def _compute(printer: Printer, op: Op) -> None:
-    nodes = printer.nodes
-    bodies = nodes.refs(op.node, "body")
-    op.loads = printer.print_body(bodies)
-    _outputs_over_axes(printer, op, bodies)
-    targets = _targets(printer, op)
-    if nodes.types[bodies[0]] == "Reduce":  # All outputs come from the one reduction.
-        targets = [", ".join(targets)]
-    op.compute = "\n".join(f"{t} = {printer.text(bodies[n])}" for n, t in enumerate(targets))
-    op.inputs = [nodes.ref(load, "producer") for load in op.loads]
+def _compute(lift: TeLifter, op: Op) -> None:
+    _outputs_over_axes(lift, op, lift.nodes.refs(op.node, "body"))
+    op.values = lift.fields(op.node, "body")
+    _store(lift, op, op.values, at_once=isinstance(op.values[0], ir.Reduce))
+    op.loads = loads_in(op.values)
+    op.inputs = [load.buffer for load in op.loads]
 
 
-def _tensor_compute(printer: Printer, op: Op) -> None:
-    nodes = printer.nodes
-    op.inputs = nodes.refs(op.node, "inputs")
+def _tensor_compute(lift: TeLifter, op: Op) -> None:
+    nodes = lift.nodes
+    op.inputs = _tensors(lift, op, "inputs")
     intrin = nodes.ref(op.node, "intrin")
-    _outputs_over_axes(printer, op, nodes.refs(intrin, "buffers")[len(op.inputs) :])
-    regions = map(nodes.items, nodes.refs(op.node, "input_regions"))
-    arguments = [
-        f"{printer.tensor_name(tensor)}[{', '.join(_slice(printer, part) for part in region)}]"
-        for tensor, region in zip(op.inputs, regions, strict=True)
-    ]
-    arguments += map(printer.text, nodes.refs(op.node, "scalar_inputs"))
-    call = f"{nodes.fields[intrin]['name']}({', '.join(arguments)})"
-    op.compute = f"{', '.join(_targets(printer, op))} = {call}"
+    _outputs_over_axes(lift, op, nodes.refs(intrin, "buffers")[len(op.inputs) :])
+    spans = (tuple(map(lift.span, nodes.items(r))) for r in nodes.refs(op.node, "input_regions"))
+    arguments = (*map(ir.Region, op.inputs, spans), *lift.fields(op.node, "scalar_inputs"))
+    calls = (ir.Call(nodes.fields[intrin]["name"], arguments, each.dtype) for each in op.outputs)
+    _store(lift, op, tuple(calls), at_once=True)
 
 
-def _slice(printer: Printer, span: Ref) -> str:
-    start, extent = (printer.text(printer.nodes.ref(span, end)) for end in ("min", "extent"))
-    if extent == "1":
-        return start
-    return f"0:{extent}" if start == "0" else f"{start}:{start} + {extent}"
-
-
-def _scan(printer: Printer, op: Op) -> None:
-    nodes = printer.nodes
-    parts = {f: nodes.refs(op.node, f) for f in ("init", "update", "state_placeholder")}
-    _outputs_like(printer, op, parts["state_placeholder"])
-    op.inputs = parts["init"] + parts["update"]
-    init, update, state = (", ".join(map(printer.tensor_name, part)) for part in parts.values())
-    if len(op.outputs) > 1:
-        init, update, state = f"[{init}]", f"[{update}]", f"[{state}]"
-    op.compute = f"{op.name} = scan(init={init}, update={update}, state={state})"
-
-
-def _extern(printer: Printer, op: Op) -> None:
-    nodes = printer.nodes
-    _outputs_like(printer, op, nodes.refs(op.node, "output_placeholders"))
-    op.inputs = nodes.refs(op.node, "inputs")
-    op.compute = body_text(printer, nodes.ref(op.node, "body"))
-
-
-def _hybrid(printer: Printer, op: Op) -> None:
-    nodes = printer.nodes
-    _outputs_like(printer, op, nodes.refs(op.node, "outputs"))
-    # The body still holds the loops that the stage lists and schedules.
-    op.compute = "# as written, before scheduling\n" + body_text(
-        printer, nodes.ref(op.node, "body")
+def _scan(lift: TeLifter, op: Op) -> None:
+    init, update, state = (_tensors(lift, op, f) for f in ("init", "update", "state_placeholder"))
+    _outputs_like(lift, op, lift.nodes.refs(op.node, "state_placeholder"))
+    op.inputs = init + update
+    parts = [each[0] if len(each) == 1 else ir.Items(tuple(each)) for each in (init, update, state)]
+    op.domains = (lift.domain(lift.nodes.ref(op.node, "scan_axis")),)
+    op.body = (ir.Evaluate(ir.Call("scan", (*parts, *op.outputs), "")),)
+    op.compute = "{} = scan(init={}, update={}, state={})".format(
+        op.name, *map(lift.printer.text, parts)
     )
-    loaded = loaded_ops(nodes, nodes.ref(op.node, "body"))
-    op.inputs = [t for t in nodes.refs(op.node, "inputs") if nodes.ref(t, "op") in loaded]
 
 
-def _unfamiliar(printer: Printer, op: Op) -> None:
+def _extern(lift: TeLifter, op: Op) -> None:
+    _outputs_like(lift, op, lift.nodes.refs(op.node, "output_placeholders"))
+    op.inputs = _tensors(lift, op, "inputs")
+    views = _tensors(lift, op, "input_placeholders") + _tensors(lift, op, "output_placeholders")
+    op.matches = tuple(map(ir.Match, views, map(_whole, op.inputs + op.outputs)))
+    op.body = lift_body(lift, lift.nodes.ref(op.node, "body"))
+    op.compute = lift.printer.body(op.body)
+
+
+def _hybrid(lift: TeLifter, op: Op) -> None:
+    _outputs_like(lift, op, lift.nodes.refs(op.node, "outputs"))
+    op.matches = tuple(map(ir.Match, _tensors(lift, op, "outputs"), map(_whole, op.outputs)))
+    op.body = lift_body(lift, lift.nodes.ref(op.node, "body"))
+    # The body still holds the loops that the stage lists and schedules.
+    op.compute = "# as written, before scheduling\n" + lift.printer.body(op.body)
+    loaded = {load.buffer.data for load in loads_in(tuple(expressions(op.body)))}
+    op.inputs = [tensor for tensor in _tensors(lift, op, "inputs") if tensor.data in loaded]
+
+
+def _unfamiliar(lift: TeLifter, op: Op) -> None:
     """A fork's own op. Most follow the conventions of the others."""
-    op.inputs = printer.nodes.refs(op.node, "inputs")
+    op.inputs = _tensors(lift, op, "inputs")
+    op.outputs = [lift.output(op.node, 0, "unknown", ())]
+    op.body = (ir.Unknown(ir.Opaque(op.kind, "", (*op.inputs, *op.outputs))),)
     op.compute = f"<{op.kind}: tedd does not know this kind of op>"
-    op.outputs = [Output(op.name, [], "unknown")]
+
+
+def _whole(tensor: ir.Buffer) -> ir.Region:
+    return ir.Region(tensor, tuple(ir.Span(as_expr(0), size) for size in tensor.shape))
 
 
 _READERS = {

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from tedd.model.schedule import Kind, LostLoop, Path, Placement
 from tedd.readers.te.axes import Axes
 from tedd.readers.te.dataflow import Dataflow
-from tedd.readers.te.nodes import Nodes, Ref
+from tedd.readers.te.nodes import Nodes
+from tedd.readers.tir.table import Ref
 
 # TVM's AttachType.
 _ROOT, _INLINE, INLINED_ALREADY, _AT, _SCAN_UPDATE = range(1, 6)
@@ -17,6 +18,7 @@ class Place(NamedTuple):
     group: str | None = None
     lost: LostLoop | None = None
     inline_refused: bool = False
+    in_scan: bool = False
 
 
 class Placer:
@@ -41,7 +43,7 @@ class Placer:
             if op.kind == "scan"
             for role in ("init", "update", "state_placeholder")
             for index, tensor in enumerate(nodes.refs(op.node, role))
-            if (path := flow.path(tensor))
+            if (path := flow.path(flow.lift.buffer(tensor)))
         }
         """The role of each tensor that is part of a scan, and the scan's output that holds it."""
 
@@ -68,7 +70,8 @@ class Placer:
         itervar = nodes.ref(spec, "attach_ivar")
         loop = None if owner is None else self._loop(owner, itervar if attach_type == _AT else 0)
         lost = None if loop else LostLoop(owner, nodes.text(nodes.ref(itervar, "var"), "name"))
-        return Place("at", loop, group, lost, refused)
+        in_scan = spec != stage and attach_type == _SCAN_UPDATE
+        return Place("at", loop, group, lost, refused, in_scan)
 
     def _before_time_loop(self, scan: int) -> Place:
         """A scan's init runs inside the threads that the scan launches, and before its loop."""
@@ -76,7 +79,7 @@ class Placer:
         kinds = {n: self.nodes.ref(axes.refs[n], "iter_type") for n in axes.loops}
         threads = [n for n, kind in kinds.items() if kind == Kind.THREAD_INDEX]
         place = Place("at", (scan, threads[-1])) if threads else self.place(scan)
-        return place._replace(group=f"scan {self.flow.ops[scan].name}")
+        return place._replace(group=f"scan {self.flow.ops[scan].name}", in_scan=True)
 
     def _loop(self, owner: int, itervar: Ref) -> Path | None:
         """The loop that `itervar` has become, or the innermost one if `itervar` is 0."""

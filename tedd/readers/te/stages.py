@@ -2,18 +2,24 @@
 
 import dataclasses
 
+from tedd.analysis.bodies import copy_in
+from tedd.analysis.buffers import widened
 from tedd.analysis.nest import Nest
-from tedd.model.schedule import Path, ScheduleData, Stage, Tensor
+from tedd.ir import grammar as ir
+from tedd.ir.lengths import length_of
+from tedd.ir.walks import ALLREDUCE, calls, descend, expressions
+from tedd.model.schedule import Annotation, Path, ScheduleData, Stage, Tensor
 from tedd.readers.te import buffers
 from tedd.readers.te.axes import Axes, map_text
 from tedd.readers.te.dataflow import Dataflow
 from tedd.readers.te.itervars import IterVarReader
+from tedd.readers.te.lifter import TeLifter
 from tedd.readers.te.lowering import Hidden
-from tedd.readers.te.nodes import Nodes, Ref
-from tedd.readers.te.ops import read_op
+from tedd.readers.te.nodes import Nodes
+from tedd.readers.te.ops import parameters_of, read_op
 from tedd.readers.te.placement import Placer
-from tedd.readers.te.printer import Printer
 from tedd.readers.te.tensorize import Tensorization
+from tedd.readers.tir.table import Ref
 
 _SCAN_ROLES = {"init": "first step", "update": "update", "state_placeholder": "recurrence"}
 
@@ -22,13 +28,13 @@ class StageReader:
     def __init__(self, nodes: Nodes, stages: list[Ref], bounds: dict[Ref, Ref] | None) -> None:
         """`bounds` is empty if inference did not succeed, and None if ranges are not wanted."""
         self.nodes, self.stages, self.bounds = nodes, stages, bounds or {}
-        self.printer = Printer(nodes)
-        self.ops = [read_op(self.printer, nodes.ref(stage, "op")) for stage in stages]
-        self.axes = [Axes(self.printer, stages[n], op, bounds) for n, op in enumerate(self.ops)]
-        self.flow = Dataflow(self.printer, stages, self.ops)
+        self.lift = TeLifter(nodes, stages)
+        self.ops = [read_op(self.lift, nodes.ref(stage, "op")) for stage in stages]
+        self.axes = [Axes(self.lift, stages[n], op, bounds) for n, op in enumerate(self.ops)]
+        self.flow = Dataflow(self.lift, stages, self.ops)
         self.placer = Placer(nodes, stages, self.axes, self.flow)
         self.places = [self.placer.place(n) for n in range(len(stages))]
-        reader = IterVarReader(self.printer, self.bounds)
+        reader = IterVarReader(self.lift, self.bounds)
         self.itervars = [reader.read(n, op, self.axes[n]) for n, op in enumerate(self.ops)]
         self.tensorized = {
             n for n, itervars in enumerate(self.itervars) for loop in itervars if loop.intrin
@@ -36,6 +42,11 @@ class StageReader:
         self.outputs = {n for n, stage in enumerate(stages) if nodes.ref(stage, "is_output")}
         self.local = {n for n, op in enumerate(self.ops) if op.axes and n not in self.outputs}
         """The stages whose buffers cover only the region that is needed."""
+
+    def program(self) -> ir.Function:
+        """What the stages compute, without their schedule: a block for each op."""
+        blocks = tuple([op.block for op in self.ops if op.body])
+        return ir.Function(parameters_of(self.ops, self.outputs), blocks)
 
     def read(self, hidden: Hidden) -> tuple[Stage, ...]:
         outline = [
@@ -57,6 +68,7 @@ class StageReader:
         self, n: int, outputs: tuple[Tensor, ...], hidden: Hidden, inlined_into: tuple[int, ...]
     ) -> Stage:
         op, axes, place = self.ops[n], self.axes[n], self.places[n]
+        annotations, is_code = self._annotations(n, hidden), op.kind in ("extern", "hybrid")
         return Stage(
             name=op.name,
             placement=place.placement,
@@ -70,56 +82,58 @@ class StageReader:
             outputs=outputs,
             reads=self.flow.reads(n, axes),
             predicate=hidden.predicates.get(n),
-            annotations=self._annotations(n, hidden),
+            annotations=tuple([text for _, text in annotations]),
+            annotation_kinds=tuple([kind for kind, _ in annotations]),
+            copy=copy_in(op.body[0]) if len(op.body) == 1 else None,
+            stores=any(isinstance(stmt, ir.Store) for stmt, _ in descend(op.body)),
+            reduces_across_threads=is_code and calls(ALLREDUCE, *expressions(op.body)),
             is_output=n in self.outputs,
             operands=Tensorization(self.flow, self.axes, n, self.local).operands()
             if n in self.tensorized
             else (),
             group=place.group,
+            in_scan=place.in_scan,
             lost=place.lost,
             inline_refused=place.inline_refused,
             inlined_into=inlined_into,
         )
 
-    def _annotations(self, n: int, hidden: Hidden) -> tuple[str, ...]:
+    def _annotations(self, n: int, hidden: Hidden) -> list[Annotation]:
         nodes, stage = self.nodes, self.stages[n]
-        found = []
+        found: list[Annotation] = []
         if part := self.placer.scan_parts.get((n, 0)):
-            found.append(f"{_SCAN_ROLES[part[0]]} of {self.ops[part[1][0]].name}")
+            text = f"{_SCAN_ROLES[part[0]]} of {self.ops[part[1][0]].name}"
+            found.append(("scan_init" if part[0] == "init" else "other", text))
         if nodes.ref(stage, "double_buffer"):
-            found.append("double buffer")
+            found.append(("double_buffer", "double buffer"))
             if not nodes.fields[stage].get("scope"):
-                found.append("scope not set")
+                found.append(("scope_unset", "scope not set"))
         if n in hidden.rolling:
-            found.append("rolling buffer")
+            found.append(("rolling_buffer", "rolling buffer"))
         maps = nodes.refs(stage, "layout_transforms")
-        found += [f"layout {map_text(self.printer, index_map)}" for index_map in maps]
+        found += [("layout", f"layout {map_text(self.lift, each)}") for each in maps]
         if separators := nodes.refs(stage, "axis_separators"):
-            found.append(f"axis separators {', '.join(map(self.printer.text, separators))}")
-        return tuple(found)
+            found.append(("other", f"axis separators {', '.join(map(self.lift.text, separators))}"))
+        return found
 
     def _tensors(self, n: int, around: buffers.Surroundings) -> list[Tensor]:
         op, axes, place = self.ops[n], self.axes[n], self.places[n]
-        tensors = [buffers.declared(self.printer, output) for output in op.outputs]
         scope = self.nodes.fields[self.stages[n]].get("scope", "")
-        if place.placement == "inline":
-            return [dataclasses.replace(tensor, scope=scope) for tensor in tensors]
-        scope = scope or ("" if place.lost else around.scope)
-        if n in self.local and not axes.inferred:
-            return [dataclasses.replace(tensor, scope=scope) for tensor in tensors]
+        if place.placement != "inline" and not place.lost:
+            scope = scope or around.scope
+        tensors = [buffers.declared(self.lift, output, scope) for output in op.outputs]
+        if place.placement == "inline" or (n in self.local and not axes.inferred):
+            return tensors
         own = place.placement != "input" and n not in self.outputs
-        copies = self._copies(n, around) if own else {}
-        regions = [[*tensor.shape] for tensor in tensors]
+        copies = self._copies(n, around) if own else None
+        regions: list[buffers.Extents] = [[*map(length_of, each.shape)] for each in op.outputs]
         if axes.inferred and op.axes:
             regions = [buffers.region_of(op, axes)] * len(tensors)
         elif own and op.kind == "scan":
-            regions = buffers.scan_regions(self.printer, op, self.bounds)
-        found = []
-        for tensor, region in zip(tensors, regions, strict=True):
-            padded = buffers.aligned(op, axes, region) if own else region
-            held = buffers.allocated(tensor, scope, region, padded, copies)
-            found.append(buffers.widened(held) if own else held)
-        return found
+            regions = buffers.scan_regions(self.lift, op, self.bounds)
+        pairs = zip(tensors, regions, strict=True)
+        held = [buffers.allocated(tensor, op, axes, region, copies) for tensor, region in pairs]
+        return list(map(widened, held)) if own else held
 
     def _copies(self, n: int, around: buffers.Surroundings) -> dict[str, int]:
         """Each reason for lowering to keep several copies of a stage's buffer, and how many."""

@@ -12,7 +12,7 @@ from typing import Any
 import tvm
 
 from tedd.errors import TeddError
-from tedd.recording.states import address
+from tedd.readers.tir.live import address
 
 _WORDS_SEARCHED = 10
 """A PassContext is longer than this in every release."""

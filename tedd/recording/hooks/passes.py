@@ -9,11 +9,12 @@ from typing import Any
 
 import tvm
 
+from tedd.readers.tir.live import address
 from tedd.recording import frames
 from tedd.recording.hooks.instruments import set_instruments
 from tedd.recording.hooks.log import Log, listeners
 from tedd.recording.hooks.primitives import Patch
-from tedd.recording.states import ModuleState, address
+from tedd.recording.states import ModuleState
 from tedd.snapshots.step import Step
 
 # The calls that start passes. Only there can the exception of a pass be seen.

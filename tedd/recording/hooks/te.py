@@ -10,11 +10,12 @@ import tvm
 from tvm import te
 
 from tedd.errors import TeddError
-from tedd.readers.expressions import text_of
+from tedd.ir.printer import text_of
+from tedd.readers.tir.expressions import lift_expr
+from tedd.readers.tir.live import address
 from tedd.recording.hooks.log import Log, listeners
 from tedd.recording.hooks.primitives import Patch, recorded
 from tedd.recording.hooks.tracks import PrimitiveCall, Track
-from tedd.recording.states import address
 from tedd.recording.te_states import TeState, output_names, stages_text
 
 _SCHEDULE_PRIMITIVES = ("cache_read", "cache_write", "rfactor", "create_group")
@@ -45,7 +46,7 @@ class _TeTrack(Track):
             return str(value.thread_tag or value.var.name)
         if isinstance(value, te.Tensor | te.tensor.Operation | te.tensor_intrin.TensorIntrin):
             return str(value.name)
-        return text_of(value) if isinstance(value, tvm.ir.PrimExpr) else None
+        return text_of(lift_expr(value)) if isinstance(value, tvm.ir.PrimExpr) else None
 
     def refresh(self) -> str:
         text = stages_text(self.schedule)

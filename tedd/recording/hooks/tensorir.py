@@ -3,20 +3,19 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any
 
+from tedd.analysis.loops.history import Instruction
 from tedd.model.schedule import ScheduleData
-from tedd.readers.expressions import text_of
 from tedd.readers.own_work import own_work
-from tedd.readers.tensorir import history
-from tedd.readers.tensorir.intrinsics import intrinsics_in
-from tedd.readers.tensorir.stages import schedule_of
-from tedd.readers.tensorir.versions import s_tir
+from tedd.readers.tensorir.replay import rv_text
+from tedd.readers.tensorir.tracked import Tracked, instruction_of
+from tedd.readers.tir.live import address
+from tedd.readers.versions import s_tir
 from tedd.recording.hooks.log import Log, listeners
 from tedd.recording.hooks.primitives import Patch, recorded
 from tedd.recording.hooks.tracks import PrimitiveCall, Track
-from tedd.recording.states import Library, ModuleState, address
+from tedd.recording.states import Library, ModuleState
 
 _NO_PRIMITIVES = ("copy", "seed", "fork_seed", "show", "get", "get_sref", "remove_rv", "work_on")
 _QUERIES = ("get_", "can_", "has_")
@@ -30,12 +29,12 @@ class _ScheduledState(ModuleState):
         sch: Any,
         library: Library,
         previous: "_ScheduledState | None" = None,
-        call: history.Call | None = None,
+        call: Instruction | None = None,
     ) -> None:
         working = sch.func_working_on
         super().__init__(sch.mod, library, None if working is None else str(working.name_hint))
         self._trace, self._previous, self._call = sch.trace, previous, call
-        self._histories: dict[str, history.History] = {}
+        self._known: dict[str, Tracked] = {}
         self._snapshots: dict[tuple[str, int], ScheduleData] = (
             previous._snapshots if previous else {}
         )
@@ -43,29 +42,26 @@ class _ScheduledState(ModuleState):
     def read_primfunc(self, name: str) -> ScheduleData:
         key = name, address(self.live[name])
         if key not in self._snapshots:
-            self._snapshots[key] = schedule_of(self._history(name), name)
+            self._snapshots[key] = self._tracked(name).snapshot(name)
         return self._snapshots[key]
 
-    def _history(self, name: str) -> history.History:
+    def _tracked(self, name: str) -> Tracked:
         pending: list[_ScheduledState] = []
         state: _ScheduledState | None = self
-        while state and name not in state._histories and name in state.live:
+        while state and name not in state._known and name in state.live:
             pending.append(state)
             state = state._previous
-        known = state._histories.get(name) if state else None
+        known = state._known.get(name) if state else None
         for state in reversed(pending):
-            known = state._histories[name] = state._history_after(known, state.live[name])
-        return self._histories[name]
+            known = state._known[name] = state._following(known, state.live[name])
+        return self._known[name]
 
-    def _history_after(self, before: history.History | None, func: Any) -> history.History:
+    def _following(self, before: Tracked | None, func: Any) -> Tracked:
         if before and before.func.same_as(func):
             return before
         if before and self._call:
-            return history.history_after(before, self._call, func)
-        inferred = history.inferred_history(func)
-        if self._trace is None:
-            return inferred
-        return replace(inferred, intrinsics=intrinsics_in(inferred.nest, self._trace))
+            return before.after(self._call, func)
+        return Tracked.inferred(func, self._trace)
 
 
 class _TensorIrTrack(Track):
@@ -85,9 +81,7 @@ class _TensorIrTrack(Track):
             return "a removed loop or block"
         if found is None:
             return getattr(value, "name", None)
-        if hasattr(found, "loop_var"):
-            return str(found.loop_var.name)
-        return str(found.name_hint) if hasattr(found, "iter_vars") else text_of(found)
+        return rv_text(found)
 
     def refresh(self) -> str:
         kinds = [str(instruction.kind.name) for instruction in self._new_instructions()]
@@ -99,11 +93,11 @@ class _TensorIrTrack(Track):
 
         def advance() -> None:
             added, given = self._new_instructions(), self._loop_variables([call.result])
-            self._take(history.Call(added[-1], call.name, taken, given) if added else None)
+            self._take(instruction_of(added[-1], call.name, taken, given) if added else None)
 
         return advance
 
-    def _take(self, call: history.Call | None) -> None:
+    def _take(self, call: Instruction | None) -> None:
         state = _ScheduledState(self._sch, self._library, self._state, call)
         if state.key != self._state.key:
             self._state = self.state = state

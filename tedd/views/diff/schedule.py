@@ -18,15 +18,21 @@ _MOST_NAMED = 3
 _MOST_WORDED = 6
 
 
+def stages_by_id(schedule: ScheduleData) -> dict[str, int]:
+    """The stage that each id of a stage or a loop belongs to."""
+    found = {stage_id(number): number for number in range(len(schedule.stages))}
+    for number, stage in enumerate(schedule.stages):
+        found |= {itervar_id((number, n)): number for n in range(len(stage.itervars))}
+    return found
+
+
 class ScheduleSide:
     def __init__(
         self, schedule: ScheduleData, view: str, options: Options, marks: Sequence[Mark]
     ) -> None:
         self.schedule, self.nest = schedule, Nest(schedule)
         self.view, self.marks = ScheduleView(schedule, view, options), marks
-        self.stage_of = {stage_id(number): number for number in range(len(schedule.stages))}
-        for number, stage in enumerate(schedule.stages):
-            self.stage_of |= {itervar_id((number, n)): number for n in range(len(stage.itervars))}
+        self.stage_of = stages_by_id(schedule)
         self.folded = self._far_from({self.stage_of[mark.id] for mark in marks})
         by_default = options.fold is None and len(self.folded) >= _FEWEST_FOLDED
         if not (options.fold or by_default):
@@ -65,13 +71,13 @@ class ScheduleSide:
     def _placed_marks(self) -> Iterator[Mark]:
         """A loop has room for one sign only, so its words go on its stage."""
         for number, marks in grouped(self.marks, lambda mark: self.stage_of[mark.id]).items():
-            stage, name = stage_id(number), self.schedule.stages[number].name
+            stage = stage_id(number)
             signs = {mark.id: mark.kind for mark in reversed(marks) if mark.id != stage}
             yield from (Mark(loop, kind) for loop, kind in signs.items())
             own = [
                 mark if mark.id == stage else Mark(stage, "changed", mark.text) for mark in marks
             ]
-            worded = [m._replace(text=m.text.removeprefix(f"{name}: ")) for m in own if m.text]
+            worded = [mark for mark in own if mark.text]
             if (hidden := len(worded) - _MOST_WORDED) > 1:
                 worded[_MOST_WORDED:] = [Mark(stage, "changed", and_more(hidden, "change"))]
             yield from worded or own[:1]

@@ -33,6 +33,7 @@ SIDES = ("before", "after")
 
 _LONGEST_MARK = 150
 _MOST_PLACES = 3
+_NO_PROGRAM = "A snapshot was saved without its program, so strides and the like are not compared."
 _GOES = {"removed", "replaced", "combined", "folded", "unfused", "inlined"}
 """The kinds that remove what they name in the earlier snapshot."""
 _COMES = {"added", "replaced", "combined", "folded", "split", "layout"}
@@ -84,14 +85,16 @@ class DiffView:
     def _sides(self) -> dict[str, Side]:
         sides: dict[str, Side] = {}
         for side, snapshot in zip(SIDES, (self.before, self.after), strict=True):
-            marks = [mark for change in self.changes for mark in _marks(change, side)]
             if isinstance(snapshot, ScheduleData):
-                from tedd.views.diff.schedule import ScheduleSide
+                from tedd.views.diff.schedule import ScheduleSide, stages_by_id
 
+                names = {k: snapshot.stages[n].name for k, n in stages_by_id(snapshot).items()}
+                marks = [mark for change in self.changes for mark in _marks(change, side, names)]
                 sides[side] = ScheduleSide(snapshot, self.name, self.options, marks)
             else:
                 from tedd.views.diff.graph import GraphSide
 
+                marks = [mark for change in self.changes for mark in _marks(change, side, {})]
                 sides[side] = GraphSide(snapshot, self.name, self.options, marks)
         return sides
 
@@ -153,6 +156,8 @@ class DiffView:
             node.kind == "constant" and "value" not in node.attrs for node in self.after.nodes
         ):
             lines.append(Line(0, "", remark="The data in constant tensors is not compared."))
+        if any(isinstance(s, ScheduleData) and not s.program for s in (self.before, self.after)):
+            lines.append(Line(0, "", remark=_NO_PROGRAM))
         return lines
 
     def marks(self) -> list[Mark]:
@@ -195,14 +200,19 @@ def _id(side: str, key: str) -> str:
     return key and f"{side}_{key}"
 
 
-def _marks(change: Change, side: str) -> Iterator[Mark]:
-    """The message goes on the first part in the later snapshot, if there is one."""
-    message = change.message
-    if len(message) > _LONGEST_MARK:
-        message = message[: _LONGEST_MARK - 1] + "…"
+def _marks(change: Change, side: str, names: dict[str, str]) -> Iterator[Mark]:
+    """The message goes on the first part in the later snapshot, if there is one.
+
+    `names` has the name of the box that each part is in, which the message need not repeat.
+    """
     for n, key in enumerate(getattr(change, side)):
+        text = (
+            change.detail if change.detail and names.get(key) == change.heading else change.message
+        )
+        if len(text) > _LONGEST_MARK:
+            text = text[: _LONGEST_MARK - 1] + "…"
         worded = n == 0 and (side == "after" or not change.after)
-        yield Mark(key, _mark_kind(change, side, key), message if worded else "")
+        yield Mark(key, _mark_kind(change, side, key), text if worded else "")
 
 
 def _mark_kind(change: Change, side: str, key: str) -> MarkKind:

@@ -31,7 +31,9 @@ def _accessed(tensors: list[Tensor], accesses: tuple[Access, ...]) -> list[str]:
 
 
 def _reads(schedule: ScheduleData, stage: Stage) -> list[str]:
-    return _accessed([schedule.tensor(path) for path in stage.inputs], stage.reads)
+    """A TE body, right below, has the indices already."""
+    accesses = () if schedule.dialect == "te" else stage.reads
+    return _accessed([schedule.tensor(path) for path in stage.inputs], accesses)
 
 
 def _stage_node(schedule: ScheduleData, number: int) -> DiagramNode:

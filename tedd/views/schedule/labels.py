@@ -122,7 +122,7 @@ def stage_words(stage: Stage) -> str:
 def stage_facts(stage: Stage) -> list[str]:
     """Annotations, also those of axes that are no longer loops."""
     facts = list(stage.annotations)
-    if stage.group and not stage.group.startswith("scan "):
+    if stage.group and not stage.in_scan:
         facts.append(f"placed with {stage.group}")
     for itervar in stage.itervars:
         if itervar.index < 0 and itervar.annotations:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from tedd.analysis.checks import findings_of
+from tedd.analysis.checks.rules import findings_of
 from tedd.analysis.nest import Nest
 from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData

@@ -182,7 +182,7 @@ def test_loop_kind(case, stage, name, kind, thread):
         ("split_unguarded", "unguarded"),
         ("same_axis_names", "B[i] = sum(A[i, k, k], axis=(k, k))"),
         ("hybrid", "out[h] = A[h] + 1.0"),
-        ("extern", "call_extern('twice8'"),
+        ("extern", 'call_extern("twice8"'),
         ("bad_attach_not_consumer", "cannot find the producer B"),
     ],
 )

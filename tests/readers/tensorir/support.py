@@ -12,7 +12,7 @@ if not HAS_TVM:
 
 import tvm
 
-from tedd.readers.tensorir.versions import s_tir, tir
+from tedd.readers.versions import s_tir, tir
 from tests.cases.dlight import CUDA
 
 IS_CURRENT = s_tir is not tir

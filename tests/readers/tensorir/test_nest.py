@@ -17,8 +17,9 @@ import tvm
 
 import tedd
 from tedd.errors import LimitError
+from tedd.ir.printer import Printer
 from tedd.model.schedule import Kind
-from tedd.readers.tensorir import statements
+from tedd.readers.tir.statements import lift_function
 from tests.cases import dlight, tensorir
 
 needs_tensorize = [] if tensorir.TENSORIZE_CRASHES else [tensorir.tensorized_dot]
@@ -145,7 +146,7 @@ def test_a_hidden_loop_is_primed_in_a_body():
     body = tir.BufferStore(a, outer, [inner])
     for var in (inner, outer):
         body = tir.For(var, 0, 8, tir.ForKind.SERIAL, body)
-    text = statements.body_text(body, {})
+    text = Printer().body(lift_function(tir.PrimFunc([a], body)).program.body)
     assert text == "for i' in range(8):\n  for i in range(8):\n    A[i] = i'"
 
 
@@ -195,11 +196,15 @@ def _is_for_gpu(case):
     return case in dlight.CASES or case in (tensorir.gpu_matmul, tensorir.symbolic_extent)
 
 
-def test_an_unfamiliar_statement_is_a_placeholder(monkeypatch):
-    monkeypatch.delitem(statements._OPS, "While")
-    snap = tedd.snapshot(_lowered_by_hand())
+def test_an_unfamiliar_statement_is_a_placeholder():
+    func = _lowered_by_hand()
+    tir.While.__name__ = "Repeat"
+    try:
+        snap = tedd.snapshot(func)
+    finally:
+        tir.While.__name__ = "While"
     assert [(s.op, s.name, s.inside) for s in snap.stages[4:6]] == [
-        ("unknown", "While", 3),
+        ("unknown", "Repeat", 3),
         ("store", "A", 4),
     ]
 

@@ -14,7 +14,7 @@ import tvm
 from tvm import te
 
 import tedd
-from tedd.readers.expressions import size_of
+from tedd.readers.tir.expressions import live_size
 from tests.cases import dlight, tensorir
 
 
@@ -37,7 +37,7 @@ def assert_agrees_with_tvm(sch, initial):
             outside = 0 if stage.inside is None else len(nest(snap, snap.stages[stage.inside]))
             loops = map(sch.get, sch.get_loops(rv))
             assert [(it.name, it.extent, it.thread) for it in nest(snap, stage)[outside:]] == [
-                (loop.loop_var.name, size_of(loop.extent), _tag(loop)) for loop in loops
+                (loop.loop_var.name, live_size(loop.extent), _tag(loop)) for loop in loops
             ]
             for relation in stage.relations:
                 _assert_adds_up(snap, relation)

@@ -10,8 +10,10 @@ import tvm
 from tvm import te
 
 import tedd
-from tedd.readers.tensorir.statements import allocated_by, descend, thread_of
-from tedd.readers.tensorir.versions import find_pass
+from tedd.ir import grammar as ir
+from tedd.ir.walks import descend
+from tedd.readers.tir.statements import lift_function
+from tedd.readers.versions import find_pass
 from tests.cases import dlight, tensorir
 
 
@@ -64,17 +66,17 @@ GPU_CASES = [tensorir.gpu_matmul, virtual_threads, *dlight.CASES]
 def test_bytes_and_launches_agree_with_lowering(case):
     sch = case()
     snap = tedd.snapshot(sch)
-    statements = [(stmt, op) for stmt, op, _ in descend(before_merging(sch.mod).body)]
-    buffers = [allocated_by(stmt) for stmt, op in statements if op == "allocate"]
+    statements = [s for s, _ in descend(lift_function(before_merging(sch.mod)).program.body)]
+    buffers = [stmt.buffer for stmt in statements if isinstance(stmt, ir.Allocate)]
     real = [
-        (b.name, math.prod(map(int, b.shape)) * tvm.DataType(str(b.dtype)).bits // 8)
+        (b.name, math.prod(n.value for n in b.shape) * tvm.DataType(str(b.dtype)).bits // 8)
         for b in buffers
     ]
     written = [t for s in snap.stages if s.op == "block" and not s.is_output for t in s.outputs]
     ours = [(t.name, t.bytes) for t in written if t.same_buffer is None]
     assert ours
     assert sorted(ours) == sorted(pair for pair in real if pair[0] in dict(ours))
-    launched = {(thread_of(stmt, op), int(stmt.value)) for stmt, op in statements if op == "thread"}
+    launched = {(s.thread, s.span.extent.value) for s in statements if getattr(s, "thread", None)}
     shown = {
         (f"{prefix}.{letter}", extent)
         for kernel in snap.kernels

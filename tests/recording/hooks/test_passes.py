@@ -11,7 +11,7 @@ from tvm.ir.instrument import PassTimingInstrument, pass_instrument
 from tvm.ir.transform import PassContext, Sequential, module_pass
 
 import tedd
-from tedd.readers.tensorir.versions import find_pass
+from tedd.readers.versions import find_pass
 from tests.cases import tensorir
 from tests.recording.hooks.support import messages, names, only, recording
 

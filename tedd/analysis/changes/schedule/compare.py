@@ -10,6 +10,7 @@ from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.loop_changes import annotation_change, tell_loops
 from tedd.analysis.changes.schedule.loops import LoopPairs
 from tedd.analysis.changes.schedule.membership import tell_added, tell_removed
+from tedd.analysis.changes.schedule.program import remaining_changes, tell_buffers
 from tedd.analysis.changes.schedule.stage_changes import StageComparison
 from tedd.analysis.changes.schedule.stages import StagePairs
 from tedd.analysis.changes.sequences import out_of_order
@@ -34,6 +35,7 @@ def schedule_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
     tell_loops(log, loops)
     for comparison in comparisons:
         comparison.tell_content()
+    tell_buffers(log)
     if loops.share_loops or not log.changes:
         _tell_order(log, loops)
     log.inherit_causes()
@@ -42,20 +44,19 @@ def schedule_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
     if not log.changes:
         for comparison in comparisons:
             comparison.tell_remainder()
-    return [*_function_changes(before, after), *log.finish()]
+    return [*_function_changes(before, after), *log.finish()] or [*remaining_changes(before, after)]
 
 
 def _function_changes(before: ScheduleData, after: ScheduleData) -> Iterator[Change]:
     if before.dialect != after.dialect:
         yield Change("dialect", f"{_DIALECTS[before.dialect]} became {_DIALECTS[after.dialect]}")
-    # No stage stands for a function or its root block, so their annotations are among the notes.
-    for subject in ("function: ", "root block: "):
-        old, new = (
-            [note.removeprefix(subject) for note in schedule.notes if note.startswith(subject)]
-            for schedule in (before, after)
-        )
+    # No stage stands for a function or its root block.
+    for subject, old, new in (
+        ("function", before.attributes, after.attributes),
+        ("root block", before.root_annotations, after.root_annotations),
+    ):
         if text := annotation_change(old, new):
-            yield Change("annotation", f"the {subject}{text}")
+            yield Change("annotation", f"the {subject}: {text}")
 
 
 def _tell_order(log: ChangeLog, loops: LoopPairs) -> None:

@@ -34,12 +34,12 @@ class ChangeLog:
         self.changes.append(change)
         self._places.append(stages[0] if place is None else place)
 
-    def of_stage(self, number: int, kind: str, text: str) -> None:
-        """`text` follows the stage's name directly."""
-        was = self.stages.was.get(number)
+    def of_stage(self, number: int, kind: str, text: str, *, headed: bool = False) -> None:
+        """`text` follows the stage's name: directly, or after a colon if it is `headed` by it."""
+        was, name = self.stages.was.get(number), self.stages.new.stages[number].name
         before = () if was is None else (stage_id(was),)
-        message = self.stages.new.stages[number].name + text
-        self.add(Change(kind, message, before, (stage_id(number),)), number)
+        change = Change(kind, name + text, before, (stage_id(number),))
+        self.add(_headed(change, name, text) if headed else change, number)
 
     def of_loops(
         self, number: int, kind: str, text: str, old: Iterable[Path], new: Iterable[Path]
@@ -47,8 +47,8 @@ class ChangeLog:
         was = self.stages.was.get(number)
         before = tuple(map(itervar_id, old)) or (() if was is None else (stage_id(was),))
         after = tuple(map(itervar_id, new)) or (stage_id(number),)
-        message = f"{self.stages.new.stages[number].name}: {text}"
-        self.add(Change(kind, message, before, after), number)
+        name = self.stages.new.stages[number].name
+        self.add(_headed(Change(kind, text, before, after), name, text), number)
 
     def inherit_causes(self) -> None:
         """What a stage computes at a time follows from its host and its consumers, or else from
@@ -68,7 +68,12 @@ class ChangeLog:
 
     def finish(self) -> list[Change]:
         for n, texts in self._consequences.items():
-            message = f"{self.changes[n].message}; {some(texts, _MOST_CONSEQUENCES)}"
-            self.changes[n] = replace(self.changes[n], message=message)
+            change, more = self.changes[n], f"; {some(texts, _MOST_CONSEQUENCES)}"
+            detail = change.detail and change.detail + more
+            self.changes[n] = replace(change, message=change.message + more, detail=detail)
         order = sorted(range(len(self.changes)), key=self._places.__getitem__)
         return [self.changes[n] for n in order]
+
+
+def _headed(change: Change, name: str, text: str) -> Change:
+    return replace(change, message=f"{name}: {text}", heading=name, detail=text)

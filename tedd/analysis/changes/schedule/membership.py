@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tedd.analysis.changes.schedule.log import ChangeLog
-from tedd.analysis.changes.schedule.stages import StagePairs, copy_indices
+from tedd.analysis.changes.schedule.stages import StagePairs, copy_of
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.wording import loop_name, shape_text, tensor_bytes
 from tedd.base.phrases import some
@@ -93,17 +93,16 @@ class _Arrivals:
             return _Purpose(
                 "rfactor", f"{was.name}: reduction factored into {made}", [reader], True
             )
-        if stage.name == f"{was.name}.{stage.scope}" and copy_indices(self.new, now):
+        if stage.name == f"{was.name}.{stage.scope}" and copy_of(now):
             text = f"caches the writes of {was.name} in {stage.scope}{self.where(stage, stage)}"
             return _Purpose("cache", f"{stage.name} added, which {text}", [reader], True)
         return None
 
     def copy(self, number: int, readers: list[int]) -> _Purpose | None:
         stage = self.new.stages[number]
-        indices = copy_indices(self.new, stage)
-        if not indices:
+        if not copy_of(stage):
             return None
-        is_plain = indices[0] == indices[1]
+        is_plain = stage.copy == "plain"
         start = f"{stage.name} added, which {'caches' if is_plain else 'reindexes'}"
         source, former = stage.inputs[0], self.stages.former_tensor((number, 0))
         read, written = self.new.tensor(source).name, stage.outputs[0].name

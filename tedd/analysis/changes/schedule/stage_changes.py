@@ -12,10 +12,6 @@ from tedd.analysis.wording import loop_name, shape_text, size_text
 from tedd.base.phrases import some
 from tedd.model.schedule import IterVar, Stage
 
-_INTRINSIC = "tensorized with "
-_REGIONS = ("reads ", "writes ")
-"""How a block that holds others lists its regions among its annotations."""
-
 
 class StageComparison:
     def __init__(self, log: ChangeLog, loops: LoopPairs, number: int) -> None:
@@ -24,12 +20,16 @@ class StageComparison:
         self.was = self.old.stages[self.stages.was[number]]
         self.now = self.new.stages[number]
         self.sizes = buffer_size(self.old, self.was), buffer_size(self.new, self.now)
+        self.worded_alike = bool(self.old.program) == bool(self.new.program)
+        """A file without its program wrote formulas another way, and TE's strings too."""
+        numbers = not any(t.bytes_formula for t in (*self.was.outputs, *self.now.outputs))
         comparable = self.old.ranges == self.new.ranges and all(self.sizes)
+        comparable = comparable and (self.worded_alike or numbers)
         self.resized = comparable and self.sizes[0] != self.sizes[1]
         """The buffer's size differs, and that is yet to be told."""
 
-    def tell(self, kind: str, text: str) -> None:
-        self.log.of_stage(self.number, kind, text)
+    def tell(self, kind: str, text: str, *, headed: bool = False) -> None:
+        self.log.of_stage(self.number, kind, text, headed=headed)
 
     def tell_move(self) -> None:
         was, now, nest = self.was, self.now, self.stages.new_nest
@@ -70,9 +70,8 @@ class StageComparison:
     def tell_tensorization(self) -> None:
         """Tensorizing makes an outer block whose body, in place of loops, matches buffers."""
         was, now = self.was, self.now
-        matches = [(stage.compute or "").startswith("match ") for stage in (was, now)]
-        if now.op == "block" and matches == [False, True] and stem(now) != now.name:
-            named = [text for text in now.annotations if text.startswith(_INTRINSIC)]
+        if now.matches_buffers and not was.matches_buffers and stem(now) != now.name:
+            named = now.annotated("intrinsic")
             gone = [loop for loop in self.loops.nests[self.number][0] if not self.loops.runs(loop)]
             loops = " x ".join(sized(map(self.old.itervar, gone))) or "its body"
             text = f"{loops} {named[0] if named else 'tensorized'}"
@@ -84,7 +83,7 @@ class StageComparison:
         was, now = self.was, self.now
         rewritten = self.number in self.log.rewritten
         if was.op != now.op:
-            self.tell("replaced", f": the {was.op} {was.name} is now a plain {now.op}")
+            self.tell("replaced", f"the {was.op} {was.name} is now a plain {now.op}", headed=True)
         elif was.name != now.name and not (rewritten and stem(was) == stem(now)):
             self.tell("renamed", f" was called {was.name}")
         if not rewritten or [t.name for t in was.outputs] == [t.name for t in now.outputs]:
@@ -92,7 +91,7 @@ class StageComparison:
         if not rewritten:
             self.tell_body()
         if text := annotation_change(_annotations(was), _annotations(now)):
-            self.tell("annotation", f": {text}")
+            self.tell("annotation", f"{text}", headed=True)
 
     def tell_buffers(self) -> None:
         old, new = (
@@ -101,9 +100,9 @@ class StageComparison:
         )
         if old != new:
             self.resized = False
-            self.tell("type", f": {arrow(old or 'no output', new or 'no output')}")
+            self.tell("type", f"{arrow(old or 'no output', new or 'no output')}", headed=True)
         if self.was.scope != self.now.scope and self.was.scope and self.now.scope:
-            self.tell("scope", f": scope {arrow(self.was.scope, self.now.scope)}")
+            self.tell("scope", f"scope {arrow(self.was.scope, self.now.scope)}", headed=True)
 
     def old_names(self) -> dict[str, str]:
         """What the tensors, axes and loops in the new body used to be called."""
@@ -123,6 +122,8 @@ class StageComparison:
     def tell_body(self) -> None:
         was, now, old_names = self.was, self.now, self.old_names()
         texts = [("body", was.compute, now.compute), ("init", was.init, now.init)]
+        if not self.worded_alike:
+            texts[0] = "body", _requoted(was.compute), _requoted(now.compute)
         if self.loops.share_loops:
             texts.append(("iterators", _domains(was, self.loops), _domains(now, self.loops)))
         if not self.loops.share_loops or self.has_same_loops():
@@ -134,13 +135,14 @@ class StageComparison:
             if (old or "") not in (new, renamed(new or "", old_names))
         ]
         if differing:
-            self.tell("body", f": {'; '.join(differing)}")
+            self.tell("body", f"{'; '.join(differing)}", headed=True)
         elif self.reads_others():
             old = names(self.old, [path[0] for path in was.inputs]) or "nothing"
             new = names(self.new, [path[0] for path in now.inputs]) or "nothing"
             self.tell(
                 "rewired",
-                f": reads {new}" + (f" instead of {old}" if old != new else " from another stage"),
+                f"reads {new}" + (f" instead of {old}" if old != new else " from another stage"),
+                headed=True,
             )
 
     def has_same_loops(self) -> bool:
@@ -165,16 +167,18 @@ class StageComparison:
             if self.resized and self.number not in self.log.rewritten:
                 self.log.follows(self.number, f"{self.now.name} {arrow(*self.sizes)}")
         elif self.resized:
-            self.tell("size", f": {arrow(*self.sizes)}")
+            self.tell("size", f"{arrow(*self.sizes)}", headed=True)
 
     def tell_remainder(self) -> None:
         """All that mostly follows from other changes, for when there are none."""
         old_names = self.old_names()
         old, new = self.loops.nests[self.number]
         both = self.old.ranges == self.new.ranges
+        # A TE body has told what it reads, and a file without its program has nothing more.
+        regions = self.loops.share_loops
         facts = zip(
-            _facts(self.was, list(map(self.old.itervar, old)), both),
-            _facts(self.now, list(map(self.new.itervar, new)), both),
+            _facts(self.was, list(map(self.old.itervar, old)), both, regions),
+            _facts(self.now, list(map(self.new.itervar, new)), both, regions),
             strict=True,
         )
         differing = [
@@ -183,7 +187,11 @@ class StageComparison:
             if was != renamed(now, old_names)
         ]
         if differing:
-            self.tell("changed", f": {some(differing)}")
+            self.tell("changed", f"{some(differing)}", headed=True)
+
+
+def _requoted(text: str | None) -> str | None:
+    return text and text.replace("'", '"')
 
 
 def _annotations(stage: Stage) -> list[str]:
@@ -191,8 +199,8 @@ def _annotations(stage: Stage) -> list[str]:
     layout is told with its loops.
     """
     transformed = any(relation.kind == "Transform" for relation in stage.relations)
-    told = (_INTRINSIC, *_REGIONS, *["layout "] * transformed)
-    return [text for text in stage.annotations if not text.startswith(told)]
+    told = stage.annotated("intrinsic", "region") + stage.annotated("layout") * transformed
+    return [text for text in stage.annotations if text not in told]
 
 
 def _axes(stage: Stage, loops: LoopPairs) -> list[IterVar]:
@@ -220,14 +228,16 @@ def _bindings(stage: Stage) -> str:
     return ", ".join(f"{itervar.name} = {itervar.binding}" for itervar in bound)
 
 
-def _facts(stage: Stage, loops: list[IterVar], with_ranges: bool) -> Iterator[tuple[str, str]]:
+def _facts(
+    stage: Stage, loops: list[IterVar], with_ranges: bool, with_regions: bool
+) -> Iterator[tuple[str, str]]:
     yield "role", "output" if stage.is_output else ""
     yield "group", stage.group or ""
     yield "lost loop", stage.lost.name if stage.lost else ""
     yield "inlining", "refused" if stage.inline_refused else ""
-    yield "reads", ", ".join(access.region for access in stage.reads if access.region)
+    yield "reads", ", ".join(access.region for access in stage.reads if with_regions)
     yield "writes", ", ".join(access.region for access in stage.writes if access.region)
-    yield "regions", ", ".join(text for text in stage.annotations if text.startswith(_REGIONS))
+    yield "regions", ", ".join(stage.annotated("region"))
     yield "loop kinds", ", ".join(loop.kind.name.lower() for loop in loops)
     yield "extents", ", ".join(map(_range, loops)) if with_ranges else ""
     yield "thread axes", ", ".join(f"{i.axis.name} #{i.axis.number}" for i in loops if i.axis)

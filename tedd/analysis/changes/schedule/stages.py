@@ -6,11 +6,10 @@ from functools import cached_property
 
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
-from tedd.model.schedule import Path, ScheduleData, Stage
+from tedd.model.schedule import Copy, Path, ScheduleData, Stage
 
 _SUFFIXES = re.compile(r"(?:_update|\.repl|_o)+$")
 """What decompose_reduction, rfactor and tensorize put after the name of a stage."""
-_COPY = re.compile(r"[^\[\n]*(?:\[(?P<to>[^\[\n]*)\])? = (?P<source>[^\[\n]*)(?:\[([^\[\n]*)\])?")
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
 
 
@@ -22,14 +21,10 @@ def renamed(text: str, names: Mapping[str, str]) -> str:
     return _NAME.sub(lambda found: names.get(found[0], found[0]), text) if names else text
 
 
-def copy_indices(schedule: ScheduleData, stage: Stage) -> tuple[str, str] | None:
-    """For a stage that only copies a tensor, the indices that it writes and reads."""
-    if len(stage.inputs) != 1 or len(stage.outputs) != 1 or stage.op not in ("compute", "block"):
-        return None
-    found = _COPY.fullmatch(stage.compute or "")
-    if found and found["source"] == schedule.tensor(stage.inputs[0]).name:
-        return found["to"], found[3]
-    return None
+def copy_of(stage: Stage) -> Copy | None:
+    """How a stage copies its one input, if that is all that it does."""
+    alone = len(stage.inputs) == len(stage.outputs) == 1 and stage.op in ("compute", "block")
+    return stage.copy if alone else None
 
 
 def _content(stage: Stage) -> Hashable:
@@ -93,7 +88,7 @@ class StagePairs:
         found: dict[Path, Path] = {}
         for number in self.added:
             stage = self.new.stages[number]
-            if copy_indices(self.new, stage):
+            if copy_of(stage):
                 found[number, 0] = found.get(stage.inputs[0], stage.inputs[0])
         return found
 

@@ -1,14 +1,14 @@
 """Relations between axes, before it is known which stage each axis is listed in."""
 
 from dataclasses import dataclass
-from math import prod
 from typing import Any
 
+from tedd.analysis.loops.sites import Axis
+from tedd.ir.lengths import combined
+from tedd.ir.printer import size_of
+from tedd.ir.ranges import same
+from tedd.ir.sums import amount, as_length, multiplied
 from tedd.model.schedule import Relation, RelationKind, Size
-from tedd.readers import notation
-from tedd.readers.expressions import size_of, term_of
-from tedd.readers.tensorir.linear import amount, same
-from tedd.readers.tensorir.nest import Axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +40,9 @@ def fuse(pieces: list[Axis], whole: Axis, **facts: Any) -> Link:
 
 def _tail(whole: Axis, pieces: list[Axis]) -> Size:
     extent = amount(whole.extent)
-    stride = amount(prod(amount(piece.extent) for piece in pieces[1:]))
+    stride = multiplied(amount(piece.extent) for piece in pieces[1:])
     if isinstance(extent, int) and isinstance(stride, int):
         return extent % stride if stride else 0
     if same(extent, amount(pieces[0].extent) * stride):
         return 0
-    return notation.binary("FloorMod", term_of(extent), term_of(stride), "int")[0]
+    return size_of(combined("FloorMod", whole.extent, as_length(stride)))

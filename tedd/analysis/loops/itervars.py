@@ -4,12 +4,14 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from tedd.analysis.loops.history import History
+from tedd.analysis.loops.links import Link
+from tedd.analysis.loops.sites import Axis, Loop, Site
+from tedd.ir import grammar as ir
+from tedd.ir.lengths import as_expr
+from tedd.ir.printer import size_of, text_of
+from tedd.ir.walks import calls
 from tedd.model.schedule import IterVar, Kind, Path, Relation
-from tedd.readers.expressions import size_of, text_of
-from tedd.readers.tensorir.history import History
-from tedd.readers.tensorir.links import Link
-from tedd.readers.tensorir.nest import Axis, Loop, Site
-from tedd.readers.tensorir.statements import annotations_text, op_of, step_of, style_of
 
 _STYLES = {"parallel": Kind.PARALLELIZED, "vectorized": Kind.VECTORIZED, "unrolled": Kind.UNROLLED}
 
@@ -19,7 +21,7 @@ class IterVars:
 
     def __init__(self, history: History, first: int) -> None:
         self._history, self._first = history, first
-        sites = history.nest.sites
+        sites = history.layout.sites
         self.itervars: dict[Site, list[IterVar]] = defaultdict(list)
         self.relations: dict[Site, list[Relation]] = defaultdict(list)
         self._loops: dict[Loop, Path] = {}
@@ -42,10 +44,9 @@ class IterVars:
         return self._loops[outer[-1]] if outer else None
 
     def _list_own(self, site: Site) -> None:
-        kinds = [it.iter_type for it in site.stmt.block.iter_vars] if site.iterators else []
-        for (axis, value), kind in zip(site.iterators, kinds, strict=True):
-            binding = text_of(value, site.names)
-            self._add(site, axis, Kind(kind), reduces=kind == Kind.COMM_REDUCE, binding=binding)
+        for (axis, domain), (_, value) in zip(site.iterators, site.bindings, strict=True):
+            kind, binding = Kind(domain.kind), site.printer.text(value)
+            self._add(site, axis, kind, reduces=kind == Kind.COMM_REDUCE, binding=binding)
         own = [loop for loop in site.loops if loop.owner is site]
         for index, loop in enumerate(own):
             self._loops[loop] = self._add(
@@ -53,15 +54,16 @@ class IterVars:
                 loop.axis,
                 _kind(loop),
                 index,
-                thread=loop.thread,
+                thread=loop.stmt.thread,
                 reduces=loop.reduces,
                 guarded=loop.guarded,
+                scalable=calls("vscale", as_expr(loop.axis.extent)),
                 annotations=_annotations(loop.stmt),
             )
 
     def _homes(self) -> list[tuple[Site, Link]]:
         """Each recorded link that still leads to a loop, with the site that owns that loop."""
-        sites = self._history.nest.sites
+        sites = self._history.layout.sites
         homes = {loop.axis: sites[path[0] - self._first] for loop, path in self._loops.items()}
         found = []
         for link in reversed(self._history.links):
@@ -103,22 +105,20 @@ class IterVars:
         return path
 
     def _listed(self, path: Path) -> IterVar:
-        return self.itervars[self._history.nest.sites[path[0] - self._first]][path[1]]
+        return self.itervars[self._history.layout.sites[path[0] - self._first]][path[1]]
 
 
 def _kind(loop: Loop) -> Kind:
-    style = style_of(loop.stmt)
+    style = loop.stmt.style
     if style in _STYLES:
         return _STYLES[style]
     if loop.reduces:
         return Kind.COMM_REDUCE
     # Without a block, nothing says that the rounds of a loop are independent.
     in_block = loop.owner is not None and loop.owner.op == "block"
-    return Kind.DATA_PAR if in_block or loop.thread else Kind.ORDERED
+    return Kind.DATA_PAR if in_block or loop.stmt.thread else Kind.ORDERED
 
 
-def _annotations(loop: Any) -> tuple[str, ...]:
-    if op_of(loop) != "for":
-        return ()
-    step = step_of(loop)
-    return (*([f"step {step}"] if step else []), *annotations_text(loop.annotations))
+def _annotations(loop: ir.For) -> tuple[str, ...]:
+    step = [f"step {text_of(loop.step)}"] if loop.step else []
+    return (*step, *map(text_of, loop.annotations))

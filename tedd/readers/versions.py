@@ -1,4 +1,4 @@
-"""Where each TVM release keeps the things that this reader needs."""
+"""Where each TVM release keeps the things that the readers of TensorIR need."""
 
 import importlib
 import re
@@ -6,13 +6,14 @@ from typing import Any
 
 import tvm
 
+from tedd.readers.failure import refusals
+
 tir: Any = getattr(tvm, "tirx", None) or tvm.tir
 s_tir: Any = importlib.import_module("tvm.s_tir") if hasattr(tvm, "tirx") else tir
 _ffi: Any = importlib.import_module("tvm_ffi") if hasattr(tvm, "tirx") else None
 
-
-def new_analyzer() -> Any:
-    return (getattr(tvm, "sym", None) or tvm.arith).Analyzer()
+LETS_NEST = hasattr(tir, "LetStmt")
+"""A let or an allocation holds what follows it, so that TVM recurses along a run of them."""
 
 
 def structural_equal(a: Any, b: Any) -> bool:
@@ -25,22 +26,14 @@ def find_pass(name: str) -> Any:
     return make() if make else None
 
 
-def parameter_buffers(func: Any) -> list[Any]:
-    if hasattr(func, "buffer_map"):
-        buffers = func.buffer_map
-        return [buffers[param] for param in func.params if param in buffers]
-    return [param for param in func.params if tir.is_buffer_var(param)]
+LETS_NEST = hasattr(tir, "LetStmt")
+"""A let or an allocation holds what follows it, so that TVM recurses along a run of them."""
 
 
-def pointer_of(buffer: Any) -> Any:
-    """The variable that stands for a buffer's memory. From 0.26, a buffer is that variable."""
-    return buffer if type(buffer).__name__ == "Var" else buffer.data
-
-
-def intrinsic_body(name: str) -> Any:
-    """What tensorize puts in place of a block's body."""
+def intrinsic_function(name: str) -> Any:
+    """The function whose body tensorize puts in place of a block's."""
     registry = getattr(s_tir, "TensorIntrin", None) or tir.TensorIntrin
-    return registry.get(name).impl.body
+    return registry.get(name).impl
 
 
 def writing_json_crashes() -> bool:
@@ -59,8 +52,9 @@ def replayable(trace: Any, module: Any) -> Any:
     if _ffi is not None or not any(isinstance(value, tvm.ir.Array) for value in annotations):
         return trace
     # 0.19 cannot apply an annotation that holds a list of ints, unless it was read from JSON.
-    scratch = s_tir.Schedule(module)
-    type(trace).apply_json_to_schedule(trace.as_json(), scratch)
+    with refusals():
+        scratch = s_tir.Schedule(module)
+        type(trace).apply_json_to_schedule(trace.as_json(), scratch)
     return scratch.trace
 
 

@@ -1,0 +1,24 @@
+"""The bytes of a tensor's buffer, in the one way that TE and TensorIR share."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from tedd.ir.lengths import Length, byte_count
+from tedd.ir.printer import size_of
+from tedd.model.schedule import Tensor
+
+
+def sized(tensor: Tensor, extents: Iterable[Length]) -> Tensor:
+    """`tensor` in a buffer of these extents."""
+    size = size_of(byte_count(tensor.dtype, extents))
+    if isinstance(size, str):
+        return replace(tensor, bytes=None, bytes_formula=size)
+    return replace(tensor, bytes=size if size >= 0 else None, bytes_formula=None)
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """Lowering may hold bfloat16 as float32 in a buffer of its own."""
+    if tensor.region is None or not tensor.dtype.startswith("bfloat16"):
+        return tensor
+    notes = (*tensor.size_notes, "may be widened to float32")
+    return replace(tensor, at_least=True, size_notes=notes)

@@ -1,0 +1,1 @@
+"""What only TVM's own passes can tell about a function."""

@@ -1,0 +1,62 @@
+"""The snapshot of a TE schedule."""
+
+from typing import Any
+
+from tedd.analysis.kernels import with_kernels
+from tedd.base import limits
+from tedd.model.schedule import ScheduleData
+from tedd.readers.te.lowering import (
+    Hidden,
+    Inference,
+    first_lowering,
+    hidden_settings,
+    infer_bounds,
+)
+from tedd.readers.te.nodes import Nodes
+from tedd.readers.te.stages import StageReader
+
+_INFER_UP_TO = 200
+"""Stages. TVM's bound inference is quadratic: it takes half a minute for a thousand."""
+
+
+def read_te_schedule(
+    schedule: Any, *, ranges: bool | None = None, lower: bool = False
+) -> ScheduleData:
+    """The options are those of `tedd.snapshot`."""
+    stages = schedule.stages
+    count = len(stages)
+    limits.limit_nodes(count, "the schedule")
+    wait = ranges or (ranges is None and count <= _INFER_UP_TO)
+    inference = infer_bounds(schedule) if wait else Inference()
+    exact = inference.bounds is not None
+    # Starting from the stages, producers first, keeps TVM's recursion shallow on long chains.
+    nodes = Nodes(stages, inference.bounds if exact else {})
+    stage_refs, bounds = nodes.items(nodes.roots[0]), nodes.mapping(nodes.roots[1])
+    reader = StageReader(nodes, stage_refs, None if ranges is False else bounds)
+
+    notes = []
+    if inference.failure:
+        notes.append(f"TVM's bound inference failed: {inference.failure}")
+    elif ranges is None and not wait:
+        notes.append(
+            f"TVM's bound inference was not run, since it is slow past {_INFER_UP_TO} stages. "
+            "To wait for it, use tedd.snapshot(s, ranges=True)."
+        )
+    hidden = Hidden()
+    # Only lowering compares an intrinsic with the computation that it replaces.
+    if exact and (lower or reader.tensorized):
+        statement = first_lowering(inference)
+        if statement is None:
+            notes.append(f"TVM cannot lower this schedule: {inference.failure}")
+        elif lower:
+            hidden = hidden_settings(inference, statement)
+    return with_kernels(
+        ScheduleData(
+            reader.read(hidden),
+            ranges="exact" if exact else "none" if ranges is False else "declared",
+            failure=inference.failure,
+            notes=tuple(notes),
+            program=reader.program(),
+            lowered=hidden.program,
+        )
+    )

@@ -1,0 +1,297 @@
+"""TVM's expressions and buffers, in the IR."""
+
+import functools
+import typing
+from collections import Counter
+from typing import Any
+
+from tedd.ir import grammar as ir
+from tedd.ir.dtypes import shortest
+from tedd.ir.lengths import constant
+from tedd.ir.node import bottom_up
+from tedd.ir.printer import size_of
+from tedd.readers.tir.live import LiveTable
+from tedd.readers.tir.table import Ref, Table
+
+_BINARY: dict[str, ir.BinaryOp] = {op: op for op in typing.get_args(ir.BinaryOp)}
+_UNARY: dict[str, ir.UnaryOp] = {op: op for op in typing.get_args(ir.UnaryOp)}
+_VARIABLES = ("Var", "SizeVar")
+_LOADS = ("BufferLoad", "TensorLoad", "ProducerLoad")
+_REGIONS = ("BufferRegion", "TensorRegion")
+_NAMESPACES = ("tir", "tirx", "s_tir", "prim")
+
+_OPERANDS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys((*_VARIABLES, "IntImm", "FloatImm", "StringImm", "GlobalVar", "Reduce"), ()),
+    **dict.fromkeys((*_REGIONS, "Buffer", "Tensor", "Any"), ()),
+    **dict.fromkeys(_BINARY, ("a", "b")),
+    "Not": ("a",),
+    "BitwiseNot": ("a",),
+    "Cast": ("value",),
+    "Select": ("condition", "true_value", "false_value"),
+    "Ramp": ("base", "stride"),
+    "Broadcast": ("value",),
+    "Let": ("var", "value", "body"),
+    "Load": ("index",),
+    "IterVar": ("var",),
+    "TupleGetItem": ("tuple_value", "index"),
+}
+_OPERAND_LISTS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_LOADS, ("indices",)),
+    "Call": ("args",),
+    "Shuffle": ("vectors", "indices"),
+    "Tuple": ("fields",),
+}
+# Older releases have intrinsics for what are now nodes.
+_BITWISE: dict[str, ir.BinaryOp] = {
+    "bitwise_or": "BitwiseOr",
+    "bitwise_xor": "BitwiseXor",
+    "bitwise_and": "BitwiseAnd",
+    "shift_left": "LShift",
+    "shift_right": "RShift",
+}
+
+
+def lift_expr(obj: Any) -> ir.Expr:
+    """One live expression, or the value of an annotation."""
+    table = LiveTable()
+    return Lifter(table).expr(table.add(obj))
+
+
+def live_size(obj: Any) -> int | str:
+    """A live expression as a number if it is constant, and else as text."""
+    return int(obj.value) if type(obj).__name__ == "IntImm" else size_of(lift_expr(obj))
+
+
+class Lifter:
+    """Lifts the objects of one table, each only once."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.variables: dict[ir.Var, Ref] = {}
+        """Where each variable came from."""
+        self._exprs: dict[Ref, ir.Expr] = {0: ir.Text("None", False)}
+        self._below: dict[Ref, list[Ref]] = {}
+        self._buffers: dict[Ref, ir.Buffer] = {}
+        self._namesakes: Counter[str] = Counter()
+
+    def expr(self, root: Ref) -> ir.Expr:
+        known = self._exprs
+        if root not in known:
+            for node in bottom_up([root], self._operands, known):
+                if node not in known:  # A buffer's shape may have brought it meanwhile.
+                    known[node] = self._lifted(node)
+        return known[root]
+
+    def field(self, node: Ref, name: str) -> ir.Expr:
+        return self.expr(self.table.ref(node, name))
+
+    def fields(self, node: Ref, name: str) -> tuple[ir.Expr, ...]:
+        return tuple(map(self.expr, self.table.refs(node, name)))
+
+    def unless(self, usual: int | None, node: Ref, name: str) -> ir.Expr | None:
+        """A field, or None if it is absent or has its usual value."""
+        if not (found := self.table.ref(node, name)):
+            return None
+        expr = self.expr(found)
+        return None if usual is not None and constant(expr) == usual else expr
+
+    def var(self, node: Ref) -> ir.Var:
+        return typing.cast(ir.Var, self.expr(node))
+
+    def new_var(self, name: str, dtype: str) -> ir.Var:
+        self._namesakes[name] += 1
+        return ir.Var(name, dtype, self._namesakes[name] - 1)
+
+    def span(self, node: Ref) -> ir.Span:
+        return ir.Span(self.field(node, "min"), self.field(node, "extent"))
+
+    def domain(self, itervar: Ref, value: ir.Expr | None = None) -> ir.Domain:
+        table = self.table
+        kind: Any = table.number(itervar, "iter_type")
+        var, span = self.var(table.ref(itervar, "var")), self.span(table.ref(itervar, "dom"))
+        return ir.Domain(var, span, kind, value)
+
+    def region(self, node: Ref) -> ir.Region:
+        spans = map(self.span, self.table.refs(node, "region"))
+        return ir.Region(self.accessed(node), tuple(spans))
+
+    def entries(self, node: Ref, name: str) -> tuple[ir.Entry, ...]:
+        """The map in a field."""
+        held = self.table.ref(node, name)
+        pairs = self.table.contents(held) if held else ()
+        return tuple(ir.Entry(key, self.expr(value)) for key, value in pairs)
+
+    def accessed(self, node: Ref) -> ir.Buffer:
+        """The buffer of a load, a store, a region or an allocation."""
+        table = self.table
+        held = table.ref(node, "producer") or table.ref(node, "buffer") or table.ref(node, "source")
+        if held:
+            return self.buffer(held)
+        # Before 0.25 an allocation has only a pointer, and before 0.9 so has an access.
+        pointer = table.ref(node, "buffer_var")
+        data, shape = self.var(pointer), self.fields(node, "extents")
+        return ir.Buffer(data.name, data, table.dtype(node), shape, self._scope(pointer))
+
+    def buffer(self, node: Ref) -> ir.Buffer:
+        if node not in self._buffers:
+            is_tensor = self.table.types[node] == "Tensor"
+            self._buffers[node] = self.tensor(node) if is_tensor else self._declared(node)
+        return self._buffers[node]
+
+    def tensor(self, node: Ref) -> ir.Buffer:
+        table = self.table
+        name = table.text(table.ref(node, "op"), "name")
+        data = self.new_var(name, "handle")
+        return ir.Buffer(name, data, table.dtype(node), self.fields(node, "shape"))
+
+    def _declared(self, node: Ref) -> ir.Buffer:
+        """From 0.26, a buffer is its own pointer, and its type has all else."""
+        table = self.table
+        is_pointer = table.types[node] in _VARIABLES
+        pointer = node if is_pointer else table.ref(node, "data")
+        facts = table.ref(node, "ty") if is_pointer else node
+        return ir.Buffer(
+            table.text(node, "name"),
+            self.var(pointer),
+            table.dtype(facts),
+            self.fields(facts, "shape"),
+            self._scope(pointer),
+            self.fields(facts, "strides"),
+            self.unless(0, facts, "elem_offset"),
+            table.number(facts, "data_alignment"),
+            table.number(facts, "offset_factor"),
+            self.fields(facts, "axis_separators"),
+            self.unless(None, facts, "layout"),
+        )
+
+    def _scope(self, pointer: Ref) -> str:
+        typed = self.table.ref(pointer, "type_annotation") or self.table.ref(pointer, "ty")
+        return self.table.text(typed, "storage_scope") or "global"
+
+    def _operands(self, node: Ref) -> list[Ref]:
+        table = self.table
+        kind = table.types[node]
+        if kind in _OPERANDS:
+            found = table.each(node, _OPERANDS[kind]) if _OPERANDS[kind] else []
+        elif kind in _OPERAND_LISTS:
+            found = [item for name in _OPERAND_LISTS[kind] for item in table.refs(node, name)]
+        elif table.plain(node) is None:
+            found = [part for _, part in table.contents(node)]
+        else:
+            found = []
+        self._below[node] = found
+        return found
+
+    def _lifted(self, node: Ref) -> ir.Expr:
+        """One object, whose operands are lifted."""
+        table, known = self.table, self._exprs
+        kind = table.types[node]
+        if kind == "IntImm":
+            return ir.Int(table.number(node, "value"), table.dtype(node))
+        if kind in _BINARY:
+            a, b = self._below[node]
+            return ir.Binary(_BINARY[kind], known[a], known[b], table.dtype(node))
+        if kind in _VARIABLES:
+            var = self.new_var(table.text(node, "name"), table.dtype(node))
+            self.variables[var] = node
+            return var
+        if kind == "FloatImm":
+            return _float(table.real(node, "value").hex(), table.dtype(node))
+        operands = tuple([known[part] for part in self._below[node]])
+        if kind in _LOADS or kind == "Load":
+            mask = self.unless(1, node, "predicate")
+            return ir.Load(self.accessed(node), operands, table.dtype(node), mask)
+        if kind in _OPERANDS or kind in _OPERAND_LISTS:
+            return self._familiar(node, kind, operands)
+        return self.unfamiliar(node, operands)
+
+    def _familiar(self, node: Ref, kind: str, operands: tuple[ir.Expr, ...]) -> ir.Expr:
+        table = self.table
+        match kind:
+            case "Select":
+                return ir.Select(operands[0], operands[1], operands[2], table.dtype(node))
+            case "Call":
+                return self._call(node, operands)
+            case "Reduce":
+                return self._reduce(node)
+            case "IterVar":
+                return operands[0]
+            case "StringImm":
+                return ir.Text(table.text(node, "value"))
+            case "GlobalVar":
+                return ir.Text(table.text(node, "name_hint"), False)
+            case "Buffer" | "Tensor":
+                return self.buffer(node)
+            case "Ramp":
+                return ir.Ramp(operands[0], operands[1], self._lanes(node), table.dtype(node))
+            case "Broadcast":
+                operands += (self._lanes(node),)
+            case "Any":
+                return ir.Opaque(kind, "?")
+        if kind in _REGIONS:
+            return self.region(node)
+        if kind in _UNARY:
+            return ir.Unary(_UNARY[kind], operands[0], table.dtype(node))
+        return ir.Call(kind.lower(), operands, table.dtype(node))
+
+    def _lanes(self, node: Ref) -> ir.Expr:
+        """Before 0.16 the field is a bare number, which only the dtype tells from an object's."""
+        dtype = self.table.dtype(node)
+        if "vscale" in dtype:
+            return self.field(node, "lanes")
+        return ir.Int(int(dtype.rpartition("x")[2]), "int32")
+
+    def _call(self, node: Ref, args: tuple[ir.Expr, ...]) -> ir.Expr:
+        table = self.table
+        op, dtype = table.ref(node, "op"), table.dtype(node)
+        attributes = self.unless(None, node, "attrs")
+        if table.types[op] == "GlobalVar":
+            return ir.Call(table.text(op, "name_hint"), args, dtype, True, attributes)
+        name = str(table.plain(op) or f"<{table.types[op]}>")
+        namespace, _, rest = name.partition(".")
+        name = rest if namespace in _NAMESPACES else name
+        if name in _BITWISE and len(args) == 2:
+            return ir.Binary(_BITWISE[name], args[0], args[1], dtype)
+        if name == "bitwise_not" and len(args) == 1:
+            return ir.Unary("BitwiseNot", args[0], dtype)
+        return ir.Call(name, args, dtype, False, attributes)
+
+    def _reduce(self, node: Ref) -> ir.Reduce:
+        table = self.table
+        combiner = table.ref(node, "combiner")
+        return ir.Reduce(
+            tuple(map(self.domain, table.refs(node, "axis"))),
+            self.fields(node, "source"),
+            self.fields(node, "init"),
+            self.field(node, "condition"),
+            self.fields(combiner, "lhs"),
+            self.fields(combiner, "rhs"),
+            self.fields(combiner, "result"),
+            self.fields(combiner, "identity_element"),
+            table.number(node, "value_index"),
+            table.dtype(node),
+        )
+
+    def unfamiliar(self, node: Ref, operands: tuple[ir.Expr, ...]) -> ir.Expr:
+        """What is no expression of TIR's: the value of an annotation, or a fork's own node."""
+        table = self.table
+        kind, value = table.types[node], table.plain(node)
+        if isinstance(value, str):
+            return ir.Text(value, False)
+        if isinstance(value, int):
+            return ir.Int(int(value), "bool" if isinstance(value, bool) else "int")
+        if value is not None:
+            return _float(value.hex(), "float")
+        if kind == "Array":
+            return ir.Items(operands)
+        entries = tuple(map(ir.Entry, [key for key, _ in table.contents(node)], operands))
+        if kind in ("Map", "DictAttrs"):
+            return ir.Items(entries)
+        text = table.text(table.ref(node, "kind"), "name") if kind == "Target" else ""
+        return ir.Opaque(kind, text, entries)
+
+
+@functools.lru_cache(maxsize=1024)
+def _float(exact: str, dtype: str) -> ir.Float:
+    """Keyed by text, since 0.0 equals -0.0."""
+    return ir.Float(repr(shortest(float.fromhex(exact), dtype)), dtype)
