@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from tedd.analysis.steps import changes_of, new_findings
+from tedd.analysis.changes.steps import changes_of
+from tedd.analysis.steps import new_findings
 from tedd.model.change import Change
 from tedd.model.finding import Finding
 from tedd.model.trace import State, StepData

@@ -4,7 +4,8 @@ import os
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from tedd.analysis.steps import Outline, changes_of
+from tedd.analysis.changes.steps import changes_of
+from tedd.analysis.steps import Outline
 from tedd.base.phrases import and_more, counted
 from tedd.model.finding import Finding
 from tedd.model.trace import StepData

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from tedd.analysis.steps import Outline, function_changes
+from tedd.analysis.changes.steps import function_changes
+from tedd.analysis.steps import Outline
 from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.finding import SEVERITIES
