@@ -132,10 +132,15 @@ def check(obj: Any, target: Any = None, *, function: str | None = None) -> Repor
       C in main is bound to no thread, ...
     """
     device = read_device(target)
-    schedules = _schedules(*opened(obj, function))
-    if not schedules:
-        return Report([Finding("note", "partly-checked", _NO_KERNELS)])
+    obj, function = opened(obj, function)
+    schedules = _schedules(obj, function)
     found = [finding for each in schedules for finding in findings_of(Nest(each), device)]
+    if is_live(obj):
+        from tedd.readers.wellformed import ill_formed
+
+        found[:0] = ill_formed(obj, function)
+    if not schedules and not found:
+        return Report([Finding("note", "partly-checked", _NO_KERNELS)])
     return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
 
 

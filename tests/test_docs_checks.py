@@ -32,6 +32,11 @@ def test_every_code_is_listed_under_its_severity():
                 # A code that is chosen before the call.
                 case ast.Constant(str(code)) if re.fullmatch(r"[a-z]+(-[a-z]+)+", code):
                     codes.add(code)
+    # What only TVM itself can tell is found by the readers.
+    for path in (ROOT / "tedd" / "readers").rglob("*.py"):
+        told = re.findall(r'Finding\(\s*"(\w+)",\s*"([a-z-]+)"', path.read_text(encoding="utf-8"))
+        codes.update(code for _, code in told)
+        severities.update((code, severity) for severity, code in told)
     assert set(ENTRIES) == codes
     assert {(code, ENTRIES[code][0]) for code, _ in severities} <= severities
 

@@ -1,58 +1,190 @@
-"""Doing work that may crash the process in a child, where a crash is only a result."""
+"""Doing work that may crash or hang the process in a child, where that is only a result.
 
+The child is a fork, so it has the caller's objects for nothing, and what it does to them is lost.
+Its answers and its output go to files, not pipes: a pipe would be held open by any child that
+another thread forks meanwhile. It keeps its own time, so it ends even if its parent is killed.
+"""
+
+import contextlib
 import faulthandler
+import gc
 import os
 import pickle
 import signal
+import sys
+import time
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar, cast
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import IO, Any, Generic, NoReturn, TypeVar
 
 T = TypeVar("T")
+
+SECONDS = 60.0
+"""How long a child may take over one result, unless told otherwise."""
+_LONGEST_LOG = 1 << 16
+_FATAL = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL", "SIGALRM", "SIGINT", "SIGTERM")
+
+_log: IO[bytes] | None = None
+"""In a child, where its output goes."""
 
 
 @dataclass(frozen=True)
 class Crash:
     cause: str
     """Such as "Segmentation fault"."""
+    stopped: bool = False
+    """It ran out of time or was killed, which says little about the work."""
+    log: str = field(default="", compare=False)
+    """The last that it printed."""
 
 
-def in_child(work: Callable[[], T]) -> T | Crash:
-    """What `work` returns or raises in a copy of this process. Where none can be made, in this."""
+@dataclass(frozen=True)
+class Yielded(Generic[T]):
+    results: list[T]
+    crash: Crash | None = None
+    """What ended the work early."""
+
+
+def in_child(work: Callable[[], T], seconds: float = SECONDS) -> T | Crash:
+    """What `work` returns or raises in a copy of this process."""
+    done = yielded_in_child(lambda: [work()], seconds)
+    return done.crash or done.results[0]
+
+
+def yielded_in_child(work: Callable[[], Iterable[T]], seconds: float = SECONDS) -> Yielded[T]:
+    """What `work` yields in a copy of this process, each result within `seconds`, up to a crash.
+
+    Where no copy can be made, as on Windows, the work is done in this process.
+    """
     if not hasattr(os, "fork"):
-        return work()
-    reading, writing = os.pipe()
-    with open(reading, "rb") as answers, open(writing, "wb") as channel:
-        with warnings.catch_warnings():
-            # Python warns of other threads' locks, which this work does not take.
-            warnings.simplefilter("ignore", DeprecationWarning)
-            child = os.fork()
-        if not child:
-            try:
-                faulthandler.disable()
-                channel.write(_outcome(work))
-                channel.flush()
-            finally:
-                os._exit(0)
-        channel.close()
+        return Yielded(list(work()))
+    with _scratch() as log, _scratch() as answers:
+        began = time.monotonic()
         try:
-            answer = answers.read()
-        except BaseException:
-            os.kill(child, signal.SIGKILL)
-            raise
-        finally:
-            code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if code or not answer:
-        return Crash((code < 0 and signal.strsignal(-code)) or f"exit code {code}")
-    value, error = pickle.loads(answer)
-    if error is not None:
-        raise error
-    return cast(T, value)
+            with warnings.catch_warnings():
+                # Python warns that another thread may hold a lock. The time limit ends that wait.
+                warnings.simplefilter("ignore", DeprecationWarning)
+                child = os.fork()
+        except OSError:
+            return Yielded(list(work()))
+        if not child:
+            _serve(work, seconds, answers, log)
+        code = _wait(child)
+        results: list[T] = []
+        for kind, value in _records(answers):
+            if kind == "raised":
+                raise value
+            if kind == "finished":
+                return Yielded(results)
+            results.append(value)
+        if code == -signal.SIGALRM or (code is None and time.monotonic() - began >= seconds):
+            return Yielded(results, Crash(f"no answer in {seconds:g} s", stopped=True))
+        return Yielded(results, Crash(_cause(code), code == -signal.SIGKILL, _drained(log)))
 
 
-def _outcome(work: Callable[[], object]) -> bytes:
+def printed() -> str:
+    """In a child, what it has printed since this was last asked, C++ included."""
+    return _drained(_log) if _log else ""
+
+
+def _scratch() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("tedd"), "w+b")
+    import tempfile
+
+    return tempfile.TemporaryFile()
+
+
+def _serve(
+    work: Callable[[], Iterable[object]], seconds: float, answers: IO[bytes], log: IO[bytes]
+) -> NoReturn:
+    def send(kind: str, value: object = None) -> None:
+        answers.write(pickle.dumps((kind, value)))
+        answers.flush()
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+
     try:
-        return pickle.dumps((work(), None))
-    except Exception as error:  # The parent raises it.
-        return pickle.dumps((None, error))
+        _detach(log)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        # A notebook's streams write to its own sockets, not to the descriptors.
+        with (
+            open(log.fileno(), "w", 1, "utf-8", "replace", closefd=False) as text,
+            contextlib.redirect_stdout(text),
+            contextlib.redirect_stderr(text),
+        ):
+            try:
+                for result in work():
+                    send("result", result)
+            except Exception as error:  # The parent raises it.
+                send("raised", _portable(error))
+            else:
+                send("finished")
+    finally:
+        os._exit(0)
+
+
+def _detach(log: IO[bytes]) -> None:
+    """Leave the parent's terminal, signal handlers and garbage alone, and dump no core."""
+    import resource
+
+    global _log
+    _log = log
+    gc.freeze()
+    faulthandler.disable()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.set_wakeup_fd(-1)
+    for name in (*_FATAL, "SIGCHLD"):
+        signal.signal(getattr(signal, name), signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    for descriptor in (1, 2):
+        os.dup2(log.fileno(), descriptor)
+
+
+def _portable(error: Exception) -> Exception:
+    """An exception that survives pickling, which drops its traceback."""
+    import traceback
+
+    told = "".join(traceback.format_exception(error))
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:  # Whatever its class raises.
+        return RuntimeError(told)
+    if sys.version_info >= (3, 11):
+        error.add_note(f"In a child process:\n{told}")
+    return error
+
+
+def _wait(child: int) -> int | None:
+    """The exit code; None where SIGCHLD is ignored, or a handler of it has taken the code."""
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    except ChildProcessError:
+        return None
+    except BaseException:
+        with contextlib.suppress(ProcessLookupError, ChildProcessError):
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+        raise
+
+
+def _records(answers: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    answers.seek(0)
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):  # The end, or a record cut short.
+        while True:
+            yield pickle.load(answers)
+
+
+def _cause(code: int | None) -> str:
+    if code is None:
+        return "the process ended"
+    return (code < 0 and signal.strsignal(-code)) or f"exit code {code}"
+
+
+def _drained(log: IO[bytes]) -> str:
+    descriptor = log.fileno()
+    start = max(0, os.fstat(descriptor).st_size - _LONGEST_LOG)
+    text = os.pread(descriptor, _LONGEST_LOG, start).decode(errors="replace")
+    os.ftruncate(descriptor, 0)
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    return text
