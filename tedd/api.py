@@ -12,7 +12,7 @@ from tedd.figure import Diff, Figure
 from tedd.loading.objects import opened, take_snapshot
 from tedd.model.finding import SEVERITIES, Finding
 from tedd.model.schedule import ScheduleData
-from tedd.readers.kinds import is_live, kind_of
+from tedd.readers.kinds import is_live, is_te_schedule
 from tedd.readers.live import read_kernels
 from tedd.readers.target import read_device
 from tedd.report import Report
@@ -149,7 +149,7 @@ def _schedules(obj: Any, function: str | None) -> list[ScheduleData]:
         kernels = read_kernels(obj)
         if kernels is not None:
             return kernels
-    snap = snapshot(obj, function, lower=_is_te(obj))
+    snap = snapshot(obj, function, lower=is_te_schedule(obj))
     return [snap] if isinstance(snap, Schedule) else list(snap.kernels.values())
 
 
@@ -184,8 +184,11 @@ def diff(
     before, after = (
         snapshot(obj, function) if isinstance(obj, os.PathLike) else obj for obj in (before, after)
     )
+    # Only of a TE schedule does lowering reveal something to a diff.
     lower = _may_lower(before) and _may_lower(after)
-    old, new = (snapshot(obj, function, lower=lower and _is_te(obj)) for obj in (before, after))
+    old, new = (
+        snapshot(obj, function, lower=lower and is_te_schedule(obj)) for obj in (before, after)
+    )
     with gc_paused():
         return Diff(DiffView(old, new, view, options), timeout)
 
@@ -196,11 +199,6 @@ def _may_lower(obj: Any) -> bool:
         shows = (s.predicate or "rolling_buffer" in s.annotation_kinds for s in obj.stages)
         return obj.lowered is not None or any(shows)
     return True
-
-
-def _is_te(obj: Any) -> bool:
-    """Only of a TE schedule does lowering reveal something to the checks and the diffs."""
-    return is_live(obj) and kind_of(obj) == "te schedule"
 
 
 def weights(

@@ -4,7 +4,10 @@ from typing import Any
 
 from tedd.api import draw, snapshot
 from tedd.base.files import StrPath, write_whole
+from tedd.base.gc_pause import gc_paused
 from tedd.errors import InputTypeError
+from tedd.readers.kinds import is_te_schedule
+from tedd.readers.live import read
 from tedd.snapshots.schedule import Schedule
 
 
@@ -69,8 +72,9 @@ def _schedule(sch: Any, ranges: bool | None = None) -> Schedule:
     return snap
 
 
+@gc_paused()
 def _output(sch: Any, view: str, show_svg: bool, path: StrPath, return_dot: bool) -> str | None:
-    figure = draw(_schedule(sch), view)
+    figure = draw(read(sch, program=False) if is_te_schedule(sch) else _schedule(sch), view)
     if path:
         write_whole(path, figure.dot)
     if show_svg:

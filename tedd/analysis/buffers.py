@@ -8,12 +8,10 @@ from tedd.ir.printer import size_of
 from tedd.model.schedule import Tensor
 
 
-def sized(tensor: Tensor, extents: Iterable[Length]) -> Tensor:
-    """`tensor` in a buffer of these extents."""
-    size = size_of(byte_count(tensor.dtype, extents))
-    if isinstance(size, str):
-        return replace(tensor, bytes=None, bytes_formula=size)
-    return replace(tensor, bytes=size if size >= 0 else None, bytes_formula=None)
+def bytes_of(dtype: str, extents: Iterable[Length]) -> tuple[int | None, str | None]:
+    """A tensor's `bytes` and `bytes_formula`, in a buffer of these extents."""
+    size = size_of(byte_count(dtype, extents))
+    return (None, size) if isinstance(size, str) else (size if size >= 0 else None, None)
 
 
 def widened(tensor: Tensor) -> Tensor:

@@ -44,6 +44,8 @@ def launches(nest: Nest) -> list[Launch]:
 
 def with_kernels(schedule: ScheduleData) -> ScheduleData:
     """`schedule` with its `kernels` filled in."""
+    if not any(itervar.thread for stage in schedule.stages for itervar in stage.itervars):
+        return schedule
     kernels = tuple(kernel_of(schedule, launch) for launch in launches(Nest(schedule)))
     return dataclasses.replace(schedule, kernels=kernels)
 

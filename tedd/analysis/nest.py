@@ -1,7 +1,7 @@
 """How the loops and stages of a schedule sit inside each other."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from tedd.model.schedule import IterVar, Path, ScheduleData
@@ -16,23 +16,21 @@ def is_launched(itervar: IterVar) -> bool:
     return itervar.thread is not None and itervar.thread.startswith(("blockIdx", "threadIdx"))
 
 
-class Nest:
-    """The loop tree of a schedule. Stages on an attachment cycle count as attached nowhere."""
+class LoopTree:
+    """How loops nest. Stages on an attachment cycle count as attached nowhere."""
 
-    def __init__(self, schedule: ScheduleData) -> None:
-        self.schedule = schedule
+    def __init__(self, attaches: Sequence[Path | None], loops: Sequence[Sequence[int]]) -> None:
         self.loops: list[list[Path]] = [
-            [(number, n) for n in stage.loops] for number, stage in enumerate(schedule.stages)
+            [(number, n) for n in each] for number, each in enumerate(loops)
         ]
         """Each stage's own loops, outermost first."""
         self.cycles: list[list[int]] = []
         self.order: list[int] = []
         """Every stage, after the stages that it sits in."""
-        self._sort()
+        self._sort(attaches)
         on_cycle = {number for cycle in self.cycles for number in cycle}
         self.attach: list[Path | None] = [
-            None if number in on_cycle else stage.attach
-            for number, stage in enumerate(schedule.stages)
+            None if number in on_cycle else attach for number, attach in enumerate(attaches)
         ]
         self.parent: dict[Path, Path | None] = {}
         """The loop directly around each loop. Outer loops come first."""
@@ -42,15 +40,14 @@ class Nest:
                 self.parent[loop] = outer
                 outer = loop
 
-    def _sort(self) -> None:
-        stages = self.schedule.stages
+    def _sort(self, attaches: Sequence[Path | None]) -> None:
         placed: set[int] = set()
-        for start in range(len(stages)):
+        for start in range(len(attaches)):
             trail: dict[int, None] = {}
             number: int | None = start
             while number is not None and number not in placed and number not in trail:
                 trail[number] = None
-                attach: Path | None = stages[number].attach
+                attach: Path | None = attaches[number]
                 number = attach[0] if attach else None
             climbed = list(trail)
             if number is not None and number in trail:
@@ -67,6 +64,15 @@ class Nest:
         while loop is not None:
             yield loop
             loop = self.parent[loop]
+
+
+class Nest(LoopTree):
+    """The loop tree of a schedule, and how its stages bear on each other."""
+
+    def __init__(self, schedule: ScheduleData) -> None:
+        stages = schedule.stages
+        super().__init__([stage.attach for stage in stages], [stage.loops for stage in stages])
+        self.schedule = schedule
 
     @cached_property
     def launch(self) -> dict[Path | None, Path]:

@@ -60,6 +60,8 @@ def product(factors: Iterable[Length]) -> Length:
 def byte_count(dtype: str, extents: Iterable[Length]) -> Length:
     """The bytes of a buffer that has these extents."""
     symbols, bits = _factored([*extents, bits_of(dtype)])
+    if isinstance(symbols, int):
+        return -(-bits // 8)
     shared = math.gcd(bits, 8)
     whole, per = product([symbols, bits // shared]), 8 // shared
     return combined("FloorDiv", combined("Add", whole, per - 1), per)

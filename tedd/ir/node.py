@@ -8,33 +8,71 @@ however many snapshots have it. A node says nothing of where it stands: two equa
 program are the same object.
 """
 
-import os
-import threading
+import dataclasses
+import functools
 import weakref
-from collections.abc import Callable, Container, Iterable, Sequence
+from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, TypeVar
 
 _Item = TypeVar("_Item")
 
-_existing: "weakref.WeakValueDictionary[tuple[Any, ...], IrNode]" = weakref.WeakValueDictionary()
-_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+SHALLOW = 48
+"""Levels of an expression that code may recurse into, for speed. Below, it goes `bottom_up`."""
+
+
+class _Registration(weakref.ref["IrNode"]):
+    """A `WeakValueDictionary` would do, but takes a tenth of a classic call."""
+
+    __slots__ = ("key",)
+    key: tuple[Any, ...]
+
+
+_blank: Callable[[Any], Any] = object.__new__
+_existing: dict[tuple[Any, ...], _Registration] = {}
+
+
+def _forget(
+    gone: _Registration, existing: Any = _existing, remove: Any = _remove_dead_weakref
+) -> None:
+    """The defaults keep both alive while Python shuts down."""
+    remove(existing, gone.key)
 
 
 class _Sharing(type):
+    """Each step on `_existing` is atomic, so threads need no lock."""
+
+    __match_args__: tuple[str, ...]
+
     def __call__(cls, *values: Any, **named: Any) -> Any:
-        key = (cls, *values)
-        node = None if named else _existing.get(key)
-        if node is None:
-            node = super().__call__(*values, **named)
-            if named or len(values) < len(node.__match_args__):
-                key = (cls, *node.values)
-            with _lock:
-                node = _existing.setdefault(key, node)
+        if named:
+            values = tuple(super().__call__(*values, **named).values)
+        elif len(values) < len(cls.__match_args__):
+            values += _defaults(cls, len(values))
+        key = cls, values
+        known = _existing.get(key)
+        while known is None or (node := known()) is None:
+            if known is not None:
+                _forget(known)
+            made = _blank(cls)
+            for store, value in zip(_setters(cls), values, strict=True):
+                store(made, value)
+            known = _Registration(made, _forget)
+            known.key = key
+            known = _existing.setdefault(key, known)
         return node
+
+
+@functools.cache
+def _setters(kind: Any) -> list[Callable[[Any, Any], None]]:
+    """Those of its slots, which take half the time of a frozen dataclass's `__init__`."""
+    return [getattr(kind, name).__set__ for name in kind.__match_args__]
+
+
+@functools.cache
+def _defaults(kind: Any, given: int) -> tuple[Any, ...]:
+    found = (field.default for field in dataclasses.fields(kind)[given:])
+    return tuple(default for default in found if default is not dataclasses.MISSING)
 
 
 class IrNode(metaclass=_Sharing):
@@ -101,19 +139,19 @@ def bottom_up(
     """
     order: list[_Item] = []
     seen: set[_Item] = set()
-    entered: list[_Item] = []
-    pending: list[_Item | None] = [*roots]
-    pending.reverse()
-    while pending:
-        item = pending.pop()
-        if item is None:
-            order.append(entered.pop())
-        elif item not in seen and item not in done:
-            seen.add(item)
-            if inner := below(item):
-                entered.append(item)
-                pending.append(None)
-                pending += inner[::-1]
-            else:
+    entered: list[tuple[_Item, Iterator[_Item]]] = []
+    pending = iter(roots)
+    while True:
+        for item in pending:
+            if item not in seen and item not in done:
+                seen.add(item)
+                if inner := below(item):
+                    entered.append((item, pending))
+                    pending = iter(inner)
+                    break
                 order.append(item)
-    return order
+        else:
+            if not entered:
+                return order
+            item, pending = entered.pop()
+            order.append(item)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import is_boolean, is_integer
 from tedd.ir.lengths import Length, as_expr, combined, constant
-from tedd.ir.node import bottom_up
+from tedd.ir.node import SHALLOW, bottom_up
 from tedd.ir.walks import descend, nested
 
 Renames = Mapping[ir.Var, str]
@@ -70,12 +70,7 @@ class Printer:
     def text(self, value: Length) -> str:
         if isinstance(value, int):
             return str(value)
-        known, longest = self._known, self._longest
-        if value not in known:
-            for expr in bottom_up([value], _printed_parts, known):
-                text, precedence = self._printed(expr)
-                known[expr] = text if len(text) <= longest else text[:longest] + "…", precedence
-        return known[value][0]
+        return (self._known.get(value) or self._term(value, 0))[0]
 
     def subscript(self, indices: Iterable[ir.Expr]) -> str:
         return f"[{self._listed(indices) or '()'}]"
@@ -127,36 +122,51 @@ class Printer:
         style = loop.thread or loop.style
         return f"for {self.text(loop.var)} in {style}({self._listed(ends)}{step})"
 
-    def _printed(self, expr: ir.Expr) -> _Printed:
-        """One node, whose parts are known."""
-        if isinstance(expr, ir.Binary):
-            return self._binary(expr)
-        if isinstance(expr, ir.Int):
+    def _term(self, expr: ir.Expr, depth: int) -> _Printed:
+        known = self._known
+        if depth > SHALLOW:
+            for each in bottom_up([expr], _printed_parts, known):
+                self._term(each, 0)
+            return known[expr]
+        if type(expr) is ir.Binary:
+            a = known.get(expr.a) or self._term(expr.a, depth + 1)
+            found = _binary(expr, a, known.get(expr.b) or self._term(expr.b, depth + 1))
+        elif type(expr) is ir.Select:
+            test = known.get(expr.condition) or self._term(expr.condition, depth + 1)
+            then = known.get(expr.then) or self._term(expr.then, depth + 1)
+            other = known.get(expr.otherwise) or self._term(expr.otherwise, depth + 1)
+            found = f"select({test[0]}, {then[0]}, {other[0]})", _ATOM
+        elif type(expr) is ir.Var:
+            found = self._renames.get(expr, expr.name), _ATOM
+        elif type(expr) is ir.Int:
             text = str(bool(expr.value) if is_boolean(expr.dtype) else expr.value)
-            return text, _SIGN if expr.value < 0 else _ATOM
+            found = text, _SIGN if expr.value < 0 else _ATOM
+        else:
+            terms = [known.get(e) or self._term(e, depth + 1) for e in _printed_parts(expr)]
+            found = self._compound(expr, terms)
+        if len(found[0]) > self._longest:
+            found = found[0][: self._longest] + "…", found[1]
+        known[expr] = found
+        return found
+
+    def _compound(self, expr: ir.Expr, terms: list[_Printed]) -> _Printed:
+        if isinstance(expr, ir.Load):
+            return expr.buffer.name + self.subscript(expr.indices), _ATOM
+        if isinstance(expr, ir.Ramp):
+            return _call("ramp", terms)
+        if isinstance(expr, ir.Call):
+            return _call(expr.name, terms)
         if isinstance(expr, ir.Float):
             return expr.text, _SIGN if expr.text.startswith("-") else _ATOM
-        if isinstance(expr, ir.Unary) and expr.op != "Cast":
-            sign, precedence = ("not ", _NOT) if expr.op == "Not" else ("~", _SIGN)
-            return sign + self._operand(expr.a, precedence), precedence
-        return self._atom(expr), _ATOM
-
-    def _binary(self, expr: ir.Binary) -> _Printed:
-        if expr.op not in _INFIX or (expr.op == "Div" and is_integer(expr.dtype)):
-            return f"{_CALLED[expr.op]}({self._listed(expr.operands)})", _ATOM
-        symbol, precedence = _INFIX[expr.op]
-        # Python would read a < b < c as a chain.
-        left = self._operand(expr.a, precedence + (precedence == _COMPARE))
-        return f"{left} {symbol} {self._operand(expr.b, precedence + 1)}", precedence
+        if not isinstance(expr, ir.Unary):
+            return self._atom(expr), _ATOM
+        if expr.op == "Cast":
+            return _call(expr.dtype, terms)
+        sign, precedence = ("not ", _NOT) if expr.op == "Not" else ("~", _SIGN)
+        return sign + _operand(terms[0], precedence), precedence
 
     def _atom(self, expr: ir.Expr) -> str:
         match expr:
-            case ir.Var():
-                return self._renames.get(expr, expr.name)
-            case ir.Load():
-                return expr.buffer.name + self.subscript(expr.indices)
-            case ir.Call(name) | ir.Unary(dtype=name):
-                return f"{name}({self._listed(expr.operands)})"
             case ir.Reduce():
                 return self._reduction(expr)
             case ir.Text(value, quoted):
@@ -170,9 +180,8 @@ class Printer:
             case ir.Items(items):
                 is_map = bool(items) and isinstance(items[0], ir.Entry)
                 return f"{{{self._listed(items)}}}" if is_map else f"[{self._listed(items)}]"
-            case ir.Opaque(kind, text):
-                return text or f"<{kind}>"
-        return f"{type(expr).__name__.lower()}({self._listed(expr.operands)})"
+        assert isinstance(expr, ir.Opaque)
+        return expr.text or f"<{expr.kind}>"
 
     def _reduction(self, expr: ir.Reduce) -> str:
         arguments = [self._tupled(expr.sources), f"axis={self._tupled([a.var for a in expr.axes])}"]
@@ -187,15 +196,28 @@ class Printer:
             arguments.append(f"start={self._tupled(expr.identity)}")
         return f"{name or 'reduce'}({', '.join(arguments)})"
 
-    def _operand(self, expr: ir.Expr, least: int) -> str:
-        text, precedence = self._known[expr]
-        return text if precedence >= least else f"({text})"
-
     def _listed(self, exprs: Iterable[ir.Expr], separator: str = ", ") -> str:
-        return separator.join(map(self.text, exprs))
+        return separator.join([self.text(expr) for expr in exprs])
 
     def _tupled(self, exprs: Sequence[ir.Expr]) -> str:
         return self.text(exprs[0]) if len(exprs) == 1 else f"({self._listed(exprs)})"
+
+
+def _binary(expr: ir.Binary, a: _Printed, b: _Printed) -> _Printed:
+    if expr.op not in _INFIX or (expr.op == "Div" and is_integer(expr.dtype)):
+        return _call(_CALLED[expr.op], [a, b])
+    symbol, precedence = _INFIX[expr.op]
+    # Python would read a < b < c as a chain.
+    left = _operand(a, precedence + (precedence == _COMPARE))
+    return f"{left} {symbol} {_operand(b, precedence + 1)}", precedence
+
+
+def _call(name: str, arguments: list[_Printed]) -> _Printed:
+    return f"{name}({', '.join([text for text, _ in arguments])})", _ATOM
+
+
+def _operand(term: _Printed, least: int) -> str:
+    return term[0] if term[1] >= least else f"({term[0]})"
 
 
 def _printed_parts(expr: ir.Expr) -> Sequence[ir.Expr]:

@@ -209,11 +209,13 @@ def _without(factors: Factors, taken: Factors) -> Factors | None:
     return Factors(rest)
 
 
-def depends_on(expr: ir.Expr, indices: Container[ir.Var]) -> bool:
+def depends_on(expr: ir.Expr, indices: Container[ir.Expr]) -> bool:
+    if isinstance(expr, ir.Var):
+        return expr in indices
     return any(var in indices for var in variables(expr))
 
 
-def linear(expr: ir.Expr, indices: Container[ir.Var]) -> tuple[list[Term], Amount]:
+def linear(expr: ir.Expr, indices: Container[ir.Expr]) -> tuple[list[Term], Amount]:
     """The terms of `expr` that depend on the variables `indices`, and the sum of the rest."""
     scales: dict[Factors, list[tuple[Factors, int]]] = defaultdict(list)
     for factors, scale in terms_of(amount(expr)).items():

@@ -31,7 +31,7 @@ def walk(*exprs: ir.Expr) -> Iterator[ir.Expr]:
 
 def variables(*exprs: ir.Expr) -> list[ir.Var]:
     """The distinct variables of `exprs`, in reading order."""
-    return [expr for expr in walk(*exprs) if isinstance(expr, ir.Var)]
+    return [expr for expr in walk(*exprs) if type(expr) is ir.Var]
 
 
 def calls(name: str, *exprs: ir.Expr) -> bool:

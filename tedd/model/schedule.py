@@ -1,6 +1,7 @@
 """The Schedule snapshot: one description of a loop program, for TE and for TensorIR."""
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
@@ -105,6 +106,12 @@ class IterVar:
         "min": "properties.min",
         "extent": "properties.extent",
     }
+
+
+def loops_among(itervars: Sequence[IterVar]) -> list[int]:
+    """The positions of those that are loops, outermost first."""
+    placed = [(itervar.index, n) for n, itervar in enumerate(itervars) if itervar.index >= 0]
+    return [n for _, n in sorted(placed)] if placed else []
 
 
 RelationKind = Literal[
@@ -279,8 +286,7 @@ class Stage:
     @property
     def loops(self) -> list[int]:
         """Positions in `itervars` of the stage's own loops, outermost first."""
-        placed = [(itervar.index, n) for n, itervar in enumerate(self.itervars)]
-        return [n for index, n in sorted(placed) if index >= 0]
+        return loops_among(self.itervars)
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,10 @@ def is_live(obj: Any) -> bool:
     return _kind(obj) is not None
 
 
+def is_te_schedule(obj: Any) -> bool:
+    return _kind(obj) == "te schedule"
+
+
 def _kind(obj: Any) -> ObjectKind | None:
     classes = _tvm_classes(obj)
     if "Schedule" in classes:

@@ -155,7 +155,7 @@ class _Writer:
 
 
 def _plain_cell(cell: Cell, tone: Tone, boxed: bool, span: int, link: str, signs: str) -> str:
-    text = _text(cell, (cell.tone or tone) in theme.DARK_TONES)
+    text = cell.text and _text(cell, (cell.tone or tone) in theme.DARK_TONES)
     return _cell(cell, text + signs, tone, boxed, span, link)
 
 

@@ -9,7 +9,7 @@ LABEL_LINES = 40
 _INVISIBLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_NEEDS_CARE = re.compile(r"""[^ !#-%'-;=?-\[\]-~×·]|^[\] ]*$""")
+_NEEDS_CARE = re.compile(r"""[^ !#-%'-;=?-\[\]-~×·]""")
 _INDICES = re.compile(r"\[[^][]*\]")
 # The last place before an operator or after a comma: first for those that bind loosely.
 _BREAKS = (
@@ -20,12 +20,14 @@ _BREAKS = (
 
 def visible(text: str) -> str:
     """`text` with each character that would act, rather than show, written as an escape."""
+    if text.isprintable():
+        return text
     return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def label_text(text: str, width: int) -> str:
     """`text` as the content of an HTML-like label, in lines of about `width` characters."""
-    if len(text) <= width and not _NEEDS_CARE.search(text):
+    if len(text) <= width and text.strip("] ") and not _NEEDS_CARE.search(text):
         return text
     lines: list[str] = []
     for line in visible(text[: width * LABEL_LINES * 2]).split("\n"):

@@ -34,7 +34,7 @@ def _joined(test: ir.Expr) -> list[ir.Expr]:
     return []
 
 
-def _guard(test: ir.Expr, indices: Container[ir.Var]) -> Guard | None:
+def _guard(test: ir.Expr, indices: Container[ir.Expr]) -> Guard | None:
     if not isinstance(test, ir.Binary) or test.op not in ("LT", "LE", "GT", "GE"):
         return None
     if not is_integer(dtype_of(test.a)):

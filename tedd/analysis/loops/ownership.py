@@ -15,7 +15,7 @@ from tedd.model.schedule import Kind
 _SYMBOLIC_EXTENT = 1024
 
 
-def layout_of(program: ir.Function, keys: Mapping[ir.Var, Hashable]) -> Layout:
+def layout_of(program: ir.Function, keys: Mapping[ir.Expr, Hashable]) -> Layout:
     """The sites of a function, with all that is known of its loops."""
     layout = find_sites(program, keys)
     for site in layout.sites:

@@ -139,7 +139,7 @@ class _Setting:
     in_init: bool = False
 
 
-def find_sites(program: ir.Function, keys: Mapping[ir.Var, Hashable]) -> Layout:
+def find_sites(program: ir.Function, keys: Mapping[ir.Expr, Hashable]) -> Layout:
     """`keys` gives the key of a variable's axis, where that is not the variable itself."""
     layout, body = Layout(program), program.body
     match body:
@@ -155,7 +155,7 @@ def find_sites(program: ir.Function, keys: Mapping[ir.Var, Hashable]) -> Layout:
 class _SiteFinder:
     """Among blocks, a branch is a block's condition and a let its prelude. Else each is a site."""
 
-    def __init__(self, layout: Layout, keys: Mapping[ir.Var, Hashable], body: ir.Statements):
+    def __init__(self, layout: Layout, keys: Mapping[ir.Expr, Hashable], body: ir.Statements):
         self._layout, self._keys = layout, keys
         self._has_blocks = any(isinstance(stmt, ir.Block) for stmt, _ in descend(body))
         self._preludes: list[ir.Stmt] = []

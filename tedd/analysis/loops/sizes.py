@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from tedd.analysis.buffers import sized, widened
+from tedd.analysis.buffers import bytes_of, widened
 from tedd.analysis.loops.memory import Memory, Storage
 from tedd.analysis.loops.sites import Layout, Loop
 from tedd.analysis.nest import is_virtual
@@ -93,7 +93,8 @@ class Sizes:
 
     def _count(self, storage: Storage, extents: tuple[Length, ...]) -> None:
         self._elements[storage] = _elements(extents)
-        self._tensors[storage] = sized(self._tensors[storage], extents)
+        size, formula = bytes_of(storage.buffer.dtype, extents)
+        self._tensors[storage] = replace(self._tensors[storage], bytes=size, bytes_formula=formula)
 
     def _note(self, storage: Storage, note: str, *, at_least: bool = False) -> None:
         tensor = self._tensors[storage]

@@ -43,8 +43,7 @@ class Axes:
         self.ranges = [0] * len(self.refs)
         if bounds is not None:
             self.ranges = [bounds.get(ref) or nodes.ref(ref, "dom") for ref in self.refs]
-        self.mins = [lift.length(int(fields[span].get("min", 0))) for span in self.ranges]
-        self.extents = [lift.length(int(fields[span].get("extent", 0))) for span in self.ranges]
+        self.mins, self.extents = (lift.lengths(self.ranges, end) for end in ("min", "extent"))
         self.inferred = bounds is not None and all(ref in bounds for ref in self.refs)
         if bounds is not None and not self.inferred:
             self._pass_down()
@@ -67,10 +66,9 @@ class Axes:
                 self.position[nodes.ref(node, "rebased")] = self._placed(nodes.ref(node, "parent"))
                 continue
             if kind in NAMED_ENDS:
-                sources, targets = (
-                    [self._placed(nodes.ref(node, end)) for end in ends]
-                    for ends in NAMED_ENDS[kind]
-                )
+                (before, after), fields = NAMED_ENDS[kind], nodes.fields[node]
+                ends = [self._placed(int(fields[end])) for end in before + after]
+                sources, targets = ends[: len(before)], ends[len(before) :]
             elif kind == "Transform":
                 # It has no readable fields. It maps the op's axes to the next new itervars.
                 node = next(maps, 0)
@@ -79,7 +77,7 @@ class Axes:
                 targets = list(range(made, min(made + count, len(self.refs))))
             else:
                 sources, targets = [], []
-            made = max([made, *(n + 1 for n in targets)])
+            made = max(made, max(targets, default=-1) + 1)
             steps.append(Derivation(kind, node, sources, targets))
         return steps
 

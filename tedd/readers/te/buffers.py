@@ -1,13 +1,14 @@
 """The buffer that lowering gives each tensor: its scope, its region and its bytes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from tedd.analysis.buffers import sized
-from tedd.analysis.nest import Nest, is_launched, is_virtual
+from tedd.analysis.buffers import bytes_of
+from tedd.analysis.nest import LoopTree, is_launched, is_virtual
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import Length, as_expr, combined, length_of, product
 from tedd.ir.walks import variables
-from tedd.model.schedule import Kind, Path, Tensor
+from tedd.model.schedule import IterVar, Kind, Path, Tensor, loops_among
 from tedd.readers.te.axes import Axes
 from tedd.readers.te.lifter import TeLifter
 from tedd.readers.te.ops import Op
@@ -25,19 +26,23 @@ class Surroundings(NamedTuple):
     """Virtual threads and vectorized loops, which can each need a copy of it."""
 
 
-def surroundings(nest: Nest) -> dict[Path | None, Surroundings]:
-    """The surroundings of whatever is attached at each loop."""
+def surroundings(
+    attaches: Sequence[Path | None], itervars: Sequence[Sequence[IterVar]]
+) -> list[Surroundings]:
+    """Those of each stage, given where each is attached, and its itervars."""
+    if not any(attaches):
+        return [Surroundings()] * len(attaches)
+    tree = LoopTree(attaches, [loops_among(each) for each in itervars])
     found: dict[Path | None, Surroundings] = {None: Surroundings()}
-    for loop, outer in nest.parent.items():
-        itervar = nest.schedule.itervar(loop)
-        around = found[outer]
+    for loop, outer in tree.parent.items():
+        itervar, around = itervars[loop[0]][loop[1]], found[outer]
         if itervar.thread and is_launched(itervar):
             is_block = itervar.thread.startswith("blockIdx")
-            around = around._replace(scope="shared" if is_block else "local")
+            around = Surroundings("shared" if is_block else "local", around.copying)
         if is_virtual(itervar.thread) or itervar.kind == Kind.VECTORIZED:
-            around = around._replace(copying=(*around.copying, loop))
+            around = Surroundings(around.scope, (*around.copying, loop))
         found[loop] = around
-    return found
+    return [found[attach] for attach in tree.attach]
 
 
 def declared(lift: TeLifter, output: ir.Buffer, scope: str) -> Tensor:
@@ -57,10 +62,9 @@ def allocated(
     padded = known if copies is None else _aligned(op, axes, known)
     notes = [f"aligned to [{', '.join(map(text, padded))}]"] if padded != known else []
     shown, copies = tuple(map(axes.lift.size, known)), copies or {}
-    held = Tensor(
-        tensor.name, tensor.shape, tensor.dtype, tensor.scope, shown, size_notes=(*notes, *copies)
-    )
-    return sized(held, [*padded, *copies.values()])
+    size = bytes_of(tensor.dtype, [*padded, *copies.values()])
+    declaration = tensor.name, tensor.shape, tensor.dtype, tensor.scope
+    return Tensor(*declaration, shown, *size, size_notes=(*notes, *copies))
 
 
 def region_of(op: Op, axes: Axes) -> Extents:
@@ -87,7 +91,7 @@ def _aligned(op: Op, axes: Axes, region: list[Length]) -> list[Length]:
     """`region` with the padding that storage_align adds. Padded dimensions merge into one."""
     nodes = axes.lift.nodes
     padded = list(region)
-    for dim in reversed(range(min(len(op.axes), len(region)))):
+    for dim in reversed(range(min(len(op.axes), len(region))) if axes.attributes else ()):
         attributes = axes.attributes.get(axes.position[op.axes[dim]], 0)
         if factor := nodes.number(attributes, "dim_align_factor"):
             offset, row = nodes.number(attributes, "dim_align_offset"), product(padded[dim + 1 :])
@@ -101,7 +105,7 @@ def dependencies(op: Op, axes: Axes) -> set[Ref]:
     used = variables(*op.values)
     starts = [
         as_expr(axes.mins[axes.position[axis]] or 0)
-        for axis, domain in zip(op.axes, op.domains, strict=False)
-        if domain.var in used
+        for axis, var in zip(op.axes, op.indices, strict=True)
+        if var in used
     ]
     return {axes.lift.variables[var] for var in (*used, *variables(*starts))}

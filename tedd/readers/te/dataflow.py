@@ -34,7 +34,8 @@ class Dataflow:
         places: dict[Path | None, list[tuple[ir.Expr, ...]]] = {}
         for load in op.loads:
             places.setdefault(self.path(load.buffer), []).append(load.indices)
-        position = {lift.nodes.ref(ref, "var"): n for n, ref in enumerate(axes.refs)}
+        fields = lift.nodes.fields
+        position = {int(fields[ref]["var"]): n for n, ref in enumerate(axes.refs)}
         found = []
         for each in map(places.__getitem__, self.inputs[stage]):
             used = (lift.variables[var] for var in variables(*(i for place in each for i in place)))

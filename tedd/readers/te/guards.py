@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import Length
-from tedd.ir.sums import amount, common_divisor, linear
+from tedd.ir.sums import amount, common_divisor, terms_of
 from tedd.readers.te.axes import Axes, Derivation
 from tedd.readers.tir.table import Ref
 
@@ -67,12 +67,11 @@ def _overrun(axes: Axes, axis: Ref, range_of: dict[Ref, Ref]) -> list[_Test]:
     if declared is None:
         return []
     # Only a plain sum of loops is sure to reach its bound.
-    terms, last = linear(start, lift.variables)
-    for term, scale in terms:
-        loop = lift.variables[term] if isinstance(term, ir.Var) else 0
+    whole, last = amount(start), 0
+    for factors, scale in terms_of(whole).items():
+        loop = lift.variables.get(factors[0], 0) if len(factors) == 1 else 0
         rounds = nodes.integer(nodes.ref(range_of.get(loop, 0), "extent"))
-        if rounds is None or not isinstance(scale, int):
+        if factors and rounds is None:
             return []
-        last += max(scale, 0) * (rounds - 1)
-    overruns = isinstance(last, int) and last + extent > declared
-    return [_Test(math.gcd(declared, common_divisor(amount(start))))] if overruns else []
+        last += max(scale, 0) * ((rounds or 0) - 1) if factors else scale
+    return [_Test(math.gcd(declared, common_divisor(whole)))] if last + extent > declared else []

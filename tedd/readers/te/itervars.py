@@ -11,7 +11,8 @@ from tedd.readers.te.lifter import TeLifter
 from tedd.readers.te.ops import Op
 from tedd.readers.tir.table import Ref
 
-_KINDS = {kind.value: kind for kind in Kind}
+_KINDS = {str(kind.value): kind for kind in Kind}
+_REDUCE = Kind.COMM_REDUCE
 
 
 class IterVarReader:
@@ -25,36 +26,35 @@ class IterVarReader:
         self._range_of = {int(fields[itervar]["var"]): span for itervar, span in bounds.items()}
 
     def read(self, stage: int, op: Op, axes: Axes) -> tuple[IterVar, ...]:
-        nodes = self.lift.nodes
+        nodes, size, fields = self.lift.nodes, self.lift.size, self.lift.nodes.fields
         index = {position: n for n, position in enumerate(axes.loops)}
         guarded = guarded_loops(axes, op.axes, self._range_of) if axes.inferred else set()
         itervars = []
         for n, ref in enumerate(axes.refs):
-            own_kind = _KINDS.get(nodes.ref(ref, "iter_type"), Kind.OPAQUE)
-            kind, intrin = own_kind, None
+            kind = _KINDS.get(fields[ref]["iter_type"], Kind.OPAQUE)
+            reduces, intrin = kind is _REDUCE, None
             annotations: tuple[str, ...] = ()
             if attributes := axes.attributes.get(n):
                 # 0 here means that no annotation has changed the kind.
-                kind = _KINDS.get(nodes.ref(attributes, "iter_type") or kind, Kind.OPAQUE)
-                intrin = nodes.fields[nodes.ref(attributes, "tensor_intrin")].get("name")
+                if (annotated := fields[attributes]["iter_type"]) != "0":
+                    kind = _KINDS.get(annotated, Kind.OPAQUE)
+                intrin = fields[nodes.ref(attributes, "tensor_intrin")].get("name")
                 annotations = self._annotations(attributes)
-            thread, extent = axes.threads.get(n), axes.extents[n]
-            shared = None
-            if own_kind == Kind.COMM_REDUCE:
-                shared = self._first_use.setdefault(ref, (stage, n))
+            thread, start, extent = axes.threads.get(n), axes.mins[n], axes.extents[n]
+            shared = self._first_use.setdefault(ref, (stage, n)) if reduces else None
             itervars.append(
                 IterVar(
-                    name=nodes.text(nodes.ref(ref, "var"), "name"),
-                    index=index.get(n, -1),
-                    kind=kind,
-                    min=self.lift.size(axes.mins[n]),
-                    extent=self.lift.size(extent),
-                    thread=nodes.text(thread, "thread_tag") if thread else None,
-                    intrin=intrin,
-                    reduces=own_kind == Kind.COMM_REDUCE,
-                    guarded=n in guarded,
-                    scalable=isinstance(extent, ir.Expr) and calls("vscale", extent),
-                    annotations=annotations,
+                    nodes.text(int(fields[ref]["var"]), "name"),
+                    index.get(n, -1),
+                    kind,
+                    start if type(start) is int else size(start),
+                    extent if type(extent) is int else size(extent),
+                    nodes.text(thread, "thread_tag") if thread else None,
+                    intrin,
+                    reduces,
+                    n in guarded,
+                    isinstance(extent, ir.Expr) and calls("vscale", extent),
+                    annotations,
                     axis=self._thread_axis(thread) if thread else None,
                     shared_with=None if shared == (stage, n) else shared,
                 )

@@ -1,14 +1,17 @@
 """The serialised expressions of a TE schedule, in the IR, with its tensors as buffers."""
 
+from itertools import compress, count, repeat
+from operator import eq, itemgetter
+
 from tedd.ir import grammar as ir
-from tedd.ir.lengths import Length, length_of
+from tedd.ir.lengths import Length
 from tedd.ir.printer import Printer
 from tedd.model.schedule import Path, Size
 from tedd.readers.te.nodes import Nodes
 from tedd.readers.tir.expressions import Lifter
 from tedd.readers.tir.table import Ref
 
-_OUTPUT_LISTS = ("body", "outputs", "output_placeholders", "update")
+_OUTPUT_LISTS = {"body", "outputs", "output_placeholders", "update"}
 
 
 class TeLifter(Lifter):
@@ -17,10 +20,12 @@ class TeLifter(Lifter):
     def __init__(self, nodes: Nodes, stages: list[Ref]) -> None:
         super().__init__(nodes)
         self.nodes = nodes
+        self._exprs |= _integers(nodes)
         self.printer = Printer()
         self.paths: dict[ir.Var, Path] = {}
         """For the pointer of each tensor that a stage makes, which of its outputs it is."""
-        self._pointers: dict[tuple[int, Ref, int], ir.Var] = {}
+        self._pointers: dict[Path, ir.Var] = {}
+        self._outputs: dict[tuple[Ref, int], tuple[str, ir.Var]] = {}
         ops = [nodes.ref(stage, "op") for stage in stages]
         # Primitives replace a stage's op, while its readers may still hold an earlier one.
         self._stage_of = {self._identity(op): n for n, op in enumerate(ops)}
@@ -28,9 +33,14 @@ class TeLifter(Lifter):
         self._stage_of |= {op: n for n, op in enumerate(ops)}
 
     def length(self, node: Ref) -> Length | None:
-        if self.nodes.types[node] == "IntImm":
-            return self.nodes.number(node, "value")
-        return length_of(self.expr(node)) if node else None
+        expr = self._exprs.get(node) or self.expr(node)
+        return expr.value if type(expr) is ir.Int else expr if node else None
+
+    def lengths(self, ranges: list[Ref], end: str) -> list[Length | None]:
+        """The "min" or the "extent" of each Range."""
+        fields, known = self.nodes.fields, self._exprs
+        refs = [int(fields[span].get(end, 0)) for span in ranges]
+        return [e.value if type(e := known.get(n)) is ir.Int else self.length(n) for n in refs]
 
     def size(self, length: Length | None) -> Size:
         return self.printer.text(length) if isinstance(length, ir.Expr) else length
@@ -44,19 +54,25 @@ class TeLifter(Lifter):
         return self.output(op, index, nodes.dtype(node), self.fields(node, "shape"))
 
     def output(self, op: Ref, index: int, dtype: str, shape: tuple[ir.Expr, ...]) -> ir.Buffer:
-        nodes = self.nodes
-        name = nodes.fields[op].get("name", "?")
-        if index > 0 or any(len(nodes.refs(op, field)) > 1 for field in _OUTPUT_LISTS):
-            name = f"{name}.v{index}"
-        stage = self.stage_of(op)
-        key = (-1, op, index) if stage is None else (stage, 0, index)
-        if key not in self._pointers:
-            self._pointers[key] = self.new_var(name, "handle")
-            if stage is not None:
-                self.paths[self._pointers[key]] = stage, index
-        return ir.Buffer(name, self._pointers[key], dtype, shape)
+        if (op, index) not in self._outputs:
+            self._outputs[op, index] = self._name_and_pointer(op, index)
+        name, pointer = self._outputs[op, index]
+        return ir.Buffer(name, pointer, dtype, shape)
 
-    def stage_of(self, op: Ref) -> int | None:
+    def _name_and_pointer(self, op: Ref, index: int) -> tuple[str, ir.Var]:
+        fields = self.nodes.fields[op]
+        name, lists = fields.get("name", "?"), _OUTPUT_LISTS.intersection(fields)
+        if index > 0 or any(len(self.nodes.refs(op, field)) > 1 for field in lists):
+            name = f"{name}.v{index}"
+        stage = self._stage(op)
+        if stage is None:
+            return name, self.new_var(name, "handle")
+        if (stage, index) not in self._pointers:
+            self._pointers[stage, index] = pointer = self.new_var(name, "handle")
+            self.paths[pointer] = stage, index
+        return name, self._pointers[stage, index]
+
+    def _stage(self, op: Ref) -> int | None:
         stage = self._stage_of.get(op)
         return self._stage_of.get(self._identity(op)) if stage is None else stage
 
@@ -70,3 +86,11 @@ class TeLifter(Lifter):
         if self.nodes.types[node].endswith("Op") and "name" in self.nodes.fields[node]:
             return self.output(node, 0, "", ()).data
         return super().unfamiliar(node, operands)
+
+
+def _integers(nodes: Nodes) -> dict[Ref, ir.Expr]:
+    """A fifth of the table, with few values among them, so they are lifted in one go."""
+    refs = list(compress(count(), map(eq, nodes.types, repeat("IntImm"))))
+    spelled = list(map(itemgetter("value", "dtype"), map(nodes.fields.__getitem__, refs)))
+    distinct = {each: ir.Int(int(each[0]), each[1]) for each in set(spelled)}
+    return dict(zip(refs, map(distinct.__getitem__, spelled), strict=True))

@@ -6,8 +6,10 @@ shadow in Python, and simply lacks those that an older TVM does not have.
 """
 
 import base64
+import functools
 import json
-from collections.abc import Sequence
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import tvm
@@ -25,6 +27,11 @@ _CODE_FIELDS = (
 )
 
 
+@functools.cache
+def _class_of(type_key: str) -> str:
+    return type_key.rpartition(".")[2]
+
+
 class Nodes:
     def __init__(self, *objects: Any) -> None:
         try:
@@ -38,11 +45,11 @@ class Nodes:
         # TVM leaves control characters in names unescaped.
         document = json.loads(text, strict=False)
         self._nodes: list[dict[str, Any]] = document["nodes"]
-        keys = [node["type_key"] for node in self._nodes]
-        short = {key: key.rpartition(".")[2] for key in set(keys)}
-        self.types: list[str] = [short[key] for key in keys]
+        self.types: list[str] = list(map(_class_of, map(itemgetter("type_key"), self._nodes)))
         """Each node's class, without its namespace."""
-        self.fields: list[dict[str, str]] = [node.get("attrs", _NO_FIELDS) for node in self._nodes]
+        self.fields: list[dict[str, str]] = list(
+            map(dict.get, self._nodes, repeat("attrs"), repeat(_NO_FIELDS))
+        )
         """Each node's fields: plain values as text, and objects as the text of their index."""
         self.roots = self.items(document["root"])
         """The node of each object."""
@@ -53,9 +60,9 @@ class Nodes:
 
     number = ref
 
-    def each(self, node: Ref, fields: Sequence[str]) -> list[Ref]:
+    def binary(self, node: Ref) -> tuple[Ref, Ref, str]:
         found = self.fields[node]
-        return [int(found[field]) for field in fields]
+        return int(found["a"]), int(found["b"]), found["dtype"]
 
     def real(self, node: Ref, field: str) -> float:
         return float(self.fields[node][field])

@@ -20,18 +20,14 @@ class Op:
     """In the order of `op.input_tensors`; a tensor may be there several times."""
     axes: list[Ref] = field(default_factory=list)
     """The itervars that span the outputs, for ops that compute only the region needed."""
-    domains: tuple[ir.Domain, ...] = ()
-    """The same, in the IR."""
+    indices: tuple[ir.Expr, ...] = ()
+    """Their variables."""
     body: ir.Statements = ()
     matches: tuple[ir.Match, ...] = ()
     values: tuple[ir.Expr, ...] = ()
     """What a compute op stores in each output."""
     loads: list[ir.Load] = field(default_factory=list)
     compute: str | None = None
-
-    @property
-    def block(self) -> ir.Block:
-        return ir.Block(self.name, self.domains, self.body, self.matches)
 
 
 def read_op(lift: TeLifter, node: Ref) -> Op:
@@ -40,6 +36,11 @@ def read_op(lift: TeLifter, node: Ref) -> Op:
     op = Op(node, lift.nodes.fields[node].get("name", type_name), kind)
     read(lift, op)
     return op
+
+
+def block_of(lift: TeLifter, op: Op) -> ir.Block:
+    axes = [lift.nodes.ref(op.node, "scan_axis")] if op.kind == "scan" else op.axes
+    return ir.Block(op.name, tuple(map(lift.domain, axes)), op.body, op.matches)
 
 
 def parameters_of(ops: list[Op], outputs: set[int]) -> tuple[ir.Buffer, ...]:
@@ -67,8 +68,9 @@ def _outputs_like(lift: TeLifter, op: Op, patterns: list[Ref]) -> None:
 
 def _outputs_over_axes(lift: TeLifter, op: Op, values: list[Ref]) -> None:
     op.axes = lift.nodes.refs(op.node, "axis")
-    op.domains = tuple(map(lift.domain, op.axes))
-    shape = tuple([domain.span.extent for domain in op.domains])
+    axes = [lift.nodes.fields[axis] for axis in op.axes]
+    op.indices = tuple([lift.expr(int(axis["var"])) for axis in axes])
+    shape = tuple([lift.field(int(axis["dom"]), "extent") for axis in axes])
     op.outputs = [
         lift.output(op.node, n, lift.nodes.dtype(value), shape) for n, value in enumerate(values)
     ]
@@ -76,7 +78,7 @@ def _outputs_over_axes(lift: TeLifter, op: Op, values: list[Ref]) -> None:
 
 def _store(lift: TeLifter, op: Op, values: tuple[ir.Expr, ...], *, at_once: bool) -> None:
     """Give each output its value. They come `at_once` from a reduction or an intrinsic."""
-    indices = tuple([domain.var for domain in op.domains])
+    indices = op.indices
     op.body = tuple(map(ir.Store, op.outputs, [indices] * len(values), values))
     if at_once:
         targets = ", ".join(output.name + lift.printer.subscript(indices) for output in op.outputs)
@@ -113,7 +115,6 @@ def _scan(lift: TeLifter, op: Op) -> None:
     _outputs_like(lift, op, lift.nodes.refs(op.node, "state_placeholder"))
     op.inputs = init + update
     parts = [each[0] if len(each) == 1 else ir.Items(tuple(each)) for each in (init, update, state)]
-    op.domains = (lift.domain(lift.nodes.ref(op.node, "scan_axis")),)
     op.body = (ir.Evaluate(ir.Call("scan", (*parts, *op.outputs), "")),)
     op.compute = "{} = scan(init={}, update={}, state={})".format(
         op.name, *map(lift.printer.text, parts)

@@ -20,9 +20,11 @@ _INFER_UP_TO = 200
 
 
 def read_te_schedule(
-    schedule: Any, *, ranges: bool | None = None, lower: bool = False
+    schedule: Any, *, ranges: bool | None = None, lower: bool = False, program: bool = True
 ) -> ScheduleData:
-    """The options are those of `tedd.snapshot`."""
+    """The options are those of `tedd.snapshot`. A caller that only draws needs neither the
+    `program` nor the elements that each stage reads.
+    """
     stages = schedule.stages
     count = len(stages)
     limits.limit_nodes(count, "the schedule")
@@ -52,11 +54,11 @@ def read_te_schedule(
             hidden = hidden_settings(inference, statement)
     return with_kernels(
         ScheduleData(
-            reader.read(hidden),
+            reader.read(hidden, with_reads=program),
             ranges="exact" if exact else "none" if ranges is False else "declared",
             failure=inference.failure,
             notes=tuple(notes),
-            program=reader.program(),
+            program=reader.program() if program else None,
             lowered=hidden.program,
         )
     )

@@ -4,11 +4,10 @@ import dataclasses
 
 from tedd.analysis.bodies import copy_in
 from tedd.analysis.buffers import widened
-from tedd.analysis.nest import Nest
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import length_of
 from tedd.ir.walks import ALLREDUCE, calls, descend, expressions
-from tedd.model.schedule import Annotation, Path, ScheduleData, Stage, Tensor
+from tedd.model.schedule import Annotation, Path, Stage, Tensor
 from tedd.readers.te import buffers
 from tedd.readers.te.axes import Axes, map_text
 from tedd.readers.te.dataflow import Dataflow
@@ -16,7 +15,7 @@ from tedd.readers.te.itervars import IterVarReader
 from tedd.readers.te.lifter import TeLifter
 from tedd.readers.te.lowering import Hidden
 from tedd.readers.te.nodes import Nodes
-from tedd.readers.te.ops import parameters_of, read_op
+from tedd.readers.te.ops import block_of, parameters_of, read_op
 from tedd.readers.te.placement import Placer
 from tedd.readers.te.tensorize import Tensorization
 from tedd.readers.tir.table import Ref
@@ -45,27 +44,27 @@ class StageReader:
 
     def program(self) -> ir.Function:
         """What the stages compute, without their schedule: a block for each op."""
-        blocks = tuple([op.block for op in self.ops if op.body])
+        blocks = tuple([block_of(self.lift, op) for op in self.ops if op.body])
         return ir.Function(parameters_of(self.ops, self.outputs), blocks)
 
-    def read(self, hidden: Hidden) -> tuple[Stage, ...]:
-        outline = [
-            Stage("", place.placement, attach=place.attach, itervars=itervars)
-            for place, itervars in zip(self.places, self.itervars, strict=True)
-        ]
-        nest = Nest(ScheduleData(tuple(outline)))
-        around = buffers.surroundings(nest)
-        tensors = [self._tensors(n, around[attach]) for n, attach in enumerate(nest.attach)]
+    def read(self, hidden: Hidden, with_reads: bool) -> tuple[Stage, ...]:
+        around = buffers.surroundings([place.attach for place in self.places], self.itervars)
+        tensors = [self._tensors(n, each) for n, each in enumerate(around)]
         for (stage, index), (_, holder) in self.placer.scan_parts.items():
             tensors[stage][index] = self._part_of(tensors[stage][index], tensors, holder)
         inlined_into = self.flow.inlined_into(self.placer.already_inlined)
         return tuple(
-            self._stage(n, tuple(outputs), hidden, inlined_into.get(n, ()))
+            self._stage(n, tuple(outputs), hidden, inlined_into.get(n, ()), with_reads)
             for n, outputs in enumerate(tensors)
         )
 
     def _stage(
-        self, n: int, outputs: tuple[Tensor, ...], hidden: Hidden, inlined_into: tuple[int, ...]
+        self,
+        n: int,
+        outputs: tuple[Tensor, ...],
+        hidden: Hidden,
+        inlined_into: tuple[int, ...],
+        with_reads: bool,
     ) -> Stage:
         op, axes, place = self.ops[n], self.axes[n], self.places[n]
         annotations, is_code = self._annotations(n, hidden), op.kind in ("extern", "hybrid")
@@ -80,12 +79,12 @@ class StageReader:
             relations=tuple([axes.relation(step, n) for step in axes.steps]),
             inputs=self.flow.inputs[n],
             outputs=outputs,
-            reads=self.flow.reads(n, axes),
+            reads=self.flow.reads(n, axes) if with_reads else (),
             predicate=hidden.predicates.get(n),
             annotations=tuple([text for _, text in annotations]),
             annotation_kinds=tuple([kind for kind, _ in annotations]),
             copy=copy_in(op.body[0]) if len(op.body) == 1 else None,
-            stores=any(isinstance(stmt, ir.Store) for stmt, _ in descend(op.body)),
+            stores=bool(op.axes) or any(type(s) is ir.Store for s, _ in descend(op.body)),
             reduces_across_threads=is_code and calls(ALLREDUCE, *expressions(op.body)),
             is_output=n in self.outputs,
             operands=Tensorization(self.flow, self.axes, n, self.local).operands()

@@ -2,13 +2,12 @@
 
 import functools
 import typing
-from collections import Counter
 from typing import Any
 
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import shortest
 from tedd.ir.lengths import constant
-from tedd.ir.node import bottom_up
+from tedd.ir.node import SHALLOW, bottom_up
 from tedd.ir.printer import size_of
 from tedd.readers.tir.live import LiveTable
 from tedd.readers.tir.table import Ref, Table
@@ -67,26 +66,55 @@ class Lifter:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.variables: dict[ir.Var, Ref] = {}
+        self.variables: dict[ir.Expr, Ref] = {}
         """Where each variable came from."""
         self._exprs: dict[Ref, ir.Expr] = {0: ir.Text("None", False)}
-        self._below: dict[Ref, list[Ref]] = {}
+        self._binaries: dict[object, ir.Expr] = {}
+        """Quicker than making one again, and TVM's tables of constants repeat a few a lot."""
         self._buffers: dict[Ref, ir.Buffer] = {}
-        self._namesakes: Counter[str] = Counter()
+        self._namesakes: dict[str, int] = {}
 
-    def expr(self, root: Ref) -> ir.Expr:
+    def expr(self, node: Ref, depth: int = 0) -> ir.Expr:
+        """Recursion is quickest, so it is used as far as it is safe."""
         known = self._exprs
-        if root not in known:
-            for node in bottom_up([root], self._operands, known):
-                if node not in known:  # A buffer's shape may have brought it meanwhile.
-                    known[node] = self._lifted(node)
-        return known[root]
+        if node in known:
+            return known[node]
+        if depth > SHALLOW:
+            for each in bottom_up([node], self._operands, known):
+                self.expr(each)
+            return known[node]
+        table = self.table
+        kind = table.types[node]
+        found: ir.Expr
+        if kind in _BINARY:
+            a, b, dtype = table.binary(node)
+            left = known.get(a) or self.expr(a, depth + 1)
+            key = _BINARY[kind], left, known.get(b) or self.expr(b, depth + 1), dtype
+            found = self._binaries.get(key) or self._binaries.setdefault(key, ir.Binary(*key))
+        elif kind == "IntImm":
+            found = ir.Int(table.number(node, "value"), table.dtype(node))
+        elif kind == "Select":
+            test, then, otherwise = self._operands(node)
+            found = ir.Select(
+                known.get(test) or self.expr(test, depth + 1),
+                known.get(then) or self.expr(then, depth + 1),
+                known.get(otherwise) or self.expr(otherwise, depth + 1),
+                table.dtype(node),
+            )
+        elif kind in _VARIABLES:
+            found = self.new_var(table.text(node, "name"), table.dtype(node))
+            self.variables[found] = node
+        else:
+            operands = [known.get(n) or self.expr(n, depth + 1) for n in self._operands(node)]
+            found = self._lifted(node, kind, tuple(operands))
+        known[node] = found
+        return found
 
     def field(self, node: Ref, name: str) -> ir.Expr:
         return self.expr(self.table.ref(node, name))
 
     def fields(self, node: Ref, name: str) -> tuple[ir.Expr, ...]:
-        return tuple(map(self.expr, self.table.refs(node, name)))
+        return tuple([self.expr(item) for item in self.table.refs(node, name)])
 
     def unless(self, usual: int | None, node: Ref, name: str) -> ir.Expr | None:
         """A field, or None if it is absent or has its usual value."""
@@ -99,8 +127,8 @@ class Lifter:
         return typing.cast(ir.Var, self.expr(node))
 
     def new_var(self, name: str, dtype: str) -> ir.Var:
-        self._namesakes[name] += 1
-        return ir.Var(name, dtype, self._namesakes[name] - 1)
+        number = self._namesakes[name] = self._namesakes.get(name, -1) + 1
+        return ir.Var(name, dtype, number)
 
     def span(self, node: Ref) -> ir.Span:
         return ir.Span(self.field(node, "min"), self.field(node, "extent"))
@@ -172,32 +200,15 @@ class Lifter:
         table = self.table
         kind = table.types[node]
         if kind in _OPERANDS:
-            found = table.each(node, _OPERANDS[kind]) if _OPERANDS[kind] else []
-        elif kind in _OPERAND_LISTS:
-            found = [item for name in _OPERAND_LISTS[kind] for item in table.refs(node, name)]
-        elif table.plain(node) is None:
-            found = [part for _, part in table.contents(node)]
-        else:
-            found = []
-        self._below[node] = found
-        return found
+            return [table.ref(node, name) for name in _OPERANDS[kind]]
+        if kind in _OPERAND_LISTS:
+            return [item for name in _OPERAND_LISTS[kind] for item in table.refs(node, name)]
+        return [part for _, part in table.contents(node)] if table.plain(node) is None else []
 
-    def _lifted(self, node: Ref) -> ir.Expr:
-        """One object, whose operands are lifted."""
-        table, known = self.table, self._exprs
-        kind = table.types[node]
-        if kind == "IntImm":
-            return ir.Int(table.number(node, "value"), table.dtype(node))
-        if kind in _BINARY:
-            a, b = self._below[node]
-            return ir.Binary(_BINARY[kind], known[a], known[b], table.dtype(node))
-        if kind in _VARIABLES:
-            var = self.new_var(table.text(node, "name"), table.dtype(node))
-            self.variables[var] = node
-            return var
+    def _lifted(self, node: Ref, kind: str, operands: tuple[ir.Expr, ...]) -> ir.Expr:
+        table = self.table
         if kind == "FloatImm":
             return _float(table.real(node, "value").hex(), table.dtype(node))
-        operands = tuple([known[part] for part in self._below[node]])
         if kind in _LOADS or kind == "Load":
             mask = self.unless(1, node, "predicate")
             return ir.Load(self.accessed(node), operands, table.dtype(node), mask)
@@ -208,8 +219,6 @@ class Lifter:
     def _familiar(self, node: Ref, kind: str, operands: tuple[ir.Expr, ...]) -> ir.Expr:
         table = self.table
         match kind:
-            case "Select":
-                return ir.Select(operands[0], operands[1], operands[2], table.dtype(node))
             case "Call":
                 return self._call(node, operands)
             case "Reduce":

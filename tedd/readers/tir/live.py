@@ -1,7 +1,6 @@
 """Live TVM objects as a table, read field by field. Serialising them can crash today's TVM."""
 
 import hashlib
-from collections.abc import Sequence
 from typing import Any
 
 from tedd.readers.tir.table import Ref
@@ -65,8 +64,9 @@ class LiveTable:
     def ref(self, node: Ref, field: str) -> Ref:
         return self.add(self._field(node, field))
 
-    def each(self, node: Ref, fields: Sequence[str]) -> list[Ref]:
-        return [self.add(getattr(self.objects[node], field)) for field in fields]
+    def binary(self, node: Ref) -> tuple[Ref, Ref, str]:
+        obj = self.objects[node]
+        return self.add(obj.a), self.add(obj.b), self.dtype(node)
 
     def refs(self, node: Ref, field: str) -> list[Ref]:
         items = self._field(node, field)

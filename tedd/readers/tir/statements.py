@@ -19,7 +19,7 @@ _ZERO = ir.Int(0, "int32")
 
 class Lifted(NamedTuple):
     program: ir.Function
-    variables: dict[ir.Var, Any]
+    variables: dict[ir.Expr, Any]
     """TVM's own variables, which last from one version of a function to the next."""
 
 

@@ -1,6 +1,5 @@
 """TVM's objects as the lifter sees them: numbered, whether they are live or serialised."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 Ref = int
@@ -14,8 +13,8 @@ class Table(Protocol):
     def ref(self, node: Ref, field: str) -> Ref:
         """The object in a field."""
 
-    def each(self, node: Ref, fields: Sequence[str]) -> list[Ref]:
-        """The objects in several fields, all of which exist."""
+    def binary(self, node: Ref) -> tuple[Ref, Ref, str]:
+        """The operands and the dtype of a binary operation, the commonest node."""
 
     def refs(self, node: Ref, field: str) -> list[Ref]:
         """The items of the array in a field."""
