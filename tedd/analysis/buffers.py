@@ -4,14 +4,23 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tedd.ir.lengths import Length, byte_count
-from tedd.ir.printer import size_of
+from tedd.ir.printer import size_of, text_of
+from tedd.ir.sums import amount, as_length, terms_of, total
 from tedd.model.schedule import Tensor
 
 
 def bytes_of(dtype: str, extents: Iterable[Length]) -> tuple[int | None, str | None]:
     """A tensor's `bytes` and `bytes_formula`, in a buffer of these extents."""
-    size = size_of(byte_count(dtype, extents))
+    size = size_of(byte_count(dtype, map(_tidied, extents)))
     return (None, size) if isinstance(size, str) else (size if size >= 0 else None, None)
+
+
+def _tidied(extent: Length) -> Length:
+    """With its like terms gathered, where that is shorter."""
+    if isinstance(extent, int):
+        return extent
+    gathered = as_length(total(terms_of(amount(extent)).items()))
+    return min(extent, gathered, key=lambda each: len(text_of(each)))
 
 
 def widened(tensor: Tensor) -> Tensor:

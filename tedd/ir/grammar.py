@@ -384,3 +384,5 @@ class Function(IrNode):
     parameters: tuple[Buffer | Var, ...]
     body: Statements
     attributes: tuple[Entry, ...] = ()
+    returns: str = ""
+    """The dtype of its result, if it has one."""

@@ -71,9 +71,12 @@ def _factored(factors: Iterable[Length]) -> tuple[Length, int]:
     symbols: Length = 1
     number = 1
     for factor in map(length_of, factors):
-        while isinstance(factor, ir.Binary) and factor.op == "Mul" and isinstance(factor.b, ir.Int):
-            number *= factor.b.value
-            factor = length_of(factor.a)
+        while isinstance(factor, ir.Binary) and factor.op == "Mul":
+            a, b = length_of(factor.a), length_of(factor.b)
+            scale, rest = (b, a) if isinstance(b, int) else (a, b)
+            if not isinstance(scale, int):
+                break
+            factor, number = rest, number * scale
         if isinstance(factor, int):
             number *= factor
         else:

@@ -3,6 +3,7 @@
 TVM's own printer changes with each release, recurses, and wraps each constant in its dtype.
 """
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 
 from tedd.ir import grammar as ir
@@ -92,8 +93,8 @@ class Printer:
             case ir.For():
                 return self._loop(stmt)
             case ir.Allocate(buffer, spans):
-                held = self.slices(spans) if spans else f"[{self._listed(buffer.shape)}]"
-                return f"allocate {buffer.name}: {buffer.dtype}{held} in {buffer.scope}"
+                held = ", ".join(map(self._held, spans)) or self._listed(buffer.shape)
+                return f"allocate {buffer.name}: {buffer.dtype}[{held}] in {buffer.scope}"
             case ir.Declare(buffer):
                 return f"declare {buffer.name}: {buffer.dtype}[{self._listed(buffer.shape)}]"
             case ir.Attr(key, _, value):
@@ -114,6 +115,11 @@ class Printer:
         return "\n".join(
             "  " * depth + printer.line(stmt) + ":" * bool(nested(stmt)) for stmt, depth in found
         )
+
+    def _held(self, span: ir.Span) -> str:
+        if constant(span.start) == 0:
+            return self.text(span.extent)
+        return self._listed([span.start, _end(span)], ":")
 
     def _loop(self, loop: ir.For) -> str:
         start, extent = loop.span.start, loop.span.extent
@@ -170,7 +176,7 @@ class Printer:
             case ir.Reduce():
                 return self._reduction(expr)
             case ir.Text(value, quoted):
-                return f'"{value}"' if quoted else value
+                return json.dumps(value, ensure_ascii=False) if quoted else value
             case ir.Buffer(name):
                 return name
             case ir.Region(buffer, spans):

@@ -25,6 +25,7 @@ A, B = var("a"), var("b")
         (ir.Binary("Min", A, B, "int32"), "min(a, b)"),
         (ir.Unary("Not", ir.Binary("Or", A, B, "bool"), "bool"), "not (a or b)"),
         (ir.Load(buffer("A"), (), "float32"), "A[()]"),
+        (ir.Text('a"\n'), r'"a\"\n"'),
         (ir.Int(1, "bool"), "True"),
         (ir.Region(buffer("A"), (ir.Span(A, const(1)), ir.Span(B, const(4)))), "A[a, b:b + 4]"),
         (ir.Items((ir.Entry("k", ir.Items((A, B))),)), "{k = [a, b]}"),
@@ -122,6 +123,7 @@ def test_bits(dtype, bits):
         ("float32", [0, var("n")], 0),
         ("float32", [var("n"), 2, expr("m + 2")], "n * (m + 2) * 8"),
         ("float16", [expr("(n + 3) // 4 * 4")], "(n + 3) // 4 * 8"),
+        ("float32", [expr("33 * m")], "m * 132"),
         ("int4", [var("n"), 3], "(n * 3 + 1) // 2"),
     ],
 )

@@ -242,7 +242,7 @@ def test_a_te_schedule_holds_its_bodies_and_its_lowered_form():
     snap = tedd.snapshot(s, lower=True)
     assert Printer().body(snap.program.body) == "block B:\n  B[i] = A[i] + 1.0"
     assert Printer().body(snap.lowered.body).split("\n") == [
-        "allocate B: float32[0:10] in global",
+        "allocate B: float32[10] in global",
         "for i.outer in range(3):",
         "  for i.inner in range(4):",
         "    if likely(i.inner + i.outer * 4 < 10):",
@@ -262,3 +262,33 @@ def test_an_unfamiliar_statement_is_still_compared():
     pytest.importorskip("tvm.tirx.layout", reason="for the other TVM")
     assert any(stage.op == "unknown" for stage in tedd.snapshot(kernel(8)).stages)
     assert "8 -> 4" in str(tedd.diff(kernel(8), kernel(4)))
+
+
+def test_another_return_type_is_a_change():
+    def returning(dtype):
+        return tir.PrimFunc([], tir.Evaluate(0), tvm.ir.PrimType(dtype))
+
+    assert "int32 -> int64" in str(tedd.diff(returning("int32"), returning("int64")))
+
+
+@pytest.mark.te
+def test_a_hybrid_allocation_has_its_scope_and_extent():
+    from tests.cases.hybrid import with_scratch
+
+    stage = tedd.snapshot(with_scratch(te.placeholder((4,), name="A"))).stages[1]
+    assert "allocate t: float32[1] in local" in stage.compute
+
+
+@pytest.mark.te
+def test_the_body_of_an_intrinsic_is_compared():
+    def tensorized(callee):
+        a, x = te.placeholder((16,), name="A"), te.placeholder((8,), name="x")
+        b = te.compute((16,), lambda i: a[i] * 2, name="B")
+        y = te.compute((8,), lambda i: x[i] * 2, name="y")
+        intrin = te.decl_tensor_intrin(y.op, lambda *_: tir.call_extern("int32", callee))
+        s = te.create_schedule(b.op)
+        s[b].tensorize(s[b].split(b.op.axis[0], factor=8)[1], intrin)
+        return tedd.snapshot(s)
+
+    assert not tedd.diff(tensorized("fast"), tensorized("fast")).changes
+    assert "wrong" in str(tedd.diff(tensorized("fast"), tensorized("wrong")))

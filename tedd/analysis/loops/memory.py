@@ -111,18 +111,22 @@ class Memory:
             exprs += evaluated(stmt)
             if isinstance(stmt, ir.Store):
                 yield self._touch(site, stmt.buffer, _points(stmt), stmt is site.stmt), _WRITE
+        passed: set[ir.Expr] = set()
         for expr in walk(*exprs):
             if isinstance(expr, ir.Load):
                 yield self._touch(site, expr.buffer, _points(expr)), _READ
             elif isinstance(expr, ir.Call):
-                yield from self._pointers(site, expr)
+                # An address that a call is given is that call's to read or write.
+                if expr.name != "buffer_data" or expr not in passed:
+                    yield from self._pointers(site, expr)
+                passed.update(expr.args)
 
     def _pointers(self, site: Site, call: ir.Call) -> Iterator[tuple[Touch, int]]:
         """A callee may read and write what it is pointed to, unless a mask says which."""
         args, mask = call.args, _READ | _WRITE
         if call.name == "tvm_access_ptr" and len(args) > 4:
             mask = constant(args[4]) or mask
-        elif call.name in ("isnullptr", "tvm_struct_get", "buffer_data"):
+        elif call.name in ("isnullptr", "tvm_struct_get"):
             return
         elif call.name == ALLREDUCE and args:
             # After the count, the values and a condition come the places for the results.

@@ -68,6 +68,10 @@ class IterVarReader:
             self._threads[thread] = ThreadAxis(len(self._threads), name)
         return self._threads[thread]
 
+    def _setting(self, node: Ref) -> str:
+        value = self.lift.expr(node)
+        return repr(value.value) if isinstance(value, ir.Text) else self.lift.printer.text(value)
+
     def _annotations(self, attributes: Ref) -> tuple[str, ...]:
         lift, nodes = self.lift, self.lift.nodes
         lists = nodes.refs(attributes, "pragma_keys") or nodes.refs(attributes, "prefetch_data")
@@ -78,7 +82,7 @@ class IterVarReader:
             return zip(nodes.refs(attributes, first), nodes.refs(attributes, second), strict=False)
 
         found = [
-            f"pragma {nodes.text(key, 'value')}" + (f"={lift.text(value)}" if value else "")
+            f"pragma {nodes.text(key, 'value')}" + (f"={self._setting(value)}" if value else "")
             for key, value in pairs("pragma_keys", "pragma_values")
         ]
         found += [

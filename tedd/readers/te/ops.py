@@ -39,8 +39,22 @@ def read_op(lift: TeLifter, node: Ref) -> Op:
 
 
 def block_of(lift: TeLifter, op: Op) -> ir.Block:
-    axes = [lift.nodes.ref(op.node, "scan_axis")] if op.kind == "scan" else op.axes
-    return ir.Block(op.name, tuple(map(lift.domain, axes)), op.body, op.matches)
+    nodes = lift.nodes
+    axes = [nodes.ref(op.node, "scan_axis")] if op.kind == "scan" else op.axes
+    tag = nodes.fields[op.node].get("tag")
+    annotations = [ir.Entry("tag", ir.Text(tag, False))] if tag else []
+    annotations += lift.entries(op.node, "attrs")
+    domains = tuple(map(lift.domain, axes))
+    return ir.Block(op.name, domains, op.body, op.matches, annotations=tuple(annotations))
+
+
+def intrinsic_block(lift: TeLifter, intrin: Ref) -> ir.Block:
+    """What a tensor intrinsic puts in place of loops: a block for each of its bodies."""
+    nodes = lift.nodes
+    buffers = tuple(map(lift.buffer, nodes.refs(intrin, "buffers")))
+    bodies = {name: nodes.ref(intrin, name) for name in ("body", "reduce_init", "reduce_update")}
+    parts = (ir.Block(name, (), lift_body(lift, body)) for name, body in bodies.items() if body)
+    return ir.Block(nodes.fields[intrin]["name"], (), tuple(parts), allocations=buffers)
 
 
 def parameters_of(ops: list[Op], outputs: set[int]) -> tuple[ir.Buffer, ...]:

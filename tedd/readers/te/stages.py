@@ -15,7 +15,7 @@ from tedd.readers.te.itervars import IterVarReader
 from tedd.readers.te.lifter import TeLifter
 from tedd.readers.te.lowering import Hidden
 from tedd.readers.te.nodes import Nodes
-from tedd.readers.te.ops import block_of, parameters_of, read_op
+from tedd.readers.te.ops import block_of, intrinsic_block, parameters_of, read_op
 from tedd.readers.te.placement import Placer
 from tedd.readers.te.tensorize import Tensorization
 from tedd.readers.tir.table import Ref
@@ -43,9 +43,16 @@ class StageReader:
         """The stages whose buffers cover only the region that is needed."""
 
     def program(self) -> ir.Function:
-        """What the stages compute, without their schedule: a block for each op."""
-        blocks = tuple([block_of(self.lift, op) for op in self.ops if op.body])
-        return ir.Function(parameters_of(self.ops, self.outputs), blocks)
+        """What the stages compute, without their schedule: a block for each op and intrinsic."""
+        nodes = self.nodes
+        used = [nodes.ref(op.node, "intrin") for op in self.ops] + [
+            nodes.ref(attributes, "tensor_intrin")
+            for axes in self.axes
+            for _, attributes in sorted(axes.attributes.items())
+        ]
+        blocks = [block_of(self.lift, op) for op in self.ops if op.body]
+        blocks += [intrinsic_block(self.lift, intrin) for intrin in dict.fromkeys(used) if intrin]
+        return ir.Function(parameters_of(self.ops, self.outputs), tuple(blocks))
 
     def read(self, hidden: Hidden, with_reads: bool) -> tuple[Stage, ...]:
         around = buffers.surroundings([place.attach for place in self.places], self.itervars)

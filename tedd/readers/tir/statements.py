@@ -1,5 +1,6 @@
 """TVM's statements and functions, in the IR."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tedd.base.limits import limit_nesting, limit_nodes
@@ -34,7 +35,9 @@ def lift_function(func: Any) -> Lifted:
         kind = table.types[table.ref(held, "ty") or held]
         parameters.append(lifter.buffer(held) if kind.startswith("Buffer") else lifter.var(held))
     body = lift_body(lifter, table.ref(node, "body"))
-    program = ir.Function(tuple(parameters), body, lifter.entries(node, "attrs"))
+    result = table.ref(node, "ret_type")
+    returns = table.dtype(result) if table.types[result] in ("PrimType", "PointerType") else ""
+    program = ir.Function(tuple(parameters), body, lifter.entries(node, "attrs"), returns)
     return Lifted(program, {var: table.objects[ref] for var, ref in lifter.variables.items()})
 
 
@@ -98,15 +101,12 @@ class _StatementLifter:
         settings = {
             "condition": lift.unless(1, node, "condition"),
             "data": lift.unless(None, node, "data"),
-            "scope": ir.Text(scope, False)
-            if (scope := table.text(node, "storage_scope"))
-            else None,
         }
         stated = [ir.Entry(key, value) for key, value in settings.items() if value]
-        spans = tuple(map(lift.span, table.refs(node, "bounds")))
-        return ir.Allocate(
-            lift.accessed(node), spans, (*lift.entries(node, "annotations"), *stated)
-        )
+        buffer, spans = lift.accessed(node), tuple(map(lift.span, table.refs(node, "bounds")))
+        if scope := table.text(node, "storage_scope"):
+            buffer = replace(buffer, scope=scope)
+        return ir.Allocate(buffer, spans, (*lift.entries(node, "annotations"), *stated))
 
     def compound(self, node: Ref, kind: str, depth: int) -> Steps[ir.Stmt]:
         lift, table = self.lift, self.table
