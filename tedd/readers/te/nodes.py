@@ -7,6 +7,7 @@ shadow in Python, and simply lacks those that an older TVM does not have.
 
 import base64
 import functools
+import hashlib
 import json
 from itertools import repeat
 from operator import itemgetter
@@ -103,6 +104,8 @@ class Nodes:
         if self.types[node] in _BOXES:
             value: float = json.loads(self.string(node))
             return value
+        if self.types[node] == "NDArray":
+            return f"data #{hashlib.sha256(self.string(node).encode()).hexdigest()[:16]}"
         return self.string(node) if self.types[node] in ("String", "Op") else None
 
     def contents(self, node: Ref) -> list[tuple[str, Ref]]:

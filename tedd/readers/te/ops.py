@@ -52,9 +52,13 @@ def intrinsic_block(lift: TeLifter, intrin: Ref) -> ir.Block:
     """What a tensor intrinsic puts in place of loops: a block for each of its bodies."""
     nodes = lift.nodes
     buffers = tuple(map(lift.buffer, nodes.refs(intrin, "buffers")))
-    bodies = {name: nodes.ref(intrin, name) for name in ("body", "reduce_init", "reduce_update")}
-    parts = (ir.Block(name, (), lift_body(lift, body)) for name, body in bodies.items() if body)
-    return ir.Block(nodes.fields[intrin]["name"], (), tuple(parts), allocations=buffers)
+    name = nodes.fields[intrin]["name"]
+    parts = (
+        ir.Block(f"{name}.{field}", (), lift_body(lift, body))
+        for field in ("body", "reduce_init", "reduce_update")
+        if (body := nodes.ref(intrin, field))
+    )
+    return ir.Block(name, (), tuple(parts), allocations=buffers)
 
 
 def parameters_of(ops: list[Op], outputs: set[int]) -> tuple[ir.Buffer, ...]:
