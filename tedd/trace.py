@@ -1,12 +1,12 @@
 """The trace: what each primitive and each pass did to a program."""
 
-import contextlib
 import hashlib
 import os
 import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from tedd.analysis.trace.blame import History
 from tedd.base.files import StrPath, suffix_of, write_whole
 from tedd.base.phrases import plural
 from tedd.errors import BugWarning, InputError, InputTypeError
@@ -19,6 +19,7 @@ from tedd.model.trace import UNNAMED, Snapshot, State, StoredState, TraceData
 from tedd.readers.installed import has_tvm
 from tedd.readers.kinds import is_live, kind_of
 from tedd.readers.target import read_device
+from tedd.recording.exceptions import failure_of, is_failure
 from tedd.recording.frames import user_line
 from tedd.render.text import visible_parts
 from tedd.snapshots.either import public_snapshot
@@ -28,8 +29,13 @@ from tedd.views.steps import listing
 
 if TYPE_CHECKING:
     from tedd.recording.hooks.log import Log
+    from tedd.recording.hooks.session import Recording
 
 _SUFFIXES = (".json", ".html", ".txt")
+
+
+class SavedError(Exception):
+    """Stands for the exception that left the block of a trace that was saved and loaded."""
 
 
 class Trace(TraceData):
@@ -51,36 +57,42 @@ class Trace(TraceData):
         """In the order in which they began."""
         self.notes: list[str] = []
         """What a reader must know, such as why steps may be missing."""
+        self.failure = None
+        self._error: BaseException | None = None
         self._device = read_device(target)
         self._log: Log | None = None
-        self._recording: contextlib.AbstractContextManager[None] | None = None
+        self._recording: Recording | None = None
+        self._is_open = False
+        self._history = History(self)
+
+    @property
+    def error(self) -> BaseException | None:
+        """The exception that left the block, or None. A loaded trace has one with its text."""
+        return self._error
 
     def __enter__(self) -> "Trace":
-        if self._recording is not None:
+        if self._is_open:
             raise InputError("this trace is recording already; nest a new tedd.Trace() instead")
-        recording = self._new_recording()
-        recording.__enter__()
-        self._recording = recording
+        if has_tvm():
+            from tedd.recording.hooks.log import Log
+            from tedd.recording.hooks.session import Recording
+
+            self._log = self._log or Log(self.steps, self.notes, self._device, self._history)
+            self._recording = Recording(self._log)
+        self._is_open, self._error, self.failure = True, None, None
         return self
 
-    def __exit__(self, *exception: Any) -> None:
-        recording, self._recording = self._recording, None
-        if recording is not None:
-            recording.__exit__(*exception)
+    def __exit__(self, _kind: Any, error: BaseException | None, _traceback: Any) -> None:
+        recording, self._recording, self._is_open = self._recording, None, False
+        self._error = error if is_failure(error) else None
+        failed = recording.end(self._error) if recording else None
+        if self._error is not None:
+            self.failure = failure_of(self._error, failed)
         if self._log is not None:
             # Not earlier: where warnings are errors, one inside the block would end the compile.
             bugs, self._log.bugs = self._log.bugs, []
             for bug in dict.fromkeys(bugs):
                 warnings.warn(bug, BugWarning, stacklevel=2)
-
-    def _new_recording(self) -> contextlib.AbstractContextManager[None]:
-        if not has_tvm():
-            return contextlib.nullcontext()
-        from tedd.recording.hooks.log import Log
-        from tedd.recording.hooks.session import recording
-
-        self._log = self._log or Log(self.steps, self.notes, self._device)
-        return recording(self._log)
 
     def add(self, obj: Any, name: str) -> None:
         """Add a step that shows `obj`, which is anything that `tedd.snapshot` takes.
@@ -103,7 +115,7 @@ class Trace(TraceData):
             before, state = _by_snapshots(before), _by_snapshots(state)
         step = Step(name, "added", subject, before, state, source=user_line(), device=self._device)
         if self._log is None:
-            self.steps.append(step)
+            self.steps.append(public_step(step, self._history))
         else:
             self._log.append(step)
 
@@ -118,7 +130,7 @@ class Trace(TraceData):
 
         >>> outer, inner = sch.split(i, [None, 32])
         >>> print(tedd.Trace.replay(sch, initial=func))
-        -- schedule 1 (main)
+        -- schedule 1 (C)
         0  split(loop=i, factors=[None, 32], ...)
                C: i (1024) split into i_0 (32) x i_1 (32)
         1 step.
@@ -128,7 +140,7 @@ class Trace(TraceData):
             kind_of(sch)
             from tedd.recording.replays import replay_schedule
 
-            trace.steps += replay_schedule(sch, initial, trace._device)
+            trace._fill(TraceData(replay_schedule(sch, initial, trace._device), []))
             return trace
         if initial is not None:
             raise InputError("a database holds its own initial modules; leave out initial=")
@@ -136,7 +148,10 @@ class Trace(TraceData):
         return trace
 
     def _fill(self, data: TraceData) -> None:
-        self.steps, self.notes = list(map(public_step, data.steps)), data.notes
+        self.steps = [public_step(step, self._history) for step in data.steps]
+        self.notes, self.failure = data.notes, data.failure
+        if data.failure:
+            self._error = SavedError(data.failure.error_in_full or data.failure.error)
 
     def text(self, *, unchanged: bool = False) -> str:
         """The list of steps. With `unchanged`, also the passes that changed nothing."""
@@ -144,14 +159,14 @@ class Trace(TraceData):
 
     def to_json(self) -> str:
         """The trace as JSON text, which `tedd.load` reads back with no TVM."""
-        return trace_text(self.steps, self.notes)
+        return trace_text(self)
 
     @property
     def html(self) -> str:
         """The trace as one HTML page, which needs nothing else."""
         from tedd.render.page.documents import trace_page
 
-        return trace_page(self, self.text())
+        return trace_page(self, self._history.blame(), self.text())
 
     def save(self, path: StrPath) -> None:
         """Write the trace as .json (for `tedd.load`), .html or .txt, whole or not at all."""
@@ -168,7 +183,7 @@ class Trace(TraceData):
         explore(self.html)
 
     def _prose(self, unchanged: bool = False) -> Prose:
-        return visible_parts(listing(self.steps, self.notes, unchanged))
+        return visible_parts(listing(self, self._history.blame(), unchanged))
 
     def _repr_html_(self) -> str:
         from tedd.render.display import frame
@@ -199,7 +214,8 @@ def _state_of(obj: Any) -> State:
 def _by_snapshots(state: State) -> State:
     """A state to compare with one that TVM's own objects are no longer there for."""
     contents = {name: state.read(name) for name in state.digests}
-    return StoredState(contents, {n: _digest(c) for n, c in contents.items()}, state.default)
+    digests = {name: _digest(content) for name, content in contents.items()}
+    return StoredState(contents, digests, state.default, faults=state.faults)
 
 
 def _digest(content: Snapshot | str) -> str:

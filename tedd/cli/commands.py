@@ -14,6 +14,7 @@ from tedd.cli.output import Answer, as_json, requested_format
 from tedd.cli.status import FOUND_ERROR, OK
 from tedd.errors import InputError
 from tedd.loading.inputs import Opened
+from tedd.render.quoting import visible
 from tedd.report import Report
 from tedd.snapshots.graph import Graph
 from tedd.snapshots.schedule import Schedule
@@ -29,6 +30,9 @@ def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
         as_text = requested_format(options) == "txt"
         shown = trace._prose(unchanged=True) if options.unchanged and as_text else trace
         return Answer(shown, trace.to_json, about=f"trace of {counted(len(trace.steps), 'step')}")
+    if isinstance(trace, Trace) and _wants_only_a_step(options):
+        if code := traces.generated_code(trace, options.step):
+            return Answer(Prose([visible(code.expandtabs().rstrip())]), as_json({"code": code}))
     snapshot = _snapshot(source, options)
     figure = draw(snapshot, focus=options.focus, **_picture(options))
     return Answer(figure, snapshot.to_json, about=_about(snapshot))
@@ -58,7 +62,7 @@ def check_command(paths: Sequence[str], options: Namespace) -> Answer:
     else:
         report = check(source.content, options.target, function=source.function)
     text = report._prose()
-    if isinstance(source.content, Trace) and not source.content.steps:
+    if isinstance(source.content, Trace) and not source.content.steps and not report:
         text = Prose(["Nothing to check: the trace has no steps."])
     status = FOUND_ERROR if any(finding.severity == "error" for finding in report) else OK
     return Answer(text, as_json({"findings": [asdict(each) for each in report]}), status)
@@ -98,6 +102,12 @@ def _wants_one_picture(options: Namespace) -> bool:
     """Whether the options make sense only for a single step of a trace."""
     asked = (options.step, options.function, options.view, options.focus)
     return any(each is not None for each in asked) or requested_format(options) not in TRACE_FORMATS
+
+
+def _wants_only_a_step(options: Namespace) -> bool:
+    """Whether the options ask for a step as text, and for no one picture of it."""
+    asked = (options.function, options.view, options.focus)
+    return all(each is None for each in asked) and requested_format(options) == "txt"
 
 
 def _picture(options: Namespace) -> dict[str, Any]:

@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 
-from tedd.analysis.checks.rules import findings_of
-from tedd.analysis.nest import Nest
-from tedd.base.phrases import some
+from tedd.analysis.trace.blame import Blame
+from tedd.analysis.trace.outline import Outline
+from tedd.analysis.trace.sightings import sightings_in
+from tedd.base.phrases import counted, some
 from tedd.cli import terminal
 from tedd.cli.output import Answer, as_json
 from tedd.cli.summary import Rows, tables
 from tedd.errors import InputError
+from tedd.model.device import Device
 from tedd.model.finding import SEVERITIES, Finding
-from tedd.model.schedule import ScheduleData
-from tedd.model.trace import Snapshot, State
+from tedd.model.trace import UNNAMED, Snapshot, State, StepData
 from tedd.readers.target import read_device
 from tedd.snapshots.step import Step
 from tedd.trace import Trace
+from tedd.views.steps import ending_text
 
 Numbered = tuple[int, Step]
 _MOST_LISTED = 30
@@ -52,20 +54,27 @@ def findings(
 ) -> list[Finding]:
     """What is wrong after a step; by default, with each schedule and module as it was left.
 
-    A fault that a later step mends is no finding: most schedules are unfit to run half way.
+    A fault that a later step mends is no finding: most schedules are unfit to run half way. One
+    that stays is told once, with the step that brought it in.
     """
-    if number is None:
-        ends = [_outermost_last(history) for history in _by_subject(trace).values()]
-    else:
-        ends = [_chosen(trace, number)]
-    checked = [
-        (*end, name) for end in ends for name in end[1].after.digests if function in (None, name)
-    ]
-    if function is not None and not checked:
+    steps = trace.steps if number is None else [_chosen(trace, number)[1]]
+    if function is not None and not any(function in step.after.digests for step in steps):
         raise InputError(f"the trace has no function {function!r} there; see `tedd inspect`")
-    found = list(_failures(trace, number))
-    found += [finding for each in checked for finding in _findings_after(*each, target)]
-    return sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
+    device = read_device(target)
+    if number is None:
+        blame = Blame(trace.steps, device)
+        found = [*_standing(blame), *_unread(trace, blame.outline)]
+        others = [*_ending(trace, blame.outline), *_left_out(blame.outline)]
+    else:
+        chosen, step = _chosen(trace, number)
+        found = list(_findings_after(chosen, step, device or step.device))
+        others = [_failed(chosen, step)] if step.error else []
+    found = [each for each in found if function in (None, each.function or UNNAMED)]
+    return sorted([*others, *found], key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def generated_code(trace: Trace, number: int | None) -> str | None:
+    return None if number is None else _chosen(trace, number)[1].code
 
 
 def summarise(trace: Trace) -> Answer:
@@ -79,8 +88,11 @@ def summarise(trace: Trace) -> Answer:
         for name, each in _by_subject(trace).items()
     ]
     failed = [
-        {"step": n, "name": s.name, "error": s.error} for n, s in enumerate(trace.steps) if s.error
+        {"step": n, "name": s.name, "error": s.error, "handled": s.handled}
+        for n, s in enumerate(trace.steps)
+        if s.error
     ]
+    ending = trace.failure and ending_text(trace.failure, None)
     names = Counter(step.name for step in trace.steps)
     data = {"steps": steps, "names": names, "subjects": subjects, "failed": failed}
     sections: dict[str, Rows] = {
@@ -91,9 +103,12 @@ def summarise(trace: Trace) -> Answer:
             (name, len(each), _listed(_outermost_last(each)[1].after))
             for name, each in _by_subject(trace).items()
         ],
-        "failed": [list(each.values()) for each in failed],
+        "failed": [(e["step"], e["name"], e["error"]) for e in failed if not e["handled"]],
+        "caught": [(e["step"], e["name"], e["error"]) for e in failed if e["handled"]],
+        "error": [[ending]] if ending else [],
     }
-    return Answer(tables(sections), as_json({**data, "notes": trace.notes}))
+    error = trace.failure and asdict(trace.failure)
+    return Answer(tables(sections), as_json({**data, "notes": trace.notes, "error": error}))
 
 
 def _by_subject(trace: Trace) -> dict[str, list[Numbered]]:
@@ -113,7 +128,7 @@ def _chosen(trace: Trace, number: int | None) -> Numbered:
     if not steps:
         raise InputError("the trace has no steps; record a primitive or a pass")
     if number is None:
-        return steps[-1] if steps[-1][1].error else _outermost_last(steps)
+        return steps[-1] if steps[-1][1].error and not steps[-1][1].handled else _outermost_last(steps)
     if not -len(steps) <= number < len(steps):
         raise InputError(f"the trace has no step {number}; choose 0 to {len(steps) - 1}")
     return steps[number]
@@ -146,25 +161,61 @@ def _listed(state: State) -> str:
     return some(list(state.digests), _MOST_LISTED, strict=True)
 
 
-def _title(number: int, step: Step) -> str:
+def _title(number: int, step: StepData) -> str:
     return f"step {number} ({step.name}{f' at {step.source}' if step.source else ''})"
 
 
-def _failures(trace: Trace, number: int | None) -> Iterator[Finding]:
-    """Each error once, at the innermost step. One that the program went on from is a warning."""
-    steps = list(enumerate(trace.steps)) if number is None else [_chosen(trace, number)]
-    for failed, step in {s.error: (n, s) for n, s in steps if s.error}.values():
-        message = f"In {step.subject}, {_title(failed, step)} raised: {step.error}"
-        yield Finding("error" if step is steps[-1][1] else "warning", "step-failed", message)
+def _failed(number: int, step: StepData) -> Finding:
+    told = f"In {step.subject}, {_title(number, step)} raised"
+    if step.handled:
+        return Finding("note", "step-failed", f"{told}, and the program went on: {step.error}")
+    return Finding("error", "step-failed", f"{told}: {step.error}")
 
 
-def _findings_after(number: int, step: Step, name: str, target: str | None) -> Iterator[Finding]:
-    where = f"In {step.subject}, after {_title(number, step)}"
-    content = step.after.read(name)
-    if isinstance(content, str):
-        yield Finding("warning", "unchecked", f"{where}: cannot be read: {content}", (), name)
-        return
-    device = read_device(target) or step.device
-    for schedule in [content] if isinstance(content, ScheduleData) else content.kernels.values():
-        for finding in findings_of(Nest(schedule), device):
-            yield replace(finding, message=f"{where}: {finding.message}")
+def _ending(trace: Trace, outline: Outline) -> Iterator[Finding]:
+    if outline.failed is not None:
+        yield _failed(outline.failed, trace.steps[outline.failed])
+    elif trace.failure:
+        yield Finding("error", "exception", ending_text(trace.failure, None))
+
+
+def _left_out(outline: Outline) -> Iterator[Finding]:
+    """One note for all that the program got past. A pass and the step inside it count once."""
+    caught = sum(step.handled and not outline.inside(n) for n, step in enumerate(outline.steps))
+    parts = [f"caught {counted(caught, 'error')}"] * bool(caught)
+    parts += [f"dropped {counted(len(outline.dropped), 'schedule')}"] * bool(outline.dropped)
+    if parts:
+        message = f"The program {' and '.join(parts)}, and went on. `tedd draw` lists them."
+        yield Finding("note", "went-on", message)
+
+
+def _standing(blame: Blame) -> Iterator[Finding]:
+    for fault in blame.faults:
+        if fault.stays:
+            when = "before" if fault.given else "after"
+            yield _placed(fault.latest, when, fault.step, blame.outline.steps[fault.step])
+
+
+def _unread(trace: Trace, outline: Outline) -> Iterator[Finding]:
+    for subject, history in _by_subject(trace).items():
+        if subject not in outline.dropped:
+            yield from _unchecked(*_outermost_last(history))
+
+
+def _unchecked(number: int, step: StepData) -> Iterator[Finding]:
+    for name in step.after.digests:
+        if isinstance(problem := step.after.read(name), str):
+            finding = Finding("warning", "unchecked", f"cannot be read: {problem}", (), name)
+            yield _placed(finding, "after", number, step)
+
+
+def _findings_after(number: int, step: StepData, device: Device | None) -> Iterator[Finding]:
+    seen = (each for n in step.after.digests for each in sightings_in(step.after.read(n), device))
+    for finding in (*step.after.faults, *(each.finding for each in seen)):
+        yield _placed(finding, "after", number, step)
+    yield from _unchecked(number, step)
+
+
+def _placed(finding: Finding, when: str, number: int, step: StepData) -> Finding:
+    place = f"In {step.subject}, {when} {_title(number, step)}"
+    return replace(finding, message=f"{place}: {finding.message}")

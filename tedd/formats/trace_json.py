@@ -7,7 +7,7 @@ programs share one table of the IR.
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from tedd.base import limits
@@ -19,8 +19,9 @@ from tedd.formats.ir_json import IrWriter
 from tedd.formats.schedule_json import schedule_document, schedule_from
 from tedd.ir.node import IrNode
 from tedd.model.device import Device
+from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData
-from tedd.model.trace import Snapshot, Source, State, StepData, StepKind, StoredState, TraceData
+from tedd.model.trace import Failure, Snapshot, Source, State, StepData, StepKind, StoredState, TraceData
 
 T = TypeVar("T")
 
@@ -41,6 +42,8 @@ class _State:
     default: str | None = None
     attributes: int = 0
     """A revision, like a function's."""
+    faults: tuple[Finding, ...] = ()
+    """Why TVM holds the module to be ill-formed."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,12 @@ class _Step:
     duration: float | None = None
     error: str | None = None
     device: Device | None = None
+    handled: bool | None = None
+    """Whether the program went on from `error`. Without it, it did from all but the last step's."""
+    code: str | None = None
+    error_in_full: str = ""
+    built_for: Device | None = None
+    lowers: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,18 +75,20 @@ class _Trace:
     snapshots: tuple[dict[str, Any], ...]
     parts: tuple[dict[str, Any], ...]
     notes: tuple[str, ...] = ()
+    failure: Failure | None = None
 
 
 _EXPANDED_BYTES = 2 * limits.FILE_BYTES
 """A small file could otherwise name one large part so often that it fills the memory."""
 _PARTS = {"Schedule": "stages", "Graph": "nodes"}
-_COPIED = ("name", "kind", "subject", "arguments", "source", "depth", "duration", "error", "device")
+_COPIED = [each.name for each in fields(_Step) if each.name not in ("before", "after", "handled")]
 
 
-def trace_text(steps: Sequence[StepData], notes: Sequence[str]) -> str:
+def trace_text(data: TraceData) -> str:
     tables = _Tables()
-    records = tuple(map(tables.step, steps))
-    trace = _Trace(records, tuple(tables.states), tuple(tables.functions), (), (), tuple(notes))
+    records = tuple(map(tables.step, data.steps))
+    states, functions = tuple(tables.states), tuple(tables.functions)
+    trace = _Trace(records, states, functions, (), (), tuple(data.notes), data.failure)
     document = {"type": "Trace", "format": codec.FORMAT, **codec.encode(trace)}
     document |= tables.programs.table()
     del document["snapshots"], document["parts"]
@@ -107,12 +118,13 @@ class _Tables:
     def step(self, step: StepData) -> _Step:
         before = self._state(step.before) if step.before else None
         copied = {name: getattr(step, name) for name in _COPIED}
-        return _Step(before=before, after=self._state(step.after), **copied)
+        handled = step.handled if step.error else None
+        return _Step(before=before, after=self._state(step.after), handled=handled, **copied)
 
     def _state(self, state: State) -> int:
         functions = tuple(self._function(state, name) for name in state.digests)
         attributes = _number(self._revisions, state.attributes)
-        return _number(self.states, _State(functions, state.default, attributes))
+        return _number(self.states, _State(functions, state.default, attributes, state.faults))
 
     def _function(self, state: State, name: str) -> int:
         revision, content = _number(self._revisions, state.digests[name]), state.read(name)
@@ -146,7 +158,17 @@ def trace_from(document: Document, nodes: Sequence[IrNode]) -> TraceData:
     steps: list[StepData] = []
     for n, record in enumerate(trace.steps):
         steps.append(_step_from(record, states, steps[-1].depth + 1 if n else 0, f"steps[{n}]"))
-    return TraceData(steps, list(trace.notes))
+    return TraceData(_with_handled(steps, trace.steps), list(trace.notes), trace.failure)
+
+
+def _with_handled(steps: list[StepData], records: Sequence[_Step]) -> list[StepData]:
+    """Where a file does not say, only the last step and the passes around it were not."""
+    depth = steps[-1].depth + 1 if steps and steps[-1].error else 0
+    for n, record in reversed(list(enumerate(records))):
+        is_at_end, depth = record.depth < depth, min(depth, record.depth)
+        if record.error and (not is_at_end if record.handled is None else record.handled):
+            steps[n] = replace(steps[n], handled=True)
+    return steps
 
 
 def _snapshots_from(trace: _Trace, nodes: Sequence[IrNode]) -> list[Snapshot]:
@@ -199,7 +221,7 @@ def _state_from(
         found[function.name], digests[function.name] = contents[number], str(function.revision)
     if state.default is not None and state.default not in found:
         refuse(f"{where}.default", f"the state has no function {state.default[:80]!r}")
-    return StoredState(found, digests, state.default, str(state.attributes or ""))
+    return StoredState(found, digests, state.default, str(state.attributes or ""), state.faults)
 
 
 def _step_from(record: _Step, states: list[State], deepest: int, where: str) -> StepData:

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Literal
 
 from tedd.model.device import Device
+from tedd.model.finding import Finding
 from tedd.model.graph import GraphData
 from tedd.model.schedule import ScheduleData
 
 Snapshot = ScheduleData | GraphData
-StepKind = Literal["primitive", "pass", "added"]
+StepKind = Literal["primitive", "pass", "codegen", "added"]
 
 UNRECORDED = "unrecorded"
 """The name of the step for what was done to a schedule by C++, or while nothing recorded."""
@@ -40,6 +41,11 @@ class State:
         """The function to show when none is named."""
         return None
 
+    @property
+    def faults(self) -> tuple[Finding, ...]:
+        """Why TVM holds the module to be ill-formed, which no snapshot shows."""
+        return ()
+
     def read(self, name: str) -> Snapshot | str:
         """One function, without the kernels that it calls; or else why it cannot be read."""
         raise KeyError(name)
@@ -67,9 +73,10 @@ class StoredState(State):
         digests: Mapping[str, str],
         default: str | None,
         attributes: str = "",
+        faults: tuple[Finding, ...] = (),
     ) -> None:
         self._contents, self._digests = contents, digests
-        self._default, self._attributes = default, attributes
+        self._default, self._attributes, self._faults = default, attributes, faults
 
     @property
     def digests(self) -> Mapping[str, str]:
@@ -82,6 +89,10 @@ class StoredState(State):
     @property
     def default(self) -> str | None:
         return self._default
+
+    @property
+    def faults(self) -> tuple[Finding, ...]:
+        return self._faults
 
     def read(self, name: str) -> Snapshot | str:
         return self._contents[name]
@@ -102,7 +113,7 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class StepData:
-    """The data of a Step: one primitive, one pass, or one object that was added by hand."""
+    """The data of a Step: a primitive, a pass, a code generator's run, or an added object."""
 
     name: str
     kind: StepKind
@@ -118,9 +129,19 @@ class StepData:
     duration: float | None = None
     """Seconds, without the time that tedd took; None for a step that was replayed or added."""
     error: str | None = None
-    """What it raised, in one line."""
+    """What it raised, in one line that begins with the cause."""
     device: Device | None = None
     """The target that `findings` are for."""
+    handled: bool = False
+    """It raised, and the program went on."""
+    code: str | None = None
+    """The source that a "codegen" step generated."""
+    error_in_full: str = ""
+    """All that the exception said, without a stack trace."""
+    built_for: Device | None = None
+    """The target that TVM itself was working for, where that is known."""
+    lowers: str | None = None
+    """For the first pass over a TE schedule's code, the subject of that schedule."""
 
     @cached_property
     def changed_functions(self) -> tuple[str, ...]:
@@ -139,8 +160,21 @@ class StepData:
         return self.before.attributes != self.after.attributes
 
 
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """The exception that left a trace's block."""
+
+    error: str
+    """In one line, as a step has it."""
+    error_in_full: str = ""
+    source: Source | None = None
+    """The innermost line of the user's own that it passed through."""
+
+
 class TraceData:
     """The data of a Trace."""
 
-    def __init__(self, steps: Sequence[StepData], notes: list[str]) -> None:
-        self.steps, self.notes = steps, notes
+    def __init__(
+        self, steps: Sequence[StepData], notes: list[str], failure: Failure | None = None
+    ) -> None:
+        self.steps, self.notes, self.failure = steps, notes, failure

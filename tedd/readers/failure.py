@@ -19,6 +19,14 @@ _ITERVAR = re.compile(r'T\.iter_var\((\w+), .*?"\w+", "[\w.]*"\)')
 _STAGE = re.compile(r"\bstage\(([^,()]+), [^()]*\)")
 _PRINTED_BODY = re.compile(r", body: .*")
 _OP = re.compile(r"\b(?:compute|placeholder|scan|extern|hybrid)\(")
+_MARKED = re.compile(
+    r'# ([\w.]+#\d+)\s+(?:with T\.s?block\("(?P<block>.*)"|for (?P<loop>[\w, ]+?) in )'
+)
+_MISMATCH = re.compile(
+    r"(?P<what>.*doesn't match the tensor intrin)\s+The pattern attempting to be matched:"
+    r".*Does not match the tensorize description:\n(?:#.*?\n|\n)*[^\n]*\n(?:(?: [^\n]*)?\n)*(?P<why>.*)",
+    re.DOTALL,
+)
 
 
 class Refusal(Exception):
@@ -35,19 +43,33 @@ def refusals() -> Iterator[None]:
 
 
 def cause_of(error: BaseException) -> str:
-    """The cause of a TVM error in one line, with no stack trace, source path or address."""
+    """The cause of a TVM error in one short line, with no stack trace, source path or address."""
+    text = whole_cause_of(error)
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+
+
+def whole_cause_of(error: BaseException) -> str:
+    """As `cause_of`, however long. Only the programs that TVM prints around it are left out."""
     # A TensorIR ScheduleError prints the whole module before it comes to the point.
-    message = str(error).rpartition("Error message:")[2]
-    lines = [
-        line.strip()
-        for line in message.splitlines()
-        if line.strip() and not _FRAME.match(line) and not _BOILERPLATE.search(line)
-    ]
-    text = _ITERVAR.sub(r"\1", " ".join(lines))
+    message = message_of(error).rpartition("Error message:")[2]
+    if found := _MISMATCH.match(message):
+        message = f"{found['what']}: {found['why']}"
+    text = _ITERVAR.sub(r"\1", " ".join(filter(None, map(str.strip, message.splitlines()))))
     text = _CHECK.sub("", _PREFIX.sub("", text))
     text = _STAGE.sub(r"\1", _name_ops(_PRINTED_BODY.sub("", text)))
-    text = " ".join(_ADDRESS.sub("", text).split()).rstrip(" :") or type(error).__name__
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+    return " ".join(_ADDRESS.sub("", text).split()).rstrip(" :") or type(error).__name__
+
+
+def message_of(error: BaseException) -> str:
+    """All that an exception says but its stack trace, with loops and blocks by name."""
+    lines = str(error).splitlines()
+    kept = (line for line in lines if not _FRAME.match(line) and not _BOILERPLATE.search(line))
+    program, heading, point = "\n".join(kept).strip().rpartition("Error message:")
+    for found in _MARKED.finditer(program):
+        noun, name = ("loop", found["loop"]) if found["loop"] else ("block", found["block"])
+        parts = re.split(rf"(?:\b(?:{noun}|stmt) )?{re.escape(found[1])}\b", point)
+        point = f"{noun} {name}".join(parts)
+    return program + heading + point
 
 
 def bug_text(error: BaseException) -> str:

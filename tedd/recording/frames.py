@@ -2,6 +2,8 @@
 
 import linecache
 import sys
+import sysconfig
+import traceback
 from collections.abc import Iterator
 from types import FrameType
 
@@ -37,6 +39,21 @@ def user_line() -> Source | None:
     return _source(next((f for f in callers() if _package(f) not in _GLUE), None))
 
 
+def raising_line(error: BaseException) -> Source | None:
+    """The innermost line of a traceback that is the user's, and if possible no library's."""
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        return Source(error.filename, error.lineno, (error.text or "").strip())
+    libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    # TVM adds frames for C++, which belong to no module.
+    lines = [
+        _line(frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if "__name__" in frame.f_globals and _package(frame) not in _GLUE
+    ]
+    own = [each for each in lines if not each.file.startswith(libraries)]
+    return next(reversed(own or lines), None)
+
+
 def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
@@ -46,7 +63,9 @@ def _package(frame: FrameType) -> str:
 
 
 def _source(frame: FrameType | None) -> Source | None:
-    if frame is None:
-        return None
-    file, line = frame.f_code.co_filename, frame.f_lineno
+    return None if frame is None else _line(frame, frame.f_lineno)
+
+
+def _line(frame: FrameType, line: int) -> Source:
+    file = frame.f_code.co_filename
     return Source(file, line, linecache.getline(file, line, frame.f_globals).strip())

@@ -12,7 +12,8 @@ from tedd.model.trace import UNRECORDED, State
 from tedd.readers.kinds import kind_of
 from tedd.readers.own_work import own_work
 from tedd.readers.tensorir import replay
-from tedd.recording.states import Library, ModuleState
+from tedd.recording.states import Library, ModuleState, working_function
+from tedd.recording.titles import title_of
 from tedd.snapshots.step import Step
 
 
@@ -65,9 +66,9 @@ def _tensorir_steps(sch: Any, initial: Any, device: Device | None) -> list[Step]
     replayed = replay.replay(sch.trace, initial)
     if problem := replayed.mismatch(sch.mod):
         raise InputError(f"{problem}; as initial=, pass the module that the schedule was made from")
-    working = sch.func_working_on
-    name = None if working is None else str(working.name_hint)
-    return steps_of(replayed, f"schedule 1 ({name})" if name else "schedule 1", device, name)
+    working = working_function(sch)
+    subject = f"schedule 1 ({title_of(replayed.start.functions, working)})"
+    return steps_of(replayed, subject, device, working)
 
 
 class _ReplayedState(ModuleState):

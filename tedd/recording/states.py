@@ -72,9 +72,25 @@ def _text_digest(func: Any, structure: str) -> str:
     return digest_of(text + (structure if "metadata[" in text else ""))
 
 
+def _copy_of(module: Any) -> Any:
+    if hasattr(module, "clone"):
+        return module.clone()
+    attributes = getattr(module, "attrs", None)  # This is a TVM before 0.16.
+    copy = tvm.IRModule(module.functions, module.type_definitions)
+    for key in attributes.keys() if attributes else ():  # noqa: SIM118
+        copy = copy.with_attr(key, attributes[key])
+    return copy
+
+
+def working_function(sch: Any) -> str | None:
+    """The function that a TensorIR schedule works on, if its TVM can say."""
+    working = getattr(sch, "func_working_on", None)
+    return None if working is None else str(working.name_hint)
+
+
 class ModuleState(State):
     def __init__(self, module: Any, library: Library, working: str | None = None) -> None:
-        self._module, self._library = module.clone(), library
+        self._module, self._library = _copy_of(module), library
         self.working = working
         """The function that a schedule works on."""
         self.key = address(self._module.functions)
@@ -85,6 +101,11 @@ class ModuleState(State):
     def live(self) -> Mapping[str, Any]:
         """TVM's functions, by name."""
         return modules.functions(self._module)
+
+    @cached_property
+    def bodies(self) -> Mapping[int, str]:
+        """The name of each function by the address of its body, which outlasts `with_attr`."""
+        return {address(func.body): name for name, func in self.live.items()}
 
     def variables(self) -> list[int]:
         """The addresses of the module's global variables."""

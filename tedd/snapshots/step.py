@@ -1,11 +1,11 @@
 """The Step that users get."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from tedd.analysis.changes.steps import changes_of
-from tedd.analysis.steps import new_findings
+from tedd.analysis.trace.blame import History
 from tedd.model.change import Change
 from tedd.model.finding import Finding
 from tedd.model.trace import State, StepData
@@ -17,7 +17,7 @@ from tedd.snapshots.schedule import Schedule
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Step(StepData):
-    """One primitive, one pass, or one object that was added by hand.
+    """A primitive, a pass, a run of a code generator, or an object that was added by hand.
 
     >>> with tedd.Trace() as trace:
     ...     outer, inner = sch.split(i, [None, 32])
@@ -25,6 +25,8 @@ class Step(StepData):
     >>> step.name, [change.message for change in step.changes]
     ('split', ['C: i (1024) split into i_0 (32) x i_1 (32)'])
     """
+
+    _history: History = field(default_factory=History)
 
     @cached_property
     def snapshot(self) -> Schedule | Graph | None:
@@ -49,15 +51,15 @@ class Step(StepData):
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        """What `tedd.check` finds after the step and did not find before it."""
-        return tuple(new_findings(self))
+        """What `tedd.check` finds because of this step. Each belongs to one step alone."""
+        return self._history.findings_of(self)
 
     def __repr__(self) -> str:
         return f"<tedd.Step: {self.name}({self.arguments})>"
 
 
-def public_step(data: StepData) -> Step:
-    return data if isinstance(data, Step) else Step(**fields_of(data))
+def public_step(data: StepData, history: History) -> Step:
+    return Step(**{**fields_of(data), "_history": history})
 
 
 def _functions(state: State) -> dict[str, Schedule | Graph]:

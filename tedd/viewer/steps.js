@@ -55,7 +55,7 @@ function stepRow(step, number, go) {
   return html(
     "button",
     {
-      class: step.error ? "error" : step.idle ? "unchanged" : "",
+      class: step.error ? "error" : step.idle || step.quiet ? "unchanged" : "",
       title: step.name,
       onclick: () => go(number),
     },

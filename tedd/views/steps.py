@@ -2,24 +2,26 @@
 
 import os
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tedd.analysis.changes.steps import changes_of
-from tedd.analysis.steps import Outline
+from tedd.analysis.trace.blame import Blame, Fault
+from tedd.analysis.trace.outline import Outline
 from tedd.base.phrases import and_more, counted
-from tedd.model.finding import Finding
-from tedd.model.trace import StepData
+from tedd.model.trace import Failure, Source, StepData, TraceData
 from tedd.views.prose import Emphasised, Prose, joined
 
 _WIDTH = 100
 _CHANGES_SHOWN = 6
 _FINDINGS_SHOWN = 4
 _FUNCTIONS_SHOWN = 2
+_ERROR = 1200
+"""The most characters of an error that the list gives."""
 
 
-def listing(steps: Sequence[StepData], notes: Sequence[str], unchanged: bool) -> Prose:
+def listing(trace: TraceData, blame: Blame, unchanged: bool) -> Prose:
     """The list. Without `unchanged`, it leaves out passes that did nothing."""
-    outline = Outline(steps)
+    steps, outline = trace.steps, blame.outline
     shown = [n for n in range(len(steps)) if unchanged or not outline.is_idle(n)]
     digits = len(str(len(steps) - 1))
     lines: list[str | Prose] = []
@@ -27,12 +29,54 @@ def listing(steps: Sequence[StepData], notes: Sequence[str], unchanged: bool) ->
     for number in shown:
         step = steps[number]
         margin = " " * (digits + 2 + 2 * step.depth)
+        is_dropped = step.subject in outline.dropped
         if step.subject != subject:
             subject = step.subject
-            lines.append(f"{margin if step.depth else ''}-- {subject}")
+            fate = [Emphasised(" · dropped by the program", "remark")] * is_dropped
+            lines.append(Prose([f"{margin if step.depth else ''}-- {subject}", *fate]))
         lines.append(Prose([f"{number:>{digits}}{margin[digits:]}", *_headline(step)]))
-        lines += _details(outline, number, margin + "    ")
-    return joined("\n", [*lines, *notes, _total(len(steps), len(steps) - len(shown))])
+        if not is_dropped and not outline.only_runs_others(number):
+            lines += _details(blame, number, margin + "    ")
+        if step.error and not _is_passed_on(outline, number):
+            lines += _error(step.error, step.handled, margin + "    ")
+    total = _total(len(steps), len(steps) - len(shown))
+    return joined("\n", [*lines, *trace.notes, total, *_ending(trace.failure, outline)])
+
+
+def ending_text(failure: Failure, failed: int | None) -> str:
+    """How the block ended, in one line."""
+    where = f" at {_place(failure.source)}" if failure.source else ""
+    step = "" if failed is None else f", in step {failed}"
+    return f"The block ended with an exception{where}{step}: {_shortened(failure.error, _ERROR)}"
+
+
+def fate_text(fault: Fault) -> str:
+    return "" if fault.gone_at is None else f", gone at step {fault.gone_at}"
+
+
+def _ending(failure: Failure | None, outline: Outline) -> Iterator[Emphasised]:
+    if failure:
+        yield Emphasised("\n".join(_wrapped(ending_text(failure, outline.failed), "")), "error")
+
+
+def _is_passed_on(outline: Outline, number: int) -> bool:
+    return any(inner.error == outline.steps[number].error for inner in outline.inside(number)[-1:])
+
+
+def _error(error: str, handled: bool, margin: str) -> Iterator[str | Prose]:
+    if handled:
+        yield Prose([margin, Emphasised(_shortened(error, _WIDTH - len(margin)), "remark")])
+    else:
+        yield from _wrapped(_shortened(error, _ERROR), margin)
+
+
+def _shortened(text: str, most: int) -> str:
+    most = max(most, 40)
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _place(source: Source) -> str:
+    return f"{os.path.basename(source.file)}:{source.line}"
 
 
 def _wrapped(text: str, margin: str) -> list[str]:
@@ -50,29 +94,31 @@ def _headline(step: StepData) -> Prose:
     parts: list[str | Emphasised] = [
         f"{step.name}({step.arguments})" if step.arguments else step.name
     ]
-    if step.error:
+    if step.handled:
+        parts.append(Emphasised("raised, and the program went on", "remark"))
+    elif step.error:
         parts.append(Emphasised("FAILED", "error"))
-    elif not step.changed:
+    elif step.code is not None:
+        parts.append(f"{counted(len(step.code.splitlines()), 'line')} of code")
+    elif not step.changed and step.kind != "codegen":
         parts.append("no change")
-    if step.kind == "pass" and step.duration is not None:
+    by_tvm = step.kind in ("pass", "codegen")
+    if by_tvm and step.duration is not None:
         parts.append(f"{step.duration * 1e3:,.1f} ms")
-    if step.source and (step.kind != "pass" or not step.depth):
-        parts.append(f"{os.path.basename(step.source.file)}:{step.source.line}")
+    if step.source and not (by_tvm and step.depth):
+        parts.append(_place(step.source))
     return joined(" · ", parts)
 
 
-def _details(outline: Outline, number: int, margin: str) -> Iterator[str | Prose]:
-    step = outline.steps[number]
-    if not outline.only_runs_others(number):
-        for change in _changes(step):
-            yield from _wrapped(change, margin)
-        findings, several = outline.own_findings(number), len(step.after.digests) > 1
-        for finding in findings[:_FINDINGS_SHOWN]:
-            yield _finding(finding, outline.gone_at(number, finding), several, margin)
-        if len(findings) > _FINDINGS_SHOWN:
-            yield f"{margin}… {and_more(len(findings) - _FINDINGS_SHOWN, 'finding')}"
-    if step.error and not any(inner.error for inner in outline.inside(number)):
-        yield from _wrapped(step.error, margin)
+def _details(blame: Blame, number: int, margin: str) -> Iterator[str | Prose]:
+    step = blame.outline.steps[number]
+    for change in _changes(step):
+        yield from _wrapped(change, margin)
+    faults = sorted(blame.brought_by(number), key=lambda fault: fault.gone_at is not None)
+    for fault in faults[:_FINDINGS_SHOWN]:
+        yield _finding(fault, len(step.after.digests) > 1, margin)
+    if len(faults) > _FINDINGS_SHOWN:
+        yield f"{margin}… {and_more(len(faults) - _FINDINGS_SHOWN, 'finding')}"
 
 
 def _changes(step: StepData) -> Iterator[str]:
@@ -92,12 +138,13 @@ def _changes(step: StepData) -> Iterator[str]:
         yield f"… {', '.join(more)}"
 
 
-def _finding(finding: Finding, gone_at: int | None, name_function: bool, margin: str) -> Prose:
+def _finding(fault: Fault, name_function: bool, margin: str) -> Prose:
+    finding = fault.finding
     where = f" in {finding.function}" if finding.function and name_function else ""
     head = f"{finding.severity} [{finding.code}]"
-    fate = f": {finding.message}" if gone_at is None else f", gone at step {gone_at}"
+    fate = fate_text(fault) or f": {finding.message}"
     text, end = "\n".join(_wrapped(head + where + fate, margin)), len(margin + head)
-    return Prose([Emphasised(text[:end], finding.severity), text[end:]])
+    return Prose([Emphasised(text[:end], finding.severity if fault.stays else "remark"), text[end:]])
 
 
 def _total(steps: int, hidden: int) -> str:

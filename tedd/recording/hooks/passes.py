@@ -3,17 +3,17 @@
 import functools
 import pkgutil
 import sys
-import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import tvm
 
 from tedd.readers.tir.live import address
 from tedd.recording import frames
-from tedd.recording.hooks.instruments import set_instruments
+from tedd.recording.hooks import instruments
 from tedd.recording.hooks.log import Log, listeners
-from tedd.recording.hooks.primitives import Patch
+from tedd.recording.hooks.primitives import Patch, catch_up
 from tedd.recording.states import ModuleState
 from tedd.snapshots.step import Step
 
@@ -25,26 +25,27 @@ _DRIVERS = {
     "tvm.relay.backend.vm:VMCompiler": ("lower", "optimize"),
 }
 
-_local = threading.local()
-
 
 class _TeddRecorder:
     def run_before_pass(self, module: Any, info: Any) -> None:
         for log in listeners():
             with log.guarded():
+                catch_up(log, log.touched)
                 state = ModuleState(module, log.library)
-                subject, source = _subject(log, state), frames.user_line()
-                log.begin(Step(str(info.name), "pass", subject, state, state, source=source))
+                step = Step(str(info.name), "pass", subject_of(log, state), state, state)
+                log.begin(replace(step, source=frames.user_line(), lowers=log.lowering))
+                log.lowering = None
 
     def run_after_pass(self, module: Any, info: Any) -> None:
         for log in listeners():
             with log.guarded():
+                catch_up(log, log.touched)
                 state = ModuleState(module, log.library)
                 if step := log.end(str(info.name), state):
                     log.modules.update(dict.fromkeys(state.variables(), step.subject))
 
 
-def _subject(log: Log, state: ModuleState) -> str:
+def subject_of(log: Log, state: ModuleState) -> str:
     """Passes replace a module and its functions, but keep the variables that name them."""
     variables = state.variables()
     known = next((log.modules[each] for each in variables if each in log.modules), None)
@@ -58,28 +59,15 @@ def _instrument() -> Any:
     return tvm.ir.instrument.pass_instrument(_TeddRecorder)()
 
 
-def _watched() -> dict[int, Any]:
-    contexts: dict[int, Any] = vars(_local).setdefault("contexts", {})
-    return contexts
-
-
-def _users_instruments(context: Any) -> list[Any]:
-    return [each for each in context.instruments or () if not _instrument().same_as(each)]
-
-
 def watch_context(context: Any) -> None:
     """Add our instrument to a PassContext, until `release_contexts`."""
     for log in listeners():
         with log.guarded():
-            if not any(map(_instrument().same_as, context.instruments or ())):
-                set_instruments(context, [*_users_instruments(context), _instrument()])
-            _watched()[address(context)] = context
+            instruments.join(context, _instrument(), log)
 
 
-def release_contexts() -> None:
-    while _watched():
-        _, context = _watched().popitem()
-        set_instruments(context, _users_instruments(context))
+def release_contexts(log: Log) -> None:
+    instruments.leave(_instrument(), log)
 
 
 def patches() -> list[Patch]:
@@ -105,13 +93,24 @@ def _then_watch(original: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+def _schedule_among(log: Log, arguments: tuple[Any, ...]) -> str | None:
+    if not arguments or type(arguments[0]).__name__ != "Schedule":
+        return None
+    catch_up(log, log.touched)
+    track = log.tracks.get(address(arguments[0]))
+    return (track and track.subject) or None
+
+
 def _reporting_errors(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original, updated=())
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        # A block in a generator goes on under whatever context its caller has by then.
+        watch_context(tvm.transform.PassContext.current())
         depths = {}
         for log in listeners():
             with log.guarded():
                 depths[log] = log.depth
+                log.lowering = _schedule_among(log, args)
         try:
             return original(*args, **kwargs)
         except BaseException as error:

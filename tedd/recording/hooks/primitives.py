@@ -1,13 +1,17 @@
 """Recording a call of a schedule primitive, of TE or of TensorIR."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import tvm
+
+from tedd.model.device import Device
 from tedd.model.trace import UNRECORDED
 from tedd.readers.own_work import own_work
+from tedd.readers.target import read_device
 from tedd.recording import frames
-from tedd.recording.hooks.log import Log, error_text, listeners
+from tedd.recording.hooks.log import Log, listeners
 from tedd.recording.hooks.tracks import PrimitiveCall, Track
 from tedd.snapshots.step import Step
 
@@ -48,6 +52,7 @@ _Ending = Callable[[BaseException | None], None]
 
 def _begin(log: Log, track: Track, receiver: Any, call: PrimitiveCall, query: bool) -> _Ending:
     _refresh(log, track)
+    log.touched[track] = None
     before, started = track.state, log.now
     arguments, source = track.arguments(receiver, call), frames.calling_line()
     advance = track.expect(call)
@@ -65,9 +70,9 @@ def _begin(log: Log, track: Track, receiver: Any, call: PrimitiveCall, query: bo
             arguments,
             source,
             duration=log.now - started,
-            error=None if error is None else error_text(error),
+            built_for=_target_of_pass(log),
         )
-        log.append(step)
+        log.append(step, error)
 
     return end
 
@@ -78,11 +83,16 @@ def _end(endings: dict[Log, _Ending], error: BaseException | None) -> None:
             end(error)
 
 
-def catch_up(log: Log) -> None:
-    """Add what C++ did to schedules after their last primitive, unless an error must stay last."""
-    if not log.steps or log.steps[-1].error is None:
-        for track in log.tracks.values():
-            _refresh(log, track)
+def _target_of_pass(log: Log) -> Device | None:
+    """A pass may schedule for another target than the model's, as to fold a constant."""
+    return read_device(tvm.target.Target.current(allow_none=True)) if log.depth else None
+
+
+def catch_up(log: Log, tracks: Iterable[Track]) -> None:
+    """Add what C++ did to schedules after their last primitive."""
+    for track in tracks:
+        _refresh(log, track)
+    log.touched.clear()
 
 
 def _refresh(log: Log, track: Track) -> None:

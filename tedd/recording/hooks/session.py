@@ -6,14 +6,14 @@ the logs of its own thread only, and never lets a failure of ours reach the call
 
 import contextlib
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 import tvm
 
-from tedd.recording.hooks import passes, tensorir
+from tedd.recording.hooks import codegen, passes, tensorir
 from tedd.recording.hooks.log import Log, thread_logs
 from tedd.recording.hooks.primitives import Patch, catch_up
+from tedd.snapshots.step import Step
 
 
 class _Patches:
@@ -22,21 +22,23 @@ class _Patches:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._originals: list[Patch] = []
+        self._undo = contextlib.ExitStack()
 
     def __enter__(self) -> None:
-        with self._lock:
+        with self._lock, contextlib.ExitStack() as undo:
             if not self._users:
                 for owner, name, wrapper in _all_patches():
-                    self._originals.append((owner, name, vars(owner)[name]))
+                    undo.callback(setattr, owner, name, vars(owner)[name])
                     setattr(owner, name, wrapper)
+                undo.enter_context(codegen.watching_generators())
+                self._undo = undo.pop_all()
             self._users += 1
 
     def __exit__(self, *_: Any) -> None:
         with self._lock:
             self._users -= 1
-            while self._originals and not self._users:
-                setattr(*self._originals.pop())
+            if not self._users:
+                self._undo.close()
 
 
 _patches = _Patches()
@@ -51,28 +53,28 @@ def _all_patches() -> list[Patch]:
     return found
 
 
-@contextlib.contextmanager
-def recording(log: Log) -> Iterator[None]:
-    """Report to `log` what this thread does to schedules and modules."""
-    logs = thread_logs()
-    with contextlib.ExitStack() as undo:
-        logs.append(log)
-        undo.callback(_leave, logs, log)
+class Recording:
+    """Reports to a log what this thread does to schedules and modules, from now until `end`."""
+
+    def __init__(self, log: Log) -> None:
+        self._log, self._logs = log, thread_logs()
+        self._undo = contextlib.ExitStack()
+        self._logs.append(log)
+        self._undo.callback(self._logs.remove, log)
         with log.guarded():
-            undo.enter_context(_patches)
+            log.resume()
+            self._undo.callback(passes.release_contexts, log)
+            self._undo.enter_context(_patches)
         passes.watch_context(tvm.transform.PassContext.current())
-        try:
-            yield
-        except BaseException as error:
-            with log.guarded():
-                log.abandon(0, error)
-            raise
-        with log.guarded():
-            log.abandon(0, None)
-            catch_up(log)
 
-
-def _leave(logs: list[Log], log: Log) -> None:
-    logs.remove(log)
-    if not logs:
-        passes.release_contexts()
+    def end(self, error: BaseException | None) -> Step | None:
+        """Stop. If `error` has left the block, return the step that raised it, if one did."""
+        log, failed = self._log, None
+        with self._undo, log.guarded():
+            if thread_logs() is not self._logs:
+                log.note_gap("the block went on in another thread than the one that entered it")
+            log.abandon(0, error)
+            failed = None if error is None else log.end_with(error)
+            if failed is None:  # Otherwise it must stay last.
+                catch_up(log, log.tracks.values())
+        return failed

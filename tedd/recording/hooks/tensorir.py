@@ -2,11 +2,14 @@
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from tedd.analysis.loops.history import Instruction
+from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData
+from tedd.model.trace import UNNAMED
 from tedd.readers.own_work import own_work
 from tedd.readers.tensorir.replay import rv_text
 from tedd.readers.tensorir.tracked import Tracked, instruction_of
@@ -15,7 +18,8 @@ from tedd.readers.versions import s_tir
 from tedd.recording.hooks.log import Log, listeners
 from tedd.recording.hooks.primitives import Patch, recorded
 from tedd.recording.hooks.tracks import PrimitiveCall, Track
-from tedd.recording.states import Library, ModuleState
+from tedd.recording.states import Library, ModuleState, working_function
+from tedd.recording.titles import title_of
 
 _NO_PRIMITIVES = ("copy", "seed", "fork_seed", "show", "get", "get_sref", "remove_rv", "work_on")
 _QUERIES = ("get_", "can_", "has_")
@@ -31,18 +35,23 @@ class _ScheduledState(ModuleState):
         previous: "_ScheduledState | None" = None,
         call: Instruction | None = None,
     ) -> None:
-        working = sch.func_working_on
-        super().__init__(sch.mod, library, None if working is None else str(working.name_hint))
+        super().__init__(sch.mod, library, working_function(sch))
+        self.kernel: str | None = previous.kernel if previous else None
+        """What its one function is called in the module that it was taken from."""
         self._trace, self._previous, self._call = sch.trace, previous, call
         self._known: dict[str, Tracked] = {}
         self._snapshots: dict[tuple[str, int], ScheduleData] = (
             previous._snapshots if previous else {}
         )
 
+    @property
+    def faults(self) -> tuple[Finding, ...]:
+        return ()  # A primitive changes no graph, and keeps its function well-formed.
+
     def read_primfunc(self, name: str) -> ScheduleData:
         key = name, address(self.live[name])
         if key not in self._snapshots:
-            self._snapshots[key] = self._tracked(name).snapshot(name)
+            self._snapshots[key] = self._tracked(name).snapshot(self.kernel or name)
         return self._snapshots[key]
 
     def _tracked(self, name: str) -> Tracked:
@@ -65,13 +74,14 @@ class _ScheduledState(ModuleState):
 
 
 class _TensorIrTrack(Track):
-    def __init__(self, sch: Any, library: Library) -> None:
-        self._sch, self._library = sch, library
-        self._state = self.state = _ScheduledState(sch, library)
+    def __init__(self, sch: Any, log: Log) -> None:
+        self._sch, self._library = sch, log.library
+        self._first = self._state = self.state = _ScheduledState(sch, log.library)
+        self._first.kernel = _kernel_name(self._first, log)
         self._seen = len(self._instructions())
 
     def title(self) -> str:
-        return self._state.working or ", ".join(list(self._state.live)[:3])
+        return self._first.kernel or title_of(self._first.live, self._state.working)
 
     def name_of(self, value: Any) -> str | None:
         if "tvm" not in type(value).__module__:
@@ -123,6 +133,20 @@ class _TensorIrTrack(Track):
         return [loop.loop_var for loop in map(self._resolved, loops) if loop is not None]
 
 
+def _kernel_name(state: ModuleState, log: Log) -> str | None:
+    """`Schedule(func)` calls any function "main". Its own module knows better."""
+    if list(state.live) != [UNNAMED]:
+        return None
+    (body,) = state.bodies
+    latest = (track.state for track in itertools.islice(reversed(log.touched), 1))
+    for other in (*log.modules_at_hand(), *latest):
+        if isinstance(other, ModuleState) and body in other.bodies:
+            name = other.kernel if isinstance(other, _ScheduledState) else other.bodies[body]
+            if name not in (None, UNNAMED):
+                return name
+    return None
+
+
 def _is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple) or type(value).__name__ == "Array"
 
@@ -146,12 +170,12 @@ def _then_follow(original: Callable[..., None]) -> Callable[..., None]:
             original(sch, *args, **kwargs)
         for log in listeners():
             with log.guarded():
-                _track_of(log, sch)
+                log.touched[_track_of(log, sch)] = None
 
     return wrapper
 
 
 def _track_of(log: Log, sch: Any) -> Track:
     if address(sch) not in log.tracks:
-        log.tracks[address(sch)] = _TensorIrTrack(sch, log.library)
+        log.tracks[address(sch)] = _TensorIrTrack(sch, log)
     return log.tracks[address(sch)]

@@ -72,9 +72,10 @@ class Catalogue:
             self._subjects.append(_subject(view, entries))
         return self._known[key][0]
 
-    def add_blank(self, notice: str) -> int:
-        """The number of a subject that has no picture, only a reason for that."""
-        entry = {"name": "text", "notice": visible(notice), "content": self._pack({"lines": []})}
+    def add_text(self, text: str, notice: str = "") -> int:
+        """The number of a subject that has no picture: only a text, or a reason for having none."""
+        lines = [("", visible(text.expandtabs()))] if text else []
+        entry = {"name": "text", "notice": visible(notice), "content": self._pack({"lines": lines})}
         views = [{**entry, "facts": self._pack(_NO_FACTS)}]
         self._subjects.append({"views": views, "first": "text", "findings": []})
         return len(self._subjects) - 1

@@ -10,6 +10,7 @@ from string import Template
 from typing import NamedTuple
 from urllib.parse import quote
 
+from tedd.analysis.trace.blame import Blame
 from tedd.model.trace import TraceData
 from tedd.render.page.catalogue import Catalogue
 from tedd.render.page.style import theme_rules
@@ -47,13 +48,13 @@ def figure_page(view: View, timeout: float | None = None) -> str:
     return _explorer(title, str(to_text(view.outline(), view.marks())), packs)
 
 
-def trace_page(trace: TraceData, text: str, timeout: float | None = None) -> str:
+def trace_page(trace: TraceData, blame: Blame, text: str, timeout: float | None = None) -> str:
     """The page that steps through a trace, whose `text` stands in without scripts.
 
     `timeout` is for each layout.
     """
     catalogue = Catalogue(timeout)
-    packs = catalogue.finish(trace_contents(trace.steps, trace.notes, catalogue))
+    packs = catalogue.finish(trace_contents(trace, blame, catalogue))
     return _explorer("Trace", text, packs)
 
 

@@ -1,49 +1,77 @@
 """A trace as the page's list of steps, each with a picture of every function."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tedd.analysis.changes.steps import function_changes
-from tedd.analysis.steps import Outline
+from tedd.analysis.trace.blame import Blame, Fault
+from tedd.analysis.trace.outline import Outline
 from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.finding import SEVERITIES
 from tedd.model.schedule import ScheduleData
-from tedd.model.trace import StepData
+from tedd.model.trace import StepData, TraceData
 from tedd.render.page.catalogue import Catalogue, Json
 from tedd.render.quoting import visible
 from tedd.views.choice import view_of
 from tedd.views.diagram import Options
 from tedd.views.diff.view import DiffView
+from tedd.views.steps import ending_text, fate_text
 
 _FUNCTIONS_NAMED = 8
+_ERRORS_NAMED = 3
 
 
-def trace_contents(steps: Sequence[StepData], notes: Sequence[str], catalogue: Catalogue) -> Json:
+def trace_contents(trace: TraceData, blame: Blame, catalogue: Catalogue) -> Json:
     """The contents of the page. Its pictures are added to `catalogue`."""
-    contents: Json = {"notes": list(map(visible, notes)), "steps": []}
+    steps, outline = trace.steps, blame.outline
+    ending = [ending_text(trace.failure, outline.failed)] if trace.failure else []
+    contents: Json = {"notes": list(map(visible, [*ending, *trace.notes])), "steps": []}
     if not steps:
-        blank = catalogue.add_blank("This trace has no steps.")
+        blank = catalogue.add_text("", "This trace has no steps.")
         return {**contents, "functions": [{"name": "Trace", "subject": blank}]}
-    outline = Outline(steps)
-    start = _opening_step(outline)
-    entries = [_entry(outline, number) for number in range(len(steps))]
+    start = _opening_step(trace, blame)
+    entries = [_entry(blame, number) for number in range(len(steps))]
     wanted = [each for number in range(len(steps)) for each in _ranked(outline, number, start)]
     # A picture that several steps share keeps the rank that it is first added with.
     for rank, number, _, name in sorted(wanted):
         entries[number]["functions"].append(_function(steps[number], name, rank, catalogue))
-    for entry in entries:
+    for step, entry in zip(steps, entries, strict=True):
+        _add_texts(step, entry["functions"], catalogue)
         if not entry["functions"]:
-            blank = catalogue.add_blank("There is no function to show at this step.")
+            blank = catalogue.add_text("", "There is no function to show at this step.")
             entry["functions"].append({"name": entry["name"], "subject": blank})
     return {**contents, "steps": entries, "start": start}
 
 
-def _opening_step(outline: Outline) -> int:
-    """Where it failed, else where it first did something. A pass precedes those inside it."""
-    numbers = range(len(outline.steps))
-    failed = [number for number in numbers if outline.steps[number].error]
-    active = (n for n in numbers if not outline.is_idle(n) and not outline.only_runs_others(n))
-    return failed[-1] if failed else next(active, 0)
+def _opening_step(trace: TraceData, blame: Blame) -> int:
+    """Where it failed or ended, else where an error came in, else where it first did something."""
+    outline = blame.outline
+    if outline.failed is not None:
+        return outline.failed
+    if causes := _standing_errors(blame):
+        return causes[0].step
+    if trace.failure:
+        return len(outline.steps) - 1
+    active = (
+        number
+        for number, step in enumerate(outline.steps)
+        if not (outline.is_idle(number) or outline.only_runs_others(number) or step.handled)
+        and step.subject not in outline.dropped
+    )
+    return next(active, 0)
+
+
+def _standing_errors(blame: Blame) -> list[Fault]:
+    return [fault for fault in blame.faults if fault.stays and fault.latest.severity == "error"]
+
+
+def _add_texts(step: StepData, functions: list[Json], catalogue: Catalogue) -> None:
+    """A step's code, and all of its error, are too wide for the panel: they join its functions."""
+    if step.code is not None:
+        functions.insert(0, {"name": "generated code", "subject": catalogue.add_text(step.code)})
+    if "\n" in step.error_in_full:
+        subject = catalogue.add_text(step.error_in_full)
+        functions.append({"name": "whole error message", "subject": subject})
 
 
 def _function_names(step: StepData) -> list[str]:
@@ -78,38 +106,45 @@ def _function(step: StepData, name: str, rank: int, catalogue: Catalogue) -> Jso
         subject = catalogue.add(view_of(shown, None, options), rank)
         return {**entry, "subject": subject, "remark": visible(remark)}
     reason = remark or f"tedd cannot read {name}: {step.after.read(name)}"
-    return {**entry, "subject": catalogue.add_blank(reason)}
+    return {**entry, "subject": catalogue.add_text("", reason)}
 
 
-def _entry(outline: Outline, number: int) -> Json:
-    step = outline.steps[number]
-    lasting = {
-        finding.severity
-        for finding in outline.own_findings(number)
-        if outline.gone_at(number, finding) is None
-    }
+def _entry(blame: Blame, number: int) -> Json:
+    step = blame.outline.steps[number]
+    lasting = {fault.finding.severity for fault in blame.brought_by(number) if fault.stays}
     worst = [severity for severity in SEVERITIES if severity in lasting - {"note"}][:1]
+    error = None if step.handled else step.error
+    is_dropped = step.subject in blame.outline.dropped
     return {
         "name": visible(step.name),
         "arguments": visible(step.arguments),
         "depth": step.depth,
-        "idle": outline.is_idle(number),
-        "signs": ["error"] if step.error else worst or ["changed"] * step.changed,
-        "summary": visible(_summary(step)),
-        "error": step.error and visible(step.error),
-        "facts": [(heading, visible(text)) for heading, text in _facts(outline, number) if text],
+        "idle": blame.outline.is_idle(number),
+        "quiet": step.handled or is_dropped,
+        "signs": ["error"] if error else worst or ["changed"] * (step.changed and not is_dropped),
+        "summary": visible(_summary(step, is_dropped)),
+        "error": error and visible(error),
+        "facts": [(heading, visible(text)) for heading, text in _facts(blame, number) if text],
         "functions": [],
     }
 
 
-def _summary(step: StepData) -> str:
-    outcome = "failed" if step.error else "" if step.changed else "no change"
+def _summary(step: StepData, is_dropped: bool) -> str:
+    outcome = "" if step.changed or step.kind == "codegen" else "no change"
+    if step.error:
+        outcome = "raised, and the program went on" if step.handled else "failed"
+    subject = f"{step.subject}, dropped by the program" if is_dropped else step.subject
     duration = "" if step.duration is None else f"{step.duration * 1e3:,.1f} ms"
-    return " · ".join(filter(None, [step.kind, step.subject, duration, outcome]))
+    return " · ".join(filter(None, [step.kind, subject, duration, outcome]))
 
 
-def _facts(outline: Outline, number: int) -> Iterator[tuple[str, str]]:
-    step = outline.steps[number]
+def _facts(blame: Blame, number: int) -> Iterator[tuple[str, str]]:
+    step = blame.outline.steps[number]
+    if step.handled:
+        yield "Caught", step.error or ""
+    if number == blame.outline.failed:
+        for fault in _standing_errors(blame)[:_ERRORS_NAMED]:
+            yield f"Error since step {fault.step}", fault.latest.message
     yield "Arguments", step.arguments
     if step.source:
         yield "Source", f"{step.source}\n{step.source.text}".strip()
@@ -117,8 +152,9 @@ def _facts(outline: Outline, number: int) -> Iterator[tuple[str, str]]:
         yield "Changed", some(step.changed_functions, _FUNCTIONS_NAMED, strict=True)
     if step.before and step.before.attributes != step.after.attributes:
         yield "Module", "its attributes changed"
-    for finding in outline.own_findings(number):
+    for fault in blame.brought_by(number):
+        finding = fault.finding
         where = f" in {finding.function}" if finding.function else ""
-        gone_at = outline.gone_at(number, finding)
-        fate = "" if gone_at is None else f", gone at step {gone_at}"
-        yield f"New {finding.severity}", finding.code + where + fate
+        # The picture has the message of every finding but those on the module as a whole.
+        message = f": {finding.message}" if finding in step.after.faults else ""
+        yield f"New {finding.severity}", finding.code + where + fate_text(fault) + message
