@@ -30,9 +30,9 @@ def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
         as_text = requested_format(options) == "txt"
         shown = trace._prose(unchanged=True) if options.unchanged and as_text else trace
         return Answer(shown, trace.to_json, about=f"trace of {counted(len(trace.steps), 'step')}")
-    if isinstance(trace, Trace) and _wants_only_a_step(options):
-        if code := traces.generated_code(trace, options.step):
-            return Answer(Prose([visible(code.expandtabs().rstrip())]), as_json({"code": code}))
+    only_a_step = isinstance(trace, Trace) and _wants_only_a_step(options)
+    if only_a_step and (code := traces.generated_code(trace, options.step)):
+        return Answer(Prose([visible(code.expandtabs().rstrip())]), as_json({"code": code}))
     snapshot = _snapshot(source, options)
     figure = draw(snapshot, focus=options.focus, **_picture(options))
     return Answer(figure, snapshot.to_json, about=_about(snapshot))

@@ -128,7 +128,9 @@ def _chosen(trace: Trace, number: int | None) -> Numbered:
     if not steps:
         raise InputError("the trace has no steps; record a primitive or a pass")
     if number is None:
-        return steps[-1] if steps[-1][1].error and not steps[-1][1].handled else _outermost_last(steps)
+        return (
+            steps[-1] if steps[-1][1].error and not steps[-1][1].handled else _outermost_last(steps)
+        )
     if not -len(steps) <= number < len(steps):
         raise InputError(f"the trace has no step {number}; choose 0 to {len(steps) - 1}")
     return steps[number]

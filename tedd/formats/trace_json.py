@@ -21,7 +21,16 @@ from tedd.ir.node import IrNode
 from tedd.model.device import Device
 from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData
-from tedd.model.trace import Failure, Snapshot, Source, State, StepData, StepKind, StoredState, TraceData
+from tedd.model.trace import (
+    Failure,
+    Snapshot,
+    Source,
+    State,
+    StepData,
+    StepKind,
+    StoredState,
+    TraceData,
+)
 
 T = TypeVar("T")
 

@@ -24,7 +24,8 @@ _MARKED = re.compile(
 )
 _MISMATCH = re.compile(
     r"(?P<what>.*doesn't match the tensor intrin)\s+The pattern attempting to be matched:"
-    r".*Does not match the tensorize description:\n(?:#.*?\n|\n)*[^\n]*\n(?:(?: [^\n]*)?\n)*(?P<why>.*)",
+    r".*Does not match the tensorize description:\n"
+    r"(?:#[^\n]*\n|\n)*[^\n]*\n(?:(?: [^\n]*)?\n)*(?P<why>.*)",
     re.DOTALL,
 )
 

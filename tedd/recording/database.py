@@ -15,12 +15,13 @@ from typing import Any
 
 import tvm
 
+from tedd.base.child import Crash, in_child
 from tedd.base.files import StrPath, path_text, read_text
 from tedd.errors import FileError, InputError, TeddError
 from tedd.formats.kinds import DATABASE_WORKLOADS
 from tedd.model.device import Device
 from tedd.model.trace import TraceData
-from tedd.readers.failure import cause_of
+from tedd.readers.failure import Refusal, cause_of, refusals
 from tedd.readers.own_work import own_work
 from tedd.readers.target import read_device
 from tedd.readers.tensorir.replay import replay
@@ -55,7 +56,7 @@ def replay_database(folder: StrPath, device: Device | None) -> TraceData:
         )
     workloads = list(_lines(os.path.join(name, DATABASE_WORKLOADS)))
     for workload in workloads:
-        _refuse_other_release(workload)
+        _refuse_unreadable(workload)
     best = _best_records(_lines(os.path.join(name, _RECORDS)), len(workloads))
     if not best:
         raise InputError(f"{name} has no record of a candidate that ran; tune for more trials")
@@ -80,7 +81,7 @@ def _lines(path: str) -> Iterator[_JsonLine]:
                 raise _JsonLine(where, None).error("it is not JSON, or was cut off") from error
 
 
-def _refuse_other_release(workload: _JsonLine) -> None:
+def _refuse_unreadable(workload: _JsonLine) -> None:
     """TVM does not check: it may crash the process on another release's module."""
     try:
         # The module's JSON follows eight bytes that give its length.
@@ -88,11 +89,31 @@ def _refuse_other_release(workload: _JsonLine) -> None:
         writer = str((module.get("metadata") or module["attrs"])["tvm_version"])
     except _MALFORMED as error:
         raise workload.error("expected a workload: a hash, and a module in base64") from error
-    if _release(writer) != _release(tvm.__version__):
+    if _release(writer) == _release(tvm.__version__):
+        return
+    workloads = _database().Workload
+    problem = in_child(lambda: _problem_reading(workloads, workload.data))
+    if problem is not None:
         raise InputError(
-            f"{workload.where}: the database was written by TVM {writer[:40]}, which TVM "
-            f"{tvm.__version__} cannot read; replay it under that release, and save the trace"
+            f"{workload.where}: the database was written by TVM {writer[:40]}, and TVM "
+            f"{tvm.__version__} cannot read it "
+            f"({problem.cause if isinstance(problem, Crash) else problem}); "
+            "replay it under that release, and save the trace"
         )
+
+
+def _problem_reading(workloads: Any, data: Any) -> str | None:
+    try:
+        with refusals():
+            # A module with fields missing may load, and crash only what goes through it.
+            s_tir.Schedule(workloads.from_json(data).mod).mod.script()
+    except Refusal as refusal:
+        return str(refusal)
+    return None
+
+
+def _database() -> Any:
+    return importlib.import_module(f"{_PACKAGE}.meta_schedule.database")
 
 
 def _release(version: str) -> list[str]:
@@ -119,7 +140,7 @@ def _best_records(
 def _replay_record(
     workload: _JsonLine, record: _JsonLine, subject: str, device: Device | None
 ) -> list[Step]:
-    database = importlib.import_module(f"{_PACKAGE}.meta_schedule.database")
+    database = _database()
     if '["Tensorize"' in json.dumps(record.data):
         _prepare_tensorize()
     try:

@@ -12,6 +12,7 @@ from tedd.model.trace import UNRECORDED, State
 from tedd.readers.kinds import kind_of
 from tedd.readers.own_work import own_work
 from tedd.readers.tensorir import replay
+from tedd.recording.exceptions import failure_of
 from tedd.recording.states import Library, ModuleState, working_function
 from tedd.recording.titles import title_of
 from tedd.snapshots.step import Step
@@ -91,5 +92,8 @@ def steps_of(
             before = state
             state = _ReplayedState(each.after, library, working) if each.changed else before
             step = Step(each.name, "primitive", subject, before, state, each.arguments)
-            steps.append(replace(step, error=each.error, device=device))
+            if each.raised is not None:
+                failure = failure_of(each.raised)
+                step = replace(step, error=failure.error, error_in_full=failure.error_in_full)
+            steps.append(replace(step, device=device))
     return steps

@@ -6,13 +6,14 @@ module is a true record, and a function's address tells that it has been read be
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
 import tvm
 
 from tedd.errors import TeddError
+from tedd.model.finding import Finding
 from tedd.model.graph import GraphData
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import Snapshot, State
@@ -22,6 +23,7 @@ from tedd.readers.kinds import kind_of
 from tedd.readers.own_work import own_work
 from tedd.readers.quiet import without_tvm_log
 from tedd.readers.tir.live import address
+from tedd.readers.wellformed import ill_formed
 
 
 def digest_of(text: str) -> str:
@@ -49,6 +51,7 @@ class Library:
         )
         """Each with the addresses of the other functions whose bodies it holds."""
         self.defaults: dict[tuple[tuple[str, str], ...], str | None] = {}
+        self.faults: dict[Hashable, tuple[Finding, ...]] = {}
 
     def digest(self, func: Any) -> str:
         """A PrimFunc is its text, names and all. In a graph, names are only counters."""
@@ -75,9 +78,9 @@ def _text_digest(func: Any, structure: str) -> str:
 def _copy_of(module: Any) -> Any:
     if hasattr(module, "clone"):
         return module.clone()
-    attributes = getattr(module, "attrs", None)  # This is a TVM before 0.16.
+    attributes: Any = getattr(module, "attrs", None)  # This is a TVM before 0.16.
     copy = tvm.IRModule(module.functions, module.type_definitions)
-    for key in attributes.keys() if attributes else ():  # noqa: SIM118
+    for key in attributes.keys() if attributes else ():
         copy = copy.with_attr(key, attributes[key])
     return copy
 
@@ -133,6 +136,17 @@ class ModuleState(State):
         if key not in self._library.defaults:
             self._library.defaults[key] = modules.default_function(self._module)
         return self._library.defaults[key]
+
+    @cached_property
+    def faults(self) -> tuple[Finding, ...]:
+        graphs = {name for name, func in self.live.items() if kind_of(func) != "primfunc"}
+        if not graphs:
+            return ()
+        # Of a kernel, only that it is there bears on the graphs. Asking TVM takes a process.
+        key = tuple((name, name in graphs and each) for name, each in self.digests.items())
+        if key not in self._library.faults:
+            self._library.faults[key] = tuple(ill_formed(self._module))
+        return self._library.faults[key]
 
     @own_work()
     def read(self, name: str) -> Snapshot | str:

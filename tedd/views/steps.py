@@ -144,7 +144,9 @@ def _finding(fault: Fault, name_function: bool, margin: str) -> Prose:
     head = f"{finding.severity} [{finding.code}]"
     fate = fate_text(fault) or f": {finding.message}"
     text, end = "\n".join(_wrapped(head + where + fate, margin)), len(margin + head)
-    return Prose([Emphasised(text[:end], finding.severity if fault.stays else "remark"), text[end:]])
+    return Prose(
+        [Emphasised(text[:end], finding.severity if fault.stays else "remark"), text[end:]]
+    )
 
 
 def _total(steps: int, hidden: int) -> str:

@@ -94,13 +94,12 @@ def test_idle_passes_are_hidden_until_asked_for(visit, trace):
 def test_it_opens_on_the_step_that_failed(visit):
     from tests.cases.tensorir import gpu_matmul
 
-    with tedd.Trace() as trace:
-        schedule = gpu_matmul()
-        block = getattr(schedule, "get_sblock", None) or schedule.get_block
-        loop = schedule.get_loops(block("C"))[-1]
-        with pytest.raises(Exception, match=r"ScheduleError|split"):
-            schedule.split(loop, [3, 2])
-    trace.steps = trace.steps[-3:]
+    schedule = gpu_matmul()
+    block = getattr(schedule, "get_sblock", None) or schedule.get_block
+    loop = schedule.get_loops(block("C"))[-1]
+    with pytest.raises(Exception, match=r"ScheduleError|split"), tedd.Trace() as trace:
+        _, loop = schedule.split(loop, [None, 8])
+        schedule.split(loop, [3, 2])
     page = visit(trace)
     assert page.texts("#step h3") == ["split"]
     assert page.texts("#step .failure") == [trace.steps[-1].error]

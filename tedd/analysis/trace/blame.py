@@ -185,7 +185,9 @@ class Blame:
             if position in pairs:
                 fault = known[pairs[position]].fault
             else:
-                fault = Fault(sighting.finding, number, given, sighting.finding, lowers and not given)
+                fault = Fault(
+                    sighting.finding, number, given, sighting.finding, lowers and not given
+                )
                 self.faults.append(fault)
             carried.append(_Carried(fault, sighting))
         if not _lowers(step) and step.subject not in self.outline.dropped:

@@ -1,7 +1,7 @@
 """Applying a schedule's trace again, to see the function after each instruction."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import tvm
@@ -57,6 +57,7 @@ class ReplayStep:
     after: ReplayState
     error: str | None = None
     """Why it failed. Only the last step can have failed, and `after` is then the state before."""
+    raised: BaseException | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +157,7 @@ class _Recorder:
                 raise self._own_error from None
             begun = self._open or _Begun(None, "its start", "", [], [])
             failed = ReplayStep(begun.name, begun.arguments, (), self._result.end, str(refusal))
-            self._result.steps.append(failed)
+            self._result.steps.append(replace(failed, raised=refusal.__cause__))
         else:
             self._close()
         return self._result

@@ -120,7 +120,9 @@ class Log:
         return [*given, self._last_pass] if self._last_pass else given
 
     def append(self, step: Step, error: BaseException | None = None) -> None:
-        self.steps.append(replace(step, depth=self.depth, device=self._device, _history=self._history))
+        self.steps.append(
+            replace(step, depth=self.depth, device=self._device, _history=self._history)
+        )
         if error is not None:
             self._fail(len(self.steps) - 1, error)
 
