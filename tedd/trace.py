@@ -6,7 +6,7 @@ import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from tedd.analysis.trace.blame import History
+from tedd.analysis.trace.blame import LazyBlame
 from tedd.base.files import StrPath, suffix_of, write_whole
 from tedd.base.phrases import plural
 from tedd.errors import BugWarning, InputError, InputTypeError
@@ -63,7 +63,7 @@ class Trace(TraceData):
         self._log: Log | None = None
         self._recording: Recording | None = None
         self._is_open = False
-        self._history = History(self)
+        self._blame = LazyBlame(self)
 
     @property
     def error(self) -> BaseException | None:
@@ -77,7 +77,7 @@ class Trace(TraceData):
             from tedd.recording.hooks.log import Log
             from tedd.recording.hooks.session import Recording
 
-            self._log = self._log or Log(self.steps, self.notes, self._device, self._history)
+            self._log = self._log or Log(self.steps, self.notes, self._device, self._blame)
             self._recording = Recording(self._log)
         self._is_open, self._error, self.failure = True, None, None
         return self
@@ -115,7 +115,7 @@ class Trace(TraceData):
             before, state = _by_snapshots(before), _by_snapshots(state)
         step = Step(name, "added", subject, before, state, source=user_line(), device=self._device)
         if self._log is None:
-            self.steps.append(public_step(step, self._history))
+            self.steps.append(public_step(step, self._blame))
         else:
             self._log.append(step)
 
@@ -148,7 +148,7 @@ class Trace(TraceData):
         return trace
 
     def _fill(self, data: TraceData) -> None:
-        self.steps = [public_step(step, self._history) for step in data.steps]
+        self.steps = [public_step(step, self._blame) for step in data.steps]
         self.notes, self.failure = data.notes, data.failure
         if data.failure:
             self._error = SavedError(data.failure.error_in_full or data.failure.error)
@@ -166,7 +166,7 @@ class Trace(TraceData):
         """The trace as one HTML page, which needs nothing else."""
         from tedd.render.page.documents import trace_page
 
-        return trace_page(self, self._history.blame(), self.text())
+        return trace_page(self, self._blame.current(), self.text())
 
     def save(self, path: StrPath) -> None:
         """Write the trace as .json (for `tedd.load`), .html or .txt, whole or not at all."""
@@ -183,7 +183,7 @@ class Trace(TraceData):
         explore(self.html)
 
     def _prose(self, unchanged: bool = False) -> Prose:
-        return visible_parts(listing(self, self._history.blame(), unchanged))
+        return visible_parts(listing(self, self._blame.current(), unchanged))
 
     def _repr_html_(self) -> str:
         from tedd.render.display import frame

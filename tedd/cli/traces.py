@@ -92,7 +92,7 @@ def summarise(trace: Trace) -> Answer:
         for n, s in enumerate(trace.steps)
         if s.error
     ]
-    ending = trace.failure and ending_text(trace.failure, None)
+    ending = trace.failure and ending_text(trace.failure)
     names = Counter(step.name for step in trace.steps)
     data = {"steps": steps, "names": names, "subjects": subjects, "failed": failed}
     sections: dict[str, Rows] = {
@@ -178,7 +178,7 @@ def _ending(trace: Trace, outline: Outline) -> Iterator[Finding]:
     if outline.failed is not None:
         yield _failed(outline.failed, trace.steps[outline.failed])
     elif trace.failure:
-        yield Finding("error", "exception", ending_text(trace.failure, None))
+        yield Finding("error", "exception", ending_text(trace.failure))
 
 
 def _left_out(outline: Outline) -> Iterator[Finding]:

@@ -22,6 +22,8 @@ _OP = re.compile(r"\b(?:compute|placeholder|scan|extern|hybrid)\(")
 _MARKED = re.compile(
     r'# ([\w.]+#\d+)\s+(?:with T\.s?block\("(?P<block>.*)"|for (?P<loop>[\w, ]+?) in )'
 )
+_UNMARKED = re.compile(r'stmt [\w.]+#0(?= doesn.t match.*\n.*\nwith T\.s?block\("(.*?)")')
+"""Tensorize marks a block that it has just made, and which only its own message prints."""
 _MISMATCH = re.compile(
     r"(?P<what>.*doesn't match the tensor intrin)\s+The pattern attempting to be matched:"
     r".*Does not match the tensorize description:\n"
@@ -70,6 +72,7 @@ def message_of(error: BaseException) -> str:
         noun, name = ("loop", found["loop"]) if found["loop"] else ("block", found["block"])
         parts = re.split(rf"(?:\b(?:{noun}|stmt) )?{re.escape(found[1])}\b", point)
         point = f"{noun} {name}".join(parts)
+    point = _UNMARKED.sub(r"block \1", point, count=1)
     return program + heading + point
 
 

@@ -139,7 +139,7 @@ class ModuleState(State):
 
     @cached_property
     def faults(self) -> tuple[Finding, ...]:
-        graphs = {name for name, func in self.live.items() if kind_of(func) != "primfunc"}
+        graphs = {name for name, func in self.live.items() if type(func).__name__ != "PrimFunc"}
         if not graphs:
             return ()
         # Of a kernel, only that it is there bears on the graphs. Asking TVM takes a process.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from tedd.analysis.changes.steps import changes_of
-from tedd.analysis.trace.blame import History
+from tedd.analysis.trace.blame import LazyBlame
 from tedd.model.change import Change
 from tedd.model.finding import Finding
 from tedd.model.trace import State, StepData
@@ -26,7 +26,7 @@ class Step(StepData):
     ('split', ['C: i (1024) split into i_0 (32) x i_1 (32)'])
     """
 
-    _history: History = field(default_factory=History)
+    _blame: LazyBlame = field(default_factory=LazyBlame)
 
     @cached_property
     def snapshot(self) -> Schedule | Graph | None:
@@ -52,14 +52,14 @@ class Step(StepData):
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """What `tedd.check` finds because of this step. Each belongs to one step alone."""
-        return self._history.findings_of(self)
+        return self._blame.findings_of(self)
 
     def __repr__(self) -> str:
         return f"<tedd.Step: {self.name}({self.arguments})>"
 
 
-def public_step(data: StepData, history: History) -> Step:
-    return Step(**{**fields_of(data), "_history": history})
+def public_step(data: StepData, blame: LazyBlame) -> Step:
+    return Step(**{**fields_of(data), "_blame": blame})
 
 
 def _functions(state: State) -> dict[str, Schedule | Graph]:

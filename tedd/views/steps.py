@@ -43,11 +43,13 @@ def listing(trace: TraceData, blame: Blame, unchanged: bool) -> Prose:
     return joined("\n", [*lines, *trace.notes, total, *_ending(trace.failure, outline)])
 
 
-def ending_text(failure: Failure, failed: int | None) -> str:
-    """How the block ended, in one line."""
+def ending_text(failure: Failure, outline: Outline | None = None) -> str:
+    """How the block ended, in one line. With `outline`, what a step says is not repeated."""
     where = f" at {_place(failure.source)}" if failure.source else ""
-    step = "" if failed is None else f", in step {failed}"
-    return f"The block ended with an exception{where}{step}: {_shortened(failure.error, _ERROR)}"
+    failed = outline and outline.failed
+    if outline and failed is not None and outline.steps[failed].error == failure.error:
+        return f"The block ended{where}, with the exception of step {failed}."
+    return f"The block ended{where}, with {_shortened(failure.error, _ERROR)}"
 
 
 def fate_text(fault: Fault) -> str:
@@ -56,7 +58,7 @@ def fate_text(fault: Fault) -> str:
 
 def _ending(failure: Failure | None, outline: Outline) -> Iterator[Emphasised]:
     if failure:
-        yield Emphasised("\n".join(_wrapped(ending_text(failure, outline.failed), "")), "error")
+        yield Emphasised("\n".join(_wrapped(ending_text(failure, outline), "")), "error")
 
 
 def _is_passed_on(outline: Outline, number: int) -> bool:

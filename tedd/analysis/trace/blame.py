@@ -231,14 +231,14 @@ def _devices(steps: Sequence[StepData], asked: Device | None) -> list[Device | N
     return devices
 
 
-class History:
+class LazyBlame:
     """The blame for a trace that may yet grow, worked out when it is asked for."""
 
     def __init__(self, trace: TraceData | None = None) -> None:
         self._trace = trace
         self._blame = Blame([])
 
-    def blame(self) -> Blame:
+    def current(self) -> Blame:
         steps = list(self._trace.steps) if self._trace else []
         if steps != self._blame.outline.steps:
             self._blame = Blame(steps)
@@ -247,6 +247,6 @@ class History:
     def findings_of(self, step: StepData) -> tuple[Finding, ...]:
         if not step.changed:
             return ()
-        blame = self.blame() if self._trace and step in self._trace.steps else Blame([step])
+        blame = self.current() if self._trace and step in self._trace.steps else Blame([step])
         faults = blame.brought_by(blame.outline.steps.index(step))
         return tuple(fault.finding for fault in faults)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Any
 
-from tedd.analysis.trace.blame import History
+from tedd.analysis.trace.blame import LazyBlame
 from tedd.errors import TeddError
 from tedd.model.device import Device
 from tedd.model.trace import Failure, State
@@ -49,9 +49,9 @@ class Log:
     """Appends to a trace's own lists of steps and notes."""
 
     def __init__(
-        self, steps: list[Step], notes: list[str], device: Device | None, history: History
+        self, steps: list[Step], notes: list[str], device: Device | None, blame: LazyBlame
     ) -> None:
-        self.steps, self._notes, self._device, self._history = steps, notes, device, history
+        self.steps, self._notes, self._device, self._blame = steps, notes, device, blame
         self.library = Library()
         self.tracks: dict[int, Track] = {}
         """Each schedule seen, by its address."""
@@ -120,9 +120,7 @@ class Log:
         return [*given, self._last_pass] if self._last_pass else given
 
     def append(self, step: Step, error: BaseException | None = None) -> None:
-        self.steps.append(
-            replace(step, depth=self.depth, device=self._device, _history=self._history)
-        )
+        self.steps.append(replace(step, depth=self.depth, device=self._device, _blame=self._blame))
         if error is not None:
             self._fail(len(self.steps) - 1, error)
 

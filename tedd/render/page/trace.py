@@ -24,7 +24,7 @@ _ERRORS_NAMED = 3
 def trace_contents(trace: TraceData, blame: Blame, catalogue: Catalogue) -> Json:
     """The contents of the page. Its pictures are added to `catalogue`."""
     steps, outline = trace.steps, blame.outline
-    ending = [ending_text(trace.failure, outline.failed)] if trace.failure else []
+    ending = [ending_text(trace.failure, outline)] if trace.failure else []
     contents: Json = {"notes": list(map(visible, [*ending, *trace.notes])), "steps": []}
     if not steps:
         blank = catalogue.add_text("", "This trace has no steps.")

@@ -11,6 +11,7 @@ from tvm.ir.instrument import PassTimingInstrument, pass_instrument
 from tvm.ir.transform import PassContext, Sequential, module_pass
 
 import tedd
+from tedd.readers.tir.live import address
 from tedd.readers.versions import find_pass
 from tests.cases import tensorir
 from tests.recording.hooks.support import messages, names, only, recording
@@ -86,8 +87,10 @@ def test_changed_agrees_with_the_text_through_a_whole_build():
     mod, texts = module(), Texts()
     with recording() as trace, PassContext(instruments=[texts]):
         build(mod)
-    assert len(trace.steps) == len(texts.pairs) > 40
-    for step, (before, after) in zip(trace.steps, texts.pairs, strict=True):
+    *passes, last = trace.steps
+    assert (len(passes), last.kind) == (len(texts.pairs), "codegen")
+    assert len(passes) > 40
+    for step, (before, after) in zip(passes, texts.pairs, strict=True):
         # This one changes something that TVM does not print.
         assert step.changed == (before != after) or "FP8Storage" in step.name, step.name
         assert bool(step.changes) == step.changed
@@ -318,3 +321,84 @@ def test_a_relay_build_has_passes_and_topi_schedules():
     assert primitives
     assert all(step.depth and step.snapshot for step in primitives)
     assert not any(step.error for step in trace.steps)
+
+
+def test_a_trace_may_begin_and_end_inside_an_instrument():
+    mod, trace, witness = module(), tedd.Trace(), Witness()
+
+    @pass_instrument
+    class Dump:
+        def run_before_pass(self, mod, info):
+            with trace:
+                self.litter = [tvm.runtime.convert([mod] * n) for n in range(8)]
+
+    with PassContext(instruments=[Dump(), witness]) as context:
+        array = address(context.instruments)
+        for _ in range(10):
+            a_pass("Idle")(mod)
+        assert address(context.instruments) == array
+    assert witness.calls == ["enter", *["Idle"] * 10, "exit"]
+
+
+def test_two_threads_may_share_a_context():
+    mod, context, theirs = module(), PassContext(), tedd.Trace()
+    entered, left = threading.Event(), threading.Event()
+
+    def work():
+        with theirs, context:
+            pipeline = Sequential([a_pass("Waits", wait), a_pass("Theirs")], name="Both")
+            pipeline(tvm.IRModule({}))
+
+    def wait(mod):
+        entered.set()
+        left.wait(60)
+        return mod
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    entered.wait(60)
+    with recording() as ours, context:
+        a_pass("Ours")(mod)
+    left.set()
+    thread.join()
+    assert (names(ours), names(theirs)) == (["Ours"], ["Both", "Waits", "Theirs"])
+    assert not context.instruments
+
+
+def suspended(trace):
+    with trace:
+        yield
+
+
+def test_a_block_in_a_generator_outlives_the_context_that_it_began_under():
+    mod, trace = module(), tedd.Trace()
+    block = suspended(trace)
+    with PassContext():
+        next(block)
+    a_pass("Later")(mod)
+    block.close()
+    assert (names(trace), trace.error, trace.notes) == (["Later"], None, [])
+    assert not PassContext.current().instruments
+
+
+def test_a_block_that_ends_on_another_thread_says_so():
+    trace = tedd.Trace()
+    block = suspended(trace)
+    next(block)
+    thread = threading.Thread(target=block.close)
+    thread.start()
+    thread.join()
+    assert "another thread" in trace.notes[0]
+    assert not PassContext.current().instruments
+
+
+@pytest.mark.te
+def test_a_tvm_that_cannot_clone_a_module(monkeypatch):
+    mod = module().with_attr("mark", 1)
+    monkeypatch.delattr(tvm.IRModule, "clone")
+    monkeypatch.delattr(tensorir.Schedule, "func_working_on")
+    with recording() as trace:
+        find_pass("ConvertBlocksToOpaque")(mod)
+        a_pass("Mark", lambda mod: mod.with_attr("mark", 2))(mod)
+        module()
+    assert [step.changed for step in trace.steps] == [True] * 4

@@ -1,0 +1,154 @@
+"""What becomes of a finding through schedules, passes and whole builds."""
+
+import contextlib
+
+import pytest
+
+from tests.support import OTHER_TVM
+
+tvm = pytest.importorskip("tvm", reason=OTHER_TVM)
+pytestmark = pytest.mark.tvm
+
+from tvm import te
+from tvm.ir.transform import Sequential
+
+import tedd
+from tests.analysis.trace.support import blamed, build, checked, cuda, doubling, reloaded, staying
+from tests.cases.tensorir import Schedule
+from tests.recording.hooks.test_passes import a_pass
+
+
+def bound(size, threads):
+    sch, loop = doubling(size)
+    outer, inner = sch.split(loop, [None, threads])
+    sch.bind(outer, "blockIdx.x")
+    sch.bind(inner, "threadIdx.x")
+    return sch
+
+
+def test_lowering_neither_mends_a_finding_nor_is_blamed_for_it():
+    with tedd.Trace() as trace:
+        sch, loop = doubling(1000)
+        sch.vectorize(sch.split(loop, [None, 16])[1])
+        build(sch.mod, "llvm")
+    assert [step.name for step in blamed(trace, "vectorize-guard")] == ["vectorize"]
+    assert "gone at" not in str(trace)
+    (warning,) = checked(trace, severity="warning")
+    assert "after step 1 (vectorize" in warning.message
+
+
+@pytest.mark.current
+def test_a_finding_follows_its_kernel_out_of_the_host_function():
+    with tedd.Trace("cuda") as trace:
+        build(bound(4096, 2048).mod, cuda())
+    assert blamed(trace, "too-many-threads") == staying(trace) == [trace.steps[2]]
+
+
+def test_a_pass_that_mends_a_finding_is_where_it_is_gone():
+    good = bound(4096, 256).mod["main"]
+
+    def mend(mod):
+        mod["main"] = good
+        return mod
+
+    with tedd.Trace("cuda") as trace:
+        Sequential([a_pass("Idle"), a_pass("Mend", mend)])(bound(4096, 2048).mod.clone())
+    assert "error [too-many-threads], gone at step 5" in str(trace)
+    assert checked(trace) == []
+
+
+def test_one_rule_broken_in_two_stages_is_two_faults():
+    A = te.placeholder((10,), name="A")
+    B = te.compute((10,), lambda i: A[i] + 1, name="B")
+    with tedd.Trace() as trace:
+        sch = Schedule(te.create_prim_func([A, te.compute((10,), lambda i: B[i] * 2, name="C")]))
+        for block in "BC":
+            sch.vectorize(sch.split(sch.get_loops(block)[0], [None, 4])[1])
+    assert blamed(trace, "tail") == trace.steps[0::2]
+    assert blamed(trace, "vectorize-guard") == trace.steps[1::2]
+
+
+def test_a_schedule_that_was_passed_over_fails_no_check():
+    good = bound(4096, 256)
+    with tedd.Trace("cuda") as trace:
+        bound(4096, 2048)
+        a_pass("Uses")(bound(4096, 512).mod)
+    assert "-- schedule 1 (B) · dropped by the program" in str(reloaded(trace))
+    assert checked(trace) == []
+    # One that was only not used yet is no attempt, and nor is one of another function.
+    for later, earlier in ((bound, good.mod), (None, bound(8192, 256).mod)):
+        with tedd.Trace("cuda") as trace:
+            if later:
+                a_pass("Uses")(bound(4096, 256).mod)
+            bound(4096, 2048)
+            if not later:
+                a_pass("Uses")(earlier)
+        assert [error.code for error in checked(trace)] == ["too-many-threads"]
+
+
+def test_a_schedule_that_was_given_up_for_another_fails_no_check():
+    with tedd.Trace("cuda") as trace:
+        sch, loop = doubling(4096)
+        with contextlib.suppress(Exception):
+            sch.split(loop, [2, 2])
+        bound(4096, 256)
+    assert checked(trace) == checked(trace, severity="warning") == []
+    assert "FAILED" not in str(trace)
+
+
+def model(constant=False):
+    """A softmax, on which most of dlight's rules fail, after a sum that may be folded."""
+    import numpy as np
+    from tvm import relax
+
+    from tests.readers.test_relax import model
+
+    ones = relax.const(np.ones((8,), "float32"))
+    if constant:
+        return model(lambda x: relax.op.add(x, relax.op.add(ones, ones)), [(8,)])
+    return model(relax.op.nn.softmax, [(4, 8)])
+
+
+def test_a_pass_that_leaves_a_module_ill_formed_is_blamed():
+    from tvm import relax
+
+    def lose_the_parameter(mod):
+        main = mod["main"]
+        return tvm.IRModule({mod.get_global_var("main"): relax.Function([], main.body)})
+
+    mod = model()
+    with tedd.Trace() as trace:
+        Sequential([a_pass("Idle"), a_pass("Breaks", lose_the_parameter), a_pass("Idle")])(mod)
+    for each in (trace, reloaded(trace)):
+        assert blamed(each, "ill-formed") == staying(each) == [each.steps[2]]
+        assert "after step 2 (Breaks" in checked(each)[0].message
+
+
+@pytest.mark.current
+@pytest.mark.parametrize(("kind", "constant"), [("llvm", False), ("cuda", False), ("cuda", True)])
+def test_a_model_that_builds_traces_with_no_error(kind, constant):
+    from tvm import relax
+
+    mod, target = model(constant), cuda() if kind == "cuda" else tvm.target.Target(kind)
+    with tedd.Trace(target) as trace:
+        tvm.compile(mod, target, relax_pipeline=relax.get_default_pipeline(target))
+    loaded = reloaded(trace)
+    assert staying(loaded) == checked(loaded, kind) == []
+    assert loaded.error is None
+    assert all(step.handled for step in loaded.steps if step.error)
+    if kind == "cuda" and not constant:
+        subjects = {step.subject.partition("(")[2] for step in trace.steps}
+        assert subjects == {"", "softmax)"}
+        assert "(softmax) · dropped by the program" in str(loaded)
+        assert "FAILED" not in str(loaded)
+
+
+@pytest.mark.te
+def test_a_relay_model_that_builds_traces_with_no_error():
+    from tvm import relay
+
+    x = relay.var("x", shape=(4, 8))
+    mod = tvm.IRModule.from_expr(relay.nn.relu(x + x))
+    with tedd.Trace("llvm") as trace, tvm.transform.PassContext(opt_level=3):
+        relay.build(mod, "llvm")
+    assert staying(trace) == checked(trace) == []
