@@ -5,7 +5,8 @@ import textwrap
 from collections.abc import Iterator
 
 from tedd.analysis.changes.steps import changes_of
-from tedd.analysis.trace.blame import Blame, Fault
+from tedd.analysis.trace.blame import Blame
+from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
 from tedd.base.phrases import and_more, counted
 from tedd.model.trace import Failure, Source, StepData, TraceData
@@ -46,7 +47,7 @@ def listing(trace: TraceData, blame: Blame, unchanged: bool) -> Prose:
 def ending_text(failure: Failure, outline: Outline | None = None) -> str:
     """How the block ended, in one line. With `outline`, what a step says is not repeated."""
     where = f" at {_place(failure.source)}" if failure.source else ""
-    failed = outline and outline.failed
+    failed = outline.failed if outline else None
     if outline and failed is not None and outline.steps[failed].error == failure.error:
         return f"The block ended{where}, with the exception of step {failed}."
     return f"The block ended{where}, with {_shortened(failure.error, _ERROR)}"

@@ -147,6 +147,18 @@ def test_check_a_trace_as_it_ends(tedd):
     assert (result.returncode, "after step 1 (width2048" in result.stdout) == (1, True)
 
 
+def test_a_traces_generated_code_and_its_exception(tedd, files, tmp_path):
+    document = json.loads((files / "mended.json").read_text())
+    document["steps"][-1] |= {"kind": "codegen", "code": "int main() {\n}\n"}
+    document["failure"] = {"error": "KeyError: 7", "source": {"file": "build.py", "line": 12}}
+    path = tmp_path / "ended.json"
+    path.write_text(json.dumps(document))
+    assert tedd.output("draw", str(path), "--step", "-1") == "int main() {\n}\n"
+    result = tedd("check", str(path))
+    assert (result.returncode, "at build.py:12, with KeyError: 7" in result.stdout) == (1, True)
+    assert json.loads(tedd.output("inspect", str(path), "--json"))["error"]["source"]["line"] == 12
+
+
 def test_diff_and_inspect_a_trace(tedd):
     assert tedd.output("diff", "broken.json") == tedd.output("diff", "narrow.json", "wide.json")
     steps = json.loads(tedd.output("inspect", "broken.json", "--json"))["steps"]

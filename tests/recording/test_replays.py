@@ -98,6 +98,18 @@ def test_a_database_gives_the_best_record_of_each_workload(folder):
     assert {path: path.read_bytes() for path in folder.iterdir()} == files
 
 
+@needs_json
+def test_another_releases_database_is_replayed_if_tvm_can_read_it(folder):
+    path, lines = folder / "database_workload.json", []
+    for key, packed in map(json.loads, path.read_text().splitlines()):
+        module = json.loads(base64.b64decode(packed)[8:])
+        (module.get("metadata") or module["attrs"])["tvm_version"] = "0.18.dev0"
+        text = json.dumps(module).encode()
+        lines.append([key, base64.b64encode(len(text).to_bytes(8, "little") + text).decode()])
+    path.write_text("\n".join(map(json.dumps, lines)))
+    assert tedd.Trace.replay(folder).steps[0].name == "split"
+
+
 @pytest.mark.parametrize("holder", ["metadata", "attrs"])
 def test_another_releases_database_is_refused(tmp_path, holder):
     module = json.dumps({holder: {"tvm_version": "0.22.0"}, "nodes": []}).encode()

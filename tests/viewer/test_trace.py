@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 import tedd
+from tedd.model.trace import Failure, Source
 from tedd.render.page import catalogue
 from tedd.render.page.documents import IndexEntry, index_page
 from tedd.render.sheets import to_svg
@@ -105,6 +106,26 @@ def test_it_opens_on_the_step_that_failed(visit):
     assert page.texts("#step .failure") == [trace.steps[-1].error]
     assert "schedule.split(loop, [3, 2])" in page["#step"].text_content()
     assert "A_shared" in page.texts("#sheet text")
+
+
+@pytest.mark.tvm
+def test_it_does_not_open_on_an_error_that_was_caught(visit, trace):
+    trace.steps[1] = replace(trace.steps[1], error="it broke", handled=True)
+    page = visit(trace)
+    assert page.texts("#step h3") == ["LegalizeOps"]
+    page.press("ArrowDown")
+    assert page["#step .failure"].count() == page["#steps .error"].count() == 0
+    assert "it broke" in page["#step"].text_content()
+
+
+def test_it_shows_generated_code_and_how_the_block_ended(visit):
+    trace = tedd.Trace()
+    trace.add(SCHEDULE, "first")
+    trace.steps.append(replace(idle(trace.steps[0], "codegen"), kind="codegen", code="a<b>\nc"))
+    trace.failure = Failure("KeyError: 7", source=Source("build.py", 12))
+    page = visit(trace)
+    assert page.texts("#notice p") == ["The block ended at build.py:12, with KeyError: 7"]
+    assert page.texts("#listing pre") == ["a<b>\nc"]
 
 
 def test_an_empty_trace_says_so(visit):

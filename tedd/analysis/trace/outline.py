@@ -29,16 +29,12 @@ class Outline:
         """For each step, the position after the last one that ran inside it."""
         self.around: list[int | None] = []
         """For each step, the pass that it ran in."""
-        self.by_end: list[int] = []
-        """The steps in the order in which they ended."""
         running: list[int] = []
         for number, step in enumerate(steps):
             while running and steps[running[-1]].depth >= step.depth:
-                self.ends[running[-1]] = number
-                self.by_end.append(running.pop())
+                self.ends[running.pop()] = number
             self.around.append(running[-1] if running else None)
             running.append(number)
-        self.by_end += reversed(running)
 
     def inside(self, number: int) -> Sequence[StepData]:
         """The steps that ran, at any depth, during a pass."""
@@ -96,7 +92,7 @@ class Outline:
     def _taken(self) -> dict[Hashable, int]:
         """When a module last held each function, and when each TE schedule was last lowered."""
         taken: dict[Hashable, int] = {}
-        for number in self.by_end:
+        for number in sorted(range(len(self.steps)), key=self.ends.__getitem__):
             step = self.steps[number]
             if step.kind != "primitive":
                 held = [step.lowers, *_versions(step.before), *_versions(step.after)]

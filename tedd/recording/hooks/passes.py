@@ -30,8 +30,10 @@ class _TeddRecorder:
     def run_before_pass(self, module: Any, info: Any) -> None:
         for log in listeners():
             with log.guarded():
+                state, last = ModuleState(module, log.library), next(reversed(log.touched), None)
                 catch_up(log, log.touched)
-                state = ModuleState(module, log.library)
+                if last and log.depth and _is_fresh_from_te(log, state):
+                    log.lowering = last.subject or None  # Relay has C++ lower what TOPI returns.
                 step = Step(str(info.name), "pass", subject_of(log, state), state, state)
                 log.begin(replace(step, source=frames.user_line(), lowers=log.lowering))
                 log.lowering = None
@@ -43,6 +45,12 @@ class _TeddRecorder:
                 state = ModuleState(module, log.library)
                 if step := log.end(str(info.name), state):
                     log.modules.update(dict.fromkeys(state.variables(), step.subject))
+
+
+def _is_fresh_from_te(log: Log, state: ModuleState) -> bool:
+    if any(each in log.modules for each in state.variables()):
+        return False
+    return any(f.attrs and "from_legacy_te_schedule" in f.attrs for f in state.live.values())
 
 
 def subject_of(log: Log, state: ModuleState) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tedd.analysis.changes.steps import function_changes
-from tedd.analysis.trace.blame import Blame, Fault
+from tedd.analysis.trace.blame import Blame
+from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
 from tedd.base.phrases import some
 from tedd.model.change import Change

@@ -1,5 +1,6 @@
 """With one fault among random sound primitives, that call and no other is blamed."""
 
+import contextlib
 import random
 
 import pytest
@@ -119,7 +120,8 @@ def test_the_planted_call_and_no_other_is_blamed(dialect, code, seed):
         sch = dialect()
         number = planted(sch, code, random.Random(f"{code} {seed}"), trace)
         if not seed:
-            sch.lower()
+            with contextlib.suppress(RuntimeError):  # TVM may refuse the fault on the way.
+                sch.lower()
     for each in [trace] if seed else [trace, reloaded(trace)]:
         culprit = each.steps[number]
         assert blamed(each, code) == staying(each) == [culprit]
