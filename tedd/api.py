@@ -29,6 +29,12 @@ _NO_KERNELS = (
     "There is no schedule here to check: a model has none until its operators are lowered to "
     "TensorIR, such as by relax.transform.LegalizeOps."
 )
+NOT_BUILT = Finding(
+    "note",
+    "partly-checked",
+    "Nothing was built: TVM needs its own schedule or module for that, and a snapshot, a trace or "
+    "Relay text holds none.",
+)
 
 
 def snapshot(
@@ -116,14 +122,18 @@ def draw(
     return Figure(view_of(snapshot(obj, function), view, options), timeout)
 
 
-def check(obj: Any, target: Any = None, *, function: str | None = None) -> Report:
-    """Find why a schedule will not build, or will not do as asked. Nothing is compiled.
+def check(
+    obj: Any, target: Any = None, *, function: str | None = None, build: bool = False
+) -> Report:
+    """Find why a schedule will not build, or will not do as asked.
 
     `obj` is anything that `snapshot` takes. In a module or a model, every kernel is checked.
 
     :param target: a string such as "cuda", or a `tvm.target.Target`, which gives the limits.
         Without one, thread bindings imply a GPU with 1,024 threads and 48 KiB of shared memory.
     :param function: check only this function of a module.
+    :param build: also run TVM's code generator in a child process, and for CUDA, nvcc if it is on
+        PATH. That finds the refusals which no rule knows, and register spills.
 
     >>> print(tedd.check(sch, "llvm"))
     No findings.
@@ -139,9 +149,22 @@ def check(obj: Any, target: Any = None, *, function: str | None = None) -> Repor
         from tedd.readers.wellformed import ill_formed
 
         found[:0] = ill_formed(obj, function)
-    if not schedules and not found:
+    if build:
+        found += _built(obj, target, function, schedules, found)
+    if not schedules and not found and not build:
         return Report([Finding("note", "partly-checked", _NO_KERNELS)])
     return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
+
+
+def _built(
+    obj: Any, target: Any, function: str | None, schedules: list[ScheduleData], known: list[Finding]
+) -> list[Finding]:
+    if not is_live(obj):
+        return [NOT_BUILT]
+    from tedd.readers.lowering.build import build_findings
+
+    is_gpu = any(schedule.kernels for schedule in schedules)
+    return build_findings(obj, target, function, is_gpu=is_gpu, known=known)
 
 
 def _schedules(obj: Any, function: str | None) -> list[ScheduleData]:

@@ -16,7 +16,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import IO, Any, Generic, NoReturn, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -57,20 +57,12 @@ def yielded_in_child(work: Callable[[], Iterable[T]], seconds: float = SECONDS) 
 
     Where no copy can be made, as on Windows, the work is done in this process.
     """
-    if not hasattr(os, "fork"):
-        return Yielded(list(work()))
-    with _scratch() as log, _scratch() as answers:
+    with scratch() as log, scratch() as answers:
         began = time.monotonic()
-        try:
-            with warnings.catch_warnings():
-                # Python warns that another thread may hold a lock. The time limit ends that wait.
-                warnings.simplefilter("ignore", DeprecationWarning)
-                child = os.fork()
-        except OSError:
+        child = forked(lambda: _serve(work, seconds, answers), log)
+        if child is None:
             return Yielded(list(work()))
-        if not child:
-            _serve(work, seconds, answers, log)
-        code = _wait(child)
+        code = exit_code(child)
         results: list[T] = []
         for kind, value in _records(answers):
             if kind == "raised":
@@ -88,7 +80,8 @@ def printed() -> str:
     return _drained(_log) if _log else ""
 
 
-def _scratch() -> IO[bytes]:
+def scratch() -> IO[bytes]:
+    """A file with no name."""
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create("tedd"), "w+b")
     import tempfile
@@ -96,32 +89,46 @@ def _scratch() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-def _serve(
-    work: Callable[[], Iterable[object]], seconds: float, answers: IO[bytes], log: IO[bytes]
-) -> NoReturn:
-    def send(kind: str, value: object = None) -> None:
-        answers.write(pickle.dumps((kind, value)))
-        answers.flush()
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-
+def forked(life: Callable[[], None], log: IO[bytes]) -> int | None:
+    """The id of a child that runs `life` and prints to `log`; None if none can be made."""
+    if not hasattr(os, "fork"):
+        return None
+    try:
+        with warnings.catch_warnings():
+            # Python warns that another thread may hold a lock. The time limit ends that wait.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            child = os.fork()
+    except OSError:
+        return None
+    if child:
+        return child
     try:
         _detach(log)
-        signal.setitimer(signal.ITIMER_REAL, seconds)
         # A notebook's streams write to its own sockets, not to the descriptors.
         with (
             open(log.fileno(), "w", 1, "utf-8", "replace", closefd=False) as text,
             contextlib.redirect_stdout(text),
             contextlib.redirect_stderr(text),
         ):
-            try:
-                for result in work():
-                    send("result", result)
-            except Exception as error:  # The parent raises it.
-                send("raised", _portable(error))
-            else:
-                send("finished")
+            life()
     finally:
         os._exit(0)
+
+
+def _serve(work: Callable[[], Iterable[object]], seconds: float, answers: IO[bytes]) -> None:
+    def send(kind: str, value: object = None) -> None:
+        answers.write(pickle.dumps((kind, value)))
+        answers.flush()
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        for result in work():
+            send("result", result)
+    except Exception as error:  # The parent raises it.
+        send("raised", _portable(error))
+    else:
+        send("finished")
 
 
 def _detach(log: IO[bytes]) -> None:
@@ -155,8 +162,8 @@ def _portable(error: Exception) -> Exception:
     return error
 
 
-def _wait(child: int) -> int | None:
-    """The exit code; None where SIGCHLD is ignored, or a handler of it has taken the code."""
+def exit_code(child: int) -> int | None:
+    """Wait for it. None where SIGCHLD is ignored, or a handler of it has taken the code."""
     try:
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     except ChildProcessError:

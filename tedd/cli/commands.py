@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tedd.api import check, diff, draw
+from tedd.api import NOT_BUILT, check, diff, draw
 from tedd.base.phrases import counted
 from tedd.cli import summary, traces
 from tedd.cli.arguments import TRACE_FORMATS
@@ -56,11 +56,12 @@ def diff_command(paths: Sequence[str], options: Namespace) -> Answer:
 def check_command(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
     if isinstance(source.content, Trace):
-        report = Report(
-            traces.findings(source.content, options.step, options.function, options.target)
-        )
+        found = traces.findings(source.content, options.step, options.function, options.target)
+        report = Report([*found, NOT_BUILT] if options.build else found)
     else:
-        report = check(source.content, options.target, function=source.function)
+        report = check(
+            source.content, options.target, function=source.function, build=options.build
+        )
     text = report._prose()
     if isinstance(source.content, Trace) and not source.content.steps and not report:
         text = Prose(["Nothing to check: the trace has no steps."])

@@ -332,6 +332,8 @@ class ScheduleData:
     """The program as written; for TE, what its ops compute. None in a file saved without it."""
     lowered: Function | None = field(default=None, compare=False)
     """The program as TVM lowers it, if that was asked for and succeeded."""
+    doubt: str | None = None
+    """Why TVM's passes did not all run, where that is not known to stop a build."""
 
     JSON_KEYS: ClassVar = {"kernels": "kernels", "dialect": "dialect", "ranges": "ranges"}
 

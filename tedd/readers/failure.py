@@ -17,6 +17,7 @@ _CHECK = re.compile(r"^Check failed: .*?(is false|\(-?\w+ vs\. -?\w+\) ?): *(?=\
 _ADDRESS = re.compile(r",? ?0x[0-9a-f]{6,}")
 _ITERVAR = re.compile(r'T\.iter_var\((\w+), .*?"\w+", "[\w.]*"\)')
 _STAGE = re.compile(r"\bstage\(([^,()]+), [^()]*\)")
+_PRINTED_OP = re.compile(r'\bir\.Op\(span=.*?, name="([\w.]+)".*')
 _PRINTED_BODY = re.compile(r", body: .*")
 _OP = re.compile(r"\b(?:compute|placeholder|scan|extern|hybrid)\(")
 _MARKED = re.compile(
@@ -58,7 +59,7 @@ def whole_cause_of(error: BaseException) -> str:
     if found := _MISMATCH.match(message):
         message = f"{found['what']}: {found['why']}"
     text = _ITERVAR.sub(r"\1", " ".join(filter(None, map(str.strip, message.splitlines()))))
-    text = _CHECK.sub("", _PREFIX.sub("", text))
+    text = _PRINTED_OP.sub(r"\1", _CHECK.sub("", _PREFIX.sub("", text)))
     text = _STAGE.sub(r"\1", _name_ops(_PRINTED_BODY.sub("", text)))
     return " ".join(_ADDRESS.sub("", text).split()).rstrip(" :") or type(error).__name__
 

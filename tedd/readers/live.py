@@ -64,11 +64,14 @@ def read_kernels(obj: Any) -> "list[ScheduleData] | None":
     kind = kind_of(obj)
     if kind not in ("module", "tensorir schedule"):
         return None
+    from tedd.readers.lowering.batch import Batch
     from tedd.readers.modules import functions
     from tedd.readers.tensorir.reader import read_primfunc
 
-    found = functions(obj if kind == "module" else obj.mod).items()
-    return [read_primfunc(func, name) for name, func in found if kind_of(func) == "primfunc"]
+    module = obj if kind == "module" else obj.mod
+    found = functions(module).items()
+    with Batch(module):
+        return [read_primfunc(func, name) for name, func in found if kind_of(func) == "primfunc"]
 
 
 def read_function(

@@ -25,7 +25,7 @@ def default_function(module: Any) -> str | None:
     called: set[str] = set()
     if len(found) > 1:
         for name, func in found.items():
-            called |= _callees(func) - {name}
+            called |= callees(func) - {name}
     entries = [name for name in found if name not in called]
     return entries[0] if len(entries) == 1 else None
 
@@ -45,7 +45,7 @@ def choose_function(module: Any, name: str | None) -> str:
     )
 
 
-def _callees(func: Any) -> set[str]:
+def callees(func: Any) -> set[str]:
     """The names of the module's functions that `func` refers to."""
     if type(func).__name__ == "PrimFunc":
         found = walk(*expressions(lift_function(func).program.body))

@@ -13,6 +13,7 @@ from tedd.readers import modules
 from tedd.readers.failure import cause_of
 from tedd.readers.graph_builder import Built, build_graph
 from tedd.readers.graph_terms import GraphBlock, GraphTerm
+from tedd.readers.lowering.batch import Batch
 from tedd.readers.relax_values import RelaxValues, either, is_array, span_of
 
 _VARIABLES = ("Var", "DataflowVar")
@@ -30,14 +31,15 @@ def read_relax(
     graph = build_relax(func, name, module).graph
     functions = _functions(module)
     kernels, notes = {}, []
-    for callee in dict.fromkeys(node.callee for node in graph.nodes):
-        if type(functions.get(callee)).__name__ == "PrimFunc":
-            from tedd.readers.tensorir.reader import read_primfunc
+    with Batch(*([module] if functions else [])):
+        for callee in dict.fromkeys(node.callee for node in graph.nodes):
+            if type(functions.get(callee)).__name__ == "PrimFunc":
+                from tedd.readers.tensorir.reader import read_primfunc
 
-            try:
-                kernels[callee] = read_primfunc(functions[callee], callee, lower=lower)
-            except TeddError as error:  # One kernel must not cost the whole model.
-                notes.append(f"The kernel {callee} could not be read: {cause_of(error)}")
+                try:
+                    kernels[callee] = read_primfunc(functions[callee], callee, lower=lower)
+                except TeddError as error:  # One kernel must not cost the whole model.
+                    notes.append(f"The kernel {callee} could not be read: {cause_of(error)}")
     return replace(graph, kernels=kernels, notes=tuple(notes))
 
 

@@ -12,9 +12,6 @@ tir: Any = getattr(tvm, "tirx", None) or tvm.tir
 s_tir: Any = importlib.import_module("tvm.s_tir") if hasattr(tvm, "tirx") else tir
 _ffi: Any = importlib.import_module("tvm_ffi") if hasattr(tvm, "tirx") else None
 
-LETS_NEST = hasattr(tir, "LetStmt")
-"""A let or an allocation holds what follows it, so that TVM recurses along a run of them."""
-
 
 def structural_equal(a: Any, b: Any) -> bool:
     return bool((_ffi or tvm.ir).structural_equal(a, b))
@@ -26,8 +23,10 @@ def find_pass(name: str) -> Any:
     return make() if make else None
 
 
-LETS_NEST = hasattr(tir, "LetStmt")
-"""A let or an allocation holds what follows it, so that TVM recurses along a run of them."""
+def register_function(name: str, function: Any) -> None:
+    """Put `function` in the place of a global function of TVM's."""
+    register = _ffi.register_global_func if _ffi else tvm.register_func
+    register(name, function, override=True)
 
 
 def intrinsic_function(name: str) -> Any:

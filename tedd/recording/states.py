@@ -20,6 +20,7 @@ from tedd.model.trace import Snapshot, State
 from tedd.readers import modules
 from tedd.readers.failure import cause_of
 from tedd.readers.kinds import kind_of
+from tedd.readers.lowering.batch import Batch
 from tedd.readers.own_work import own_work
 from tedd.readers.quiet import without_tvm_log
 from tedd.readers.tir.live import address
@@ -45,6 +46,7 @@ class Library:
         self._digests: dict[int, tuple[Any, str]] = {}
         """By a function's address: the function, which keeps that address taken, and its digest."""
         self._printed: dict[tuple[str, int], str] = {}
+        self.batch = Batch()
         self.kernels: dict[tuple[str, str], ScheduleData] = {}
         self.graphs: dict[tuple[str, int], list[tuple[GraphData, dict[str, int]]]] = defaultdict(
             list
@@ -94,6 +96,7 @@ def working_function(sch: Any) -> str | None:
 class ModuleState(State):
     def __init__(self, module: Any, library: Library, working: str | None = None) -> None:
         self._module, self._library = _copy_of(module), library
+        library.batch.add(self._module)
         self.working = working
         """The function that a schedule works on."""
         self.key = address(self._module.functions)
@@ -163,7 +166,7 @@ class ModuleState(State):
 
         kernels, key = self._library.kernels, (name, self.digests[name])
         if key not in kernels:
-            kernels[key] = read_primfunc(self.live[name], name)
+            kernels[key] = read_primfunc(self.live[name], name, midway=True)
         return kernels[key]
 
     def _graph(self, name: str) -> GraphData:

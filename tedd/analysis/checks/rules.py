@@ -56,6 +56,9 @@ def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
             "run. Check tedd.snapshot(s, ranges=True) to run them all."
         )
         return [subject.finding("note", "partly-checked", [], "", message)]
+    if schedule.doubt and not explained:
+        message = f"Not all sizes are known, since lowering stopped: {schedule.doubt}"
+        return [subject.finding("note", "partly-checked", [], "", message)]
     if schedule.program is None and not schedule.failure:
         message = (
             "The snapshot was saved without its program, so only what its stages say was checked. "

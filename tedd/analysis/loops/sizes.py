@@ -33,7 +33,9 @@ class Compaction:
     unfinished: bool = False
     """Some of those passes did not run."""
     failure: str | None = None
-    """The error of the pass that refused it."""
+    """Why TVM's own pipeline cannot build it."""
+    doubt: str | None = None
+    """Why the passes did not all run, where that is not known to stop a build."""
 
 
 class Sizes:
@@ -42,6 +44,7 @@ class Sizes:
     def __init__(self, layout: Layout, memory: Memory, compact: Callable[[], Compaction]) -> None:
         self.failure: str | None = None
         """Why TVM could not lower the function that far."""
+        self.doubt: str | None = None
         written = dict.fromkeys(each.storage for found in memory.touches for each in found.writes)
         self._shrinking = [storage for storage in written if storage.in_block]
         self._tensors: dict[Storage, Tensor] = {}
@@ -59,7 +62,7 @@ class Sizes:
         return self._tensors[storage]
 
     def _read(self, compaction: Compaction) -> None:
-        self.failure = compaction.failure
+        self.failure, self.doubt = compaction.failure, compaction.doubt
         self._unknown = compaction.obstacle or "removed by lowering"
         for storage, buffer in self._find(compaction.compacted).items():
             self._measure(storage, buffer)

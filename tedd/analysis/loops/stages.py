@@ -36,6 +36,7 @@ def schedule_of(
         dialect="tensorir",
         function=name,
         failure=reading.sizes.failure,
+        doubt=reading.sizes.doubt,
         notes=(
             *(f"function: {text}" for text in attributes),
             *(f"root block: {text}" for text in root_annotations),

@@ -1,18 +1,24 @@
-"""TVM's own lowering passes, run on a module of our own as far as the last that changes a size."""
+"""TVM's own lowering passes, as far as the last that changes a size.
 
+They end the process on some programs, so they run only in a child.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tvm
 
 from tedd.analysis.loops.sizes import Compaction, is_padded
 from tedd.analysis.nest import is_virtual
-from tedd.base.child import Crash, in_child
+from tedd.base.child import Crash, in_child, yielded_in_child
 from tedd.ir import grammar as ir
-from tedd.ir.lengths import constant
 from tedd.ir.walks import descend, expressions, inner_first
 from tedd.readers.failure import Refusal, refusals
+from tedd.readers.lowering.batch import in_batch
+from tedd.readers.lowering.pipelines import Attempt, attempt, crash_text
 from tedd.readers.tir.statements import lift_function
-from tedd.readers.versions import LETS_NEST, find_pass
+from tedd.readers.versions import find_pass
 
 # TVM's default pipeline, in the stretches after which sizes are read. A release lacks some.
 _COMPACT = (
@@ -20,46 +26,59 @@ _COMPACT = (
     "PlanAndUpdateBufferAllocationLocation ConvertBlocksToOpaque LiftThreadBinding "
     "ManifestSharedMemoryLocalStage CompactBufferAllocation"
 )
+_AUTO_COPY, _PIPELINE, _VIRTUAL = "laid out by auto_copy", "software pipeline", "virtual threads"
 _GROWTH = {
-    "laid out by auto_copy": "LowerAutoCopy",
-    "software pipeline": (
+    _AUTO_COPY: "LowerAutoCopy",
+    _PIPELINE: (
         "UnifyThreadBinding LowerMatchBuffer Simplify StmtSimplify InjectPermutedLayout "
         "InjectSoftwarePipeline"
     ),
-    "virtual threads": (
-        "TransformMmaBufferLayout LowerOpaqueBlock FlattenBuffer InjectVirtualThread"
-    ),
+    _VIRTUAL: "TransformMmaBufferLayout LowerOpaqueBlock FlattenBuffer InjectVirtualThread",
 }
-_GROWING_ANNOTATIONS = ("auto_copy", "software_pipeline_stage")
+_GROWING_ANNOTATIONS = {"auto_copy": _AUTO_COPY, "software_pipeline_stage": _PIPELINE}
 
-# Past these, TVM's recursive passes overflow the stack or run for minutes.
 _MOST_NODES = 50_000
-_MOST_DEPTH = 500
-_MOST_LETS = 1_000
+"""Past this in one expression, TVM's passes run for minutes."""
 _TOO_DEEP = "the function is too deep for TVM to compact"
 
 
-def compaction_of(func: Any, program: ir.Function) -> Compaction:
-    """What lowering does to the buffers of a PrimFunc, whose IR is `program`."""
+@dataclass(frozen=True)
+class _Plan:
+    """What the passes have to do to a function."""
+
+    is_opaque: bool
+    """No block has iterators, as in the middle of the pipeline."""
+    is_compact: bool
+    """Compacting a second time would undo the alignment."""
+    reasons: frozenset[str]
+    """The stretches that have cause to enlarge a buffer."""
+
+
+def compaction_of(func: Any, program: ir.Function, midway: bool) -> Compaction:
+    """What lowering does to the buffers of a PrimFunc, whose IR is `program`.
+
+    `midway` is for a function that a pipeline is working on, and so will not start afresh with.
+    """
     if not _is_tractable(program):
-        return Compaction(obstacle=_TOO_DEEP)
-    try:
-        module = _compacted(func, program)
-    except Refusal as refusal:
-        return Compaction(obstacle="TVM could not compact it", failure=str(refusal))
-    compacted = _lifted(module)
-    if not _may_grow(program):
-        return Compaction(compacted)
-    if any(_crashes_tvm(stmt) for stmt, _ in descend(compacted.body)):
-        return Compaction(compacted, unfinished=True)
-    grown: list[tuple[str, ir.Function]] = []
-    for reason, passes in _GROWTH.items():
-        try:
-            module = _run(passes, module)
-        except Refusal as refusal:
-            return Compaction(compacted, "", tuple(grown), True, str(refusal))
-        grown.append((reason, _lifted(module)))
-    return Compaction(compacted, "", tuple(grown))
+        return Compaction(obstacle=_TOO_DEEP, doubt=_TOO_DEEP)
+    plan, crash = _plan(program), None
+    found = in_batch(_compaction, func, plan)
+    if found is None:
+        done = yielded_in_child(lambda: _progress(func, plan))
+        found, crash = _joined(done.results), done.crash
+    if crash is None and found.failure is None:
+        return found
+    cause = crash_text(crash) if crash else str(found.failure)
+    found = replace(found, failure=None, unfinished=found.compacted is not None)
+    if found.compacted is None:
+        found = replace(found, obstacle="TVM could not compact it")
+    if crash and crash.stopped:
+        return replace(found, doubt=cause)
+    # A pass that has had its turn may crash on its own result. LowerAutoCopy also refuses it.
+    if midway and plan.is_opaque and (crash or _AUTO_COPY in plan.reasons):
+        return replace(found, doubt=f"{cause}; it may be past these passes already")
+    own = _in_own_pipeline(func, program)
+    return replace(found, failure=own.refusal, doubt=None if own.refusal else cause)
 
 
 def lowered_form(func: Any, program: ir.Function) -> ir.Function | str:
@@ -68,24 +87,50 @@ def lowered_form(func: Any, program: ir.Function) -> ir.Function | str:
         return program
     if not _is_tractable(program):
         return _TOO_DEEP
-
-    def lower() -> ir.Function | str:
-        try:
-            return _lifted(_run(" ".join(_GROWTH.values()), _compacted(func, program)))
-        except Refusal as refusal:
-            return str(refusal)
-
-    found = in_child(lower)
+    plan = _plan(program)
+    found = in_batch(_lowered, func, plan) or in_child(lambda: _lowered(func, plan))
     return f"its passes crash on it ({found.cause})" if isinstance(found, Crash) else found
 
 
-def _compacted(func: Any, program: ir.Function) -> Any:
-    # Compacting a second time, in the middle of the pipeline, would undo the alignment.
-    blocks = _blocks(program)
-    is_compact = not any(block.iterators for block in blocks) and any(
-        is_padded(buffer) for block in blocks for buffer in block.allocations
-    )
-    return _run("" if is_compact else _COMPACT, tvm.IRModule({"main": func}))
+def _in_own_pipeline(func: Any, program: ir.Function) -> Attempt:
+    """Our passes are only a part of TVM's, and are bound to no target."""
+    threads = (s.thread for s, _ in descend(program.body) if isinstance(s, ir.For))
+    is_gpu = any(thread and not is_virtual(thread) for thread in threads)
+    return attempt(func, "cuda" if is_gpu else "llvm", lower_only=True)
+
+
+def _lowered(func: Any, plan: _Plan) -> ir.Function | str:
+    try:
+        return _lifted(_run(" ".join(_GROWTH.values()), _compacted(func, plan)))
+    except Refusal as refusal:
+        return str(refusal)
+
+
+def _progress(func: Any, plan: _Plan) -> Iterator[tuple[str, ir.Function] | Refusal]:
+    """The function after compaction, and after each stretch that may have enlarged a buffer."""
+    try:
+        module = _compacted(func, plan)
+        yield "", _lifted(module)
+        for reason, passes in _GROWTH.items() if plan.reasons else ():
+            module = _run(passes, module)
+            if reason in plan.reasons:
+                yield reason, _lifted(module)
+    except Refusal as refusal:
+        yield refusal
+
+
+def _compaction(func: Any, plan: _Plan) -> Compaction:
+    return _joined(list(_progress(func, plan)))
+
+
+def _joined(progress: list[tuple[str, ir.Function] | Refusal]) -> Compaction:
+    forms = [each for each in progress if not isinstance(each, Refusal)]
+    failure = str(progress[-1]) if len(forms) < len(progress) else None
+    return Compaction(forms[0][1] if forms else None, grown=tuple(forms[1:]), failure=failure)
+
+
+def _compacted(func: Any, plan: _Plan) -> Any:
+    return _run("" if plan.is_compact else _COMPACT, tvm.IRModule({"main": func}))
 
 
 def _run(names: str, module: Any) -> Any:
@@ -105,34 +150,23 @@ def _blocks(program: ir.Function) -> list[ir.Block]:
     return [stmt for stmt, _ in descend(program.body) if isinstance(stmt, ir.Block)]
 
 
-def _may_grow(program: ir.Function) -> bool:
-    """Whether any pass after compaction has reason to enlarge a buffer."""
-    return any(
-        (isinstance(stmt, ir.For) and is_virtual(stmt.thread))
-        or any(entry.key in _GROWING_ANNOTATIONS for entry in stmt.annotations)
-        for stmt, _ in descend(program.body)
-        if isinstance(stmt, ir.For | ir.Block)
-    )
-
-
-def _crashes_tvm(stmt: ir.Stmt) -> bool:
-    """Whether a pass after compaction would end the process on this statement, not raise."""
-    if isinstance(stmt, ir.Block) and any(entry.key == "auto_copy" for entry in stmt.annotations):
-        return [type(part) for part in stmt.body] != [ir.For]
-    return (
-        isinstance(stmt, ir.For) and is_virtual(stmt.thread) and constant(stmt.span.extent) is None
-    )
+def _plan(program: ir.Function) -> _Plan:
+    blocks = _blocks(program)
+    loops = [stmt for stmt, _ in descend(program.body) if isinstance(stmt, ir.For)]
+    keys = {entry.key for block in blocks for entry in block.annotations}
+    keys |= {entry.key for loop in loops for entry in loop.annotations}
+    reasons = {reason for key, reason in _GROWING_ANNOTATIONS.items() if key in keys}
+    reasons |= {_VIRTUAL for loop in loops if is_virtual(loop.thread)}
+    is_opaque = not any(block.iterators for block in blocks)
+    is_aligned = any(is_padded(buffer) for block in blocks for buffer in block.allocations)
+    return _Plan(is_opaque, is_opaque and is_aligned, frozenset(reasons))
 
 
 def _is_tractable(program: ir.Function) -> bool:
     """TVM visits a shared part each time that it is used."""
     nodes: dict[ir.Expr, int] = {}
-    depths: dict[ir.Expr, int] = {}
     for expr in inner_first(expressions(program.body)):
         nodes[expr] = 1 + sum(nodes[part] for part in expr.operands)
-        depths[expr] = max((1 + depths[part] for part in expr.operands), default=0)
-        if nodes[expr] > _MOST_NODES or depths[expr] > _MOST_DEPTH:
+        if nodes[expr] > _MOST_NODES:
             return False
-    openers = ir.Let | ir.Allocate | ir.Declare | ir.Assert
-    lets = sum(isinstance(stmt, openers) for stmt, _ in descend(program.body))
-    return lets <= _MOST_LETS or not LETS_NEST
+    return True

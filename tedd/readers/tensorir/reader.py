@@ -8,9 +8,11 @@ from tedd.readers.tensorir.replay import primfunc_name, replay
 from tedd.readers.tensorir.tracked import Tracked
 
 
-def read_primfunc(func: Any, name: str | None, *, lower: bool = False) -> ScheduleData:
-    """The lineage of its loops is inferred from the bindings."""
-    return Tracked.inferred(func).snapshot(name, lower=lower)
+def read_primfunc(
+    func: Any, name: str | None, *, lower: bool = False, midway: bool = False
+) -> ScheduleData:
+    """The lineage of its loops is inferred from the bindings. `midway`: a pipeline is at work."""
+    return Tracked.inferred(func).snapshot(name, lower=lower, midway=midway)
 
 
 def read_tensorir_schedule(

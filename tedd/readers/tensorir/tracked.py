@@ -34,9 +34,13 @@ class Tracked:
         """`func`, which `instruction` has made of this function."""
         return Tracked(func, history_after(self.history, instruction, _layout(func)))
 
-    def snapshot(self, name: str | None, *, lower: bool = False) -> ScheduleData:
+    def snapshot(
+        self, name: str | None, *, lower: bool = False, midway: bool = False
+    ) -> ScheduleData:
         program = self.history.layout.program
-        schedule = schedule_of(self.history, name, lambda: compaction_of(self.func, program))
+        schedule = schedule_of(
+            self.history, name, lambda: compaction_of(self.func, program, midway)
+        )
         if not lower:
             return schedule
         lowered = lowered_form(self.func, program)

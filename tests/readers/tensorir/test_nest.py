@@ -242,8 +242,8 @@ def test_huge_expressions_finish(rounds, shared):
     body = make_realize([], True, make_block([], [], [], "root", body, None, root.alloc_buffers))
     b = stage(tedd.snapshot(func.with_body(body)), "B")
     assert b.compute.endswith("…")
-    assert b.outputs[0].bytes is None
-    assert b.outputs[0].size_notes == ("the function is too deep for TVM to compact",)
+    too_deep = (None, ("the function is too deep for TVM to compact",))
+    assert (b.outputs[0].bytes, b.outputs[0].size_notes) == (too_deep if shared else (4, ()))
 
 
 def test_nesting_is_limited():

@@ -205,7 +205,7 @@ def test_axis_separators_are_shown():
 
 
 @pytest.mark.parametrize("mistake", ["symbolic virtual thread", "auto_copy with no loops"])
-def test_a_pass_that_would_crash_is_not_run(mistake):
+def test_a_pass_that_crashes_leaves_a_lower_bound(mistake):
     a = te.placeholder((te.var("n"), 8), name="A")
     b = te.compute(a.shape, lambda *i: a[i], name="B")
     sch = s_tir.Schedule(te.create_prim_func([a, te.compute(a.shape, lambda *i: b[i], name="C")]))
@@ -214,7 +214,11 @@ def test_a_pass_that_would_crash_is_not_run(mistake):
     if mistake == "symbolic virtual thread":
         sch.bind(outer, "vthread.x")
     else:
+        sch.set_scope(block(sch, "B"), 0, "shared")
         sch.annotate(block(sch, "B"), "auto_copy", 1)
-    (tensor,) = stage(tedd.snapshot(sch), "B").outputs
+    snap = tedd.snapshot(sch)
+    (tensor,) = stage(snap, "B").outputs
     assert tensor.at_least
+    assert "crashes the process" in snap.failure
+    assert tedd.check(sch.mod)[0].severity == "error"
     assert "TVM could not lower it further" in tensor.size_notes

@@ -1,0 +1,197 @@
+"""The findings of a real build: what TVM's code generator says, and then nvcc."""
+
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import tvm
+
+from tedd.base.phrases import counted
+from tedd.model.finding import Finding
+from tedd.readers.kinds import kind_of
+from tedd.readers.lowering import nvcc
+from tedd.readers.lowering.pipelines import Attempt, attempt, with_symbol
+from tedd.readers.modules import callees, choose_function, functions
+from tedd.readers.own_work import own_work
+from tedd.readers.tensors import default_schedule
+
+SECONDS = 300.0
+"""For TVM's build, and for each run of nvcc."""
+_LEAST_STACK_BYTES = 256
+"""CUDA's own routines, such as sinf, take a little."""
+
+# These errors stop a build only where the refusal is about them: most fail later, or silently.
+_WORDS_OF = {
+    "shared-memory": r"shared",
+    "too-many-threads": r"threads|workgroup",
+    "launch-extent": r"blockIdx|threadIdx",
+    "unbound-stage": r"bind|Memory verification",
+    "thread-extents": r"extent",
+    "bad-split": r"zero|factor",
+}
+_BUILD_ALL_THE_SAME = ("out-of-bounds", "unwritten-read", "race", "clobbered", "misaligned")
+
+
+@own_work()
+def build_findings(
+    obj: Any, target: Any, function: str | None, *, is_gpu: bool, known: Sequence[Finding]
+) -> list[Finding]:
+    """What building a live object adds to the `known` findings. `is_gpu` chooses a default."""
+    if any(each.code == "ill-formed" for each in known):
+        return []
+    whole = _buildable(obj, function)
+    if whole is None:
+        return [_unbuilt("it calls functions of a module that was not given")]
+    if target is None:
+        target = _own_target(whole) or ("cuda" if is_gpu else "llvm")
+    built = attempt(whole, target, seconds=SECONDS)
+    kernels = _kernels(whole)
+    if built.obstacle:
+        return [_unbuilt(built.obstacle)]
+    if built.refusal is None:
+        return list(_device_findings(built, kernels, known))
+    name = "the target"
+    if isinstance(target, str) and re.fullmatch(r"[\w/.-]+", target):
+        name = target
+    return [
+        Finding(
+            "error",
+            "tvm-error",
+            f"{cause.rstrip('.')}. That stops TVM's build for {name}.",
+            function=where,
+            summary="TVM refuses it",
+        )
+        for where, cause in _refused(whole, kernels, target, built.refusal)
+        if not _is_explained(cause, where, known)
+    ]
+
+
+def _unbuilt(reason: str) -> Finding:
+    message = f"There is no verdict from code generation, since {reason.rstrip('.')}."
+    return Finding("note", "partly-checked", message)
+
+
+def _buildable(obj: Any, function: str | None) -> Any:
+    """A TE schedule, a PrimFunc or a module; None for a function that needs its module."""
+    kind = kind_of(obj)
+    if kind == "tensors":
+        return _buildable(default_schedule(obj), None)
+    if kind in ("te schedule", "primfunc"):
+        return None if kind == "primfunc" and callees(obj) else obj
+    if kind in ("relax", "relay"):
+        expr = obj.astuple() if type(obj).__name__ == "TupleWrapper" else obj
+        if callees(expr):
+            return None
+        if kind == "relax":
+            return tvm.IRModule({"main": expr.with_attr("global_symbol", "main")})
+        return tvm.IRModule.from_expr(expr)
+    module = obj if kind == "module" else obj.mod
+    names = [choose_function(module, function)] if function else list(functions(module))
+    if kind == "tensorir schedule":
+        names = [name for name in names if kind_of(module[name]) == "primfunc"]
+    is_model = any(kind_of(module[name]) != "primfunc" for name in names)
+    return module if is_model else _part(module, names)
+
+
+def _part(module: Any, names: list[str]) -> Any:
+    """Those PrimFuncs, as entries, and all that they call."""
+    found = functions(module)
+    needed = list(names)
+    called: set[str] = set()
+    for name in needed:
+        inner = callees(found[name]) & found.keys() - {name}
+        called |= inner
+        needed += sorted(inner.difference(needed))
+    parts = {
+        name: found[name] if name in called else with_symbol(found[name], name) for name in needed
+    }
+    variables = {module.get_global_var(name): func for name, func in parts.items()}
+    return tvm.IRModule(variables, attrs=module.attrs)
+
+
+def _kernels(whole: Any) -> dict[str, Any]:
+    found = functions(whole) if kind_of(whole) == "module" else {}
+    return {name: func for name, func in found.items() if kind_of(func) == "primfunc"}
+
+
+def _own_target(whole: Any) -> Any:
+    funcs = [whole] if kind_of(whole) == "primfunc" else _kernels(whole).values()
+    return next((f.attrs["target"] for f in funcs if f.attrs and "target" in f.attrs), None)
+
+
+def _refused(
+    whole: Any, kernels: dict[str, Any], target: Any, cause: str
+) -> list[tuple[str | None, str]]:
+    """TVM stops at the first refusal, and names no function. So each is built alone."""
+    names = list(functions(whole)) if kind_of(whole) == "module" else []
+    if len(names) == 1:
+        return [(names[0], cause)]
+    # A model's pipeline may fuse or schedule its kernels, so alone they can fail in other ways.
+    is_model = len(kernels) < len(names)
+    found: list[tuple[str | None, str]] = []
+    for name in kernels:
+        own = attempt(_part(whole, [name]), target, seconds=SECONDS).refusal
+        if own == cause or (own and not is_model):
+            found.append((name, own))
+    return found or [(None, cause)]
+
+
+def _is_explained(cause: str, function: str | None, known: Sequence[Finding]) -> bool:
+    return any(
+        each.severity == "error"
+        and each.code not in _BUILD_ALL_THE_SAME
+        and (None in (function, each.function) or each.function == function)
+        and re.search(_WORDS_OF.get(each.code, ""), cause)
+        for each in known
+    )
+
+
+def _device_findings(
+    built: Attempt, kernels: dict[str, Any], known: Sequence[Finding]
+) -> Iterator[Finding]:
+    program = shutil.which("nvcc")
+    for source in built.cuda:
+        found = nvcc.compiled(program, source, built.arch, SECONDS) if program else None
+        if found is None or found.obstacle:
+            reason = (
+                f"nvcc could not judge it ({found.obstacle})" if found else "nvcc is not on PATH"
+            )
+            message = f"TVM generates the CUDA source, but {reason}, so it was not compiled."
+            yield Finding("note", "partly-checked", message)
+            return
+        arch = found.arch if built.arch else f"{found.arch}, since the target states no arch"
+        where = _function_of(found.kernel, kernels)
+        if found.refusal and not _is_explained(found.refusal, where, known):
+            message = (
+                f"{found.refusal.rstrip('.')}. TVM generates {found.kernel or 'the CUDA source'}, "
+                f"and nvcc refuses it for {arch}."
+            )
+            yield Finding("error", "nvcc-error", message, function=where, summary="nvcc refuses it")
+        for usage in found.usages:
+            if usage.spill_stores or usage.stack_bytes >= _LEAST_STACK_BYTES:
+                where = _function_of(usage.kernel, kernels)
+                message = _spill(usage, arch)
+                yield Finding("warning", "register-spill", message, (), where, "spills registers")
+
+
+def _spill(usage: nvcc.Usage, arch: str) -> str:
+    uses = f"{usage.kernel} uses {counted(usage.registers, 'register')} a thread"
+    if usage.spill_stores:
+        return (
+            f"{uses}, and spills to local memory: {usage.spill_stores:,} bytes of stores and "
+            f"{usage.spill_loads:,} of loads (nvcc, for {arch}). Give each thread a smaller tile, "
+            "or unroll less."
+        )
+    return (
+        f"{uses}, and keeps {usage.stack_bytes:,} bytes in local memory, which is as slow as "
+        f"global (nvcc, for {arch}). Make its local buffers smaller, or unroll the loops that "
+        "index them."
+    )
+
+
+def _function_of(kernel: str | None, kernels: dict[str, Any]) -> str | None:
+    """TVM names a kernel after its function's symbol."""
+    stem = re.sub(r"_kernel(_?\d+)?$", "", kernel or "")
+    named = (n for n, f in kernels.items() if stem in (n, f.attrs and f.attrs.get("global_symbol")))
+    return next(iter(kernels)) if len(kernels) == 1 and not stem else next(named, None)
