@@ -17,7 +17,7 @@ class Blame:
     def __init__(self, steps: Sequence[StepData], device: Device | None = None) -> None:
         self.outline = Outline(steps)
         ledger = Ledger(self.outline)
-        for move in _moves(self.outline, _devices(steps, device)):
+        for move in _moves(self.outline, _devices(self.outline, device)):
             ledger.follow(move)
         self.faults = ledger.close()
         self._own: dict[int, list[Fault]] = defaultdict(list)
@@ -62,14 +62,18 @@ def _moves(outline: Outline, devices: list[Device | None]) -> Iterator[Move]:
             ended = outline.around[ended]
 
 
-def _devices(steps: Sequence[StepData], asked: Device | None) -> list[Device | None]:
+def _devices(outline: Outline, asked: Device | None) -> list[Device | None]:
     """What each step is checked for. TVM also builds for the host, as to fold a constant."""
     built: dict[str, dict[str, Device]] = defaultdict(dict)
-    for step in steps:
+    for step in outline.steps:
         if step.built_for:
             built[step.subject].setdefault(step.built_for.kind, step.built_for)
+    for step, around in zip(outline.steps, outline.around, strict=True):
+        outer = None if around is None else outline.steps[around].subject
+        if not built[step.subject] and (parent := step.lowers or outer):
+            built[step.subject] = built[parent]
     devices = []
-    for step in steps:
+    for step in outline.steps:
         device, own = asked or step.device, built[step.subject]
         is_for_other = device and own and device.kind not in own
         devices.append(next(iter(own.values())) if is_for_other else device)

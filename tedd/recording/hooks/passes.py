@@ -24,19 +24,14 @@ _DRIVERS = {
     "tvm.relay.build_module:BuildModule": ("build", "optimize"),
     "tvm.relay.backend.vm:VMCompiler": ("lower", "optimize"),
 }
+_FROM_TE = "from_legacy_te_schedule"
 
 
 class _TeddRecorder:
     def run_before_pass(self, module: Any, info: Any) -> None:
         for log in listeners():
             with log.guarded():
-                state, last = ModuleState(module, log.library), next(reversed(log.touched), None)
-                catch_up(log, log.touched)
-                if last and log.depth and _is_fresh_from_te(log, state):
-                    log.lowering = last.subject or None  # Relay has C++ lower what TOPI returns.
-                step = Step(str(info.name), "pass", subject_of(log, state), state, state)
-                log.begin(replace(step, source=frames.user_line(), lowers=log.lowering))
-                log.lowering = None
+                _begin(log, str(info.name), ModuleState(module, log.library))
 
     def run_after_pass(self, module: Any, info: Any) -> None:
         for log in listeners():
@@ -47,10 +42,20 @@ class _TeddRecorder:
                     log.modules.update(dict.fromkeys(state.variables(), step.subject))
 
 
+def _begin(log: Log, name: str, state: ModuleState) -> None:
+    last = next(reversed(log.touched), None)
+    catch_up(log, log.touched)
+    lowers, log.lowering = log.lowering, None
+    if last and log.depth and _is_fresh_from_te(log, state):
+        lowers = last.subject or None  # Relay has C++ lower what TOPI has just returned.
+    step = Step(name, "pass", subject_of(log, state), state, state, source=frames.user_line())
+    log.begin(replace(step, lowers=lowers))
+
+
 def _is_fresh_from_te(log: Log, state: ModuleState) -> bool:
     if any(each in log.modules for each in state.variables()):
         return False
-    return any(f.attrs and "from_legacy_te_schedule" in f.attrs for f in state.live.values())
+    return any(func.attrs and _FROM_TE in func.attrs for func in state.live.values())
 
 
 def subject_of(log: Log, state: ModuleState) -> str:

@@ -144,11 +144,23 @@ def test_a_model_that_builds_traces_with_no_error(kind, constant):
 
 
 @pytest.mark.te
-def test_a_relay_model_that_builds_traces_with_no_error():
+def test_a_relay_build_tells_a_finding_of_topis_once():
+    from tvm import relay
+
+    mod = tvm.IRModule.from_expr(relay.exp(relay.var("x", shape=(1000,))))
+    with tedd.Trace("opencl") as trace:
+        relay.build(mod, "opencl")
+    assert [step.name for step in blamed(trace, "tail")] == ["split"]
+    assert len(checked(trace, severity="note")) == 1
+
+
+@pytest.mark.te
+@pytest.mark.parametrize("target", ["llvm", "opencl"])
+def test_a_relay_model_that_builds_traces_with_no_error(target):
     from tvm import relay
 
     x = relay.var("x", shape=(4, 8))
-    mod = tvm.IRModule.from_expr(relay.nn.relu(x + x))
-    with tedd.Trace("llvm") as trace, tvm.transform.PassContext(opt_level=3):
-        relay.build(mod, "llvm")
+    mod = tvm.IRModule.from_expr(x + relay.exp(relay.const([1.0] * 8)))  # Folded on the CPU.
+    with tedd.Trace(target) as trace, tvm.transform.PassContext(opt_level=3):
+        relay.build(mod, target)
     assert staying(trace) == checked(trace) == []
