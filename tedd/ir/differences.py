@@ -7,20 +7,31 @@ from tedd.ir import grammar as ir
 from tedd.ir.node import IrNode
 
 
-class Difference(NamedTuple):
-    """A field that has other values in two nodes which stand in the same place."""
+class Counterparts(NamedTuple):
+    """Two nodes that stand in the same place."""
 
-    node: IrNode
-    """The later of the two."""
+    old: IrNode
+    new: IrNode
+    field: str
+    """That of `outer` in which they stand."""
+    outer: "Counterparts | None"
+
+
+class Difference(NamedTuple):
+    """A field that has other values in two counterparts."""
+
+    holders: Counterparts
     field: str
     old: Any
     new: Any
-    statement: ir.Stmt | None
-    """The innermost one of the later program that it is in, or is."""
-    block: ir.Block | None
 
-
-_Pair = tuple[IrNode, IrNode, ir.Stmt | None, ir.Block | None]
+    def outward(self) -> Iterator[tuple[Counterparts, str]]:
+        """What it is in, innermost first, each with the field that leads to it."""
+        pair: Counterparts | None = self.holders
+        field = self.field
+        while pair:
+            yield pair, field
+            pair, field = pair.outer, pair.field
 
 
 def differences(before: IrNode, after: IrNode) -> Iterator[Difference]:
@@ -40,25 +51,24 @@ def differences(before: IrNode, after: IrNode) -> Iterator[Difference]:
         )
 
     seen: set[tuple[IrNode, IrNode]] = set()
-    pending: list[_Pair] = [] if before is after else [(before, after, None, None)]
+    pending = [] if before is after else [Counterparts(before, after, "", None)]
     while pending:
-        a, b, statement, block = pending.pop()
+        pair = pending.pop()
+        a, b = pair.old, pair.new
         if (a, b) in seen:
             continue
         seen.add((a, b))
-        statement = b if isinstance(b, ir.Stmt) else statement
-        block = b if isinstance(b, ir.Block) else block
-        inner: list[_Pair] = []
+        inner = []
         for field, old, new in zip(a.__match_args__, a.values, b.values, strict=True):
             if isinstance(a, ir.Var | ir.Buffer | ir.Block) and field in ("name", "number"):
                 continue
             olds, news = (each if isinstance(each, tuple) else (each,) for each in (old, new))
             if len(olds) != len(news):
-                yield Difference(b, field, old, new, statement, block)
+                yield Difference(pair, field, old, new)
                 continue
             for p, q in zip(olds, news, strict=True):
                 if isinstance(p, IrNode) and isinstance(q, IrNode) and correspond(p, q):
-                    inner.append((p, q, statement, block))
+                    inner.append(Counterparts(p, q, field, pair))
                 elif isinstance(p, IrNode) or p != q:
-                    yield Difference(b, field, p, q, statement, block)
+                    yield Difference(pair, field, p, q)
         pending += reversed(inner)

@@ -18,3 +18,8 @@ def arrow(old: str, new: str) -> str:
         "…" * (start > 0) + text[start : start + _LONGEST] + "…" * (len(text) > start + _LONGEST)
         for text in (old, new)
     )
+
+
+def quoted(line: str) -> str:
+    """A line of a program, inside a sentence."""
+    return f"`{line[:_LONGEST]}{'…' * (len(line) > _LONGEST)}`"

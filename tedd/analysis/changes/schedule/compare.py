@@ -6,14 +6,25 @@ follows from them, such as extents, bindings and sizes, is told in their message
 
 from collections.abc import Iterator
 
+from tedd.analysis.changes.schedule.lines import has_blocks
 from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.loop_changes import annotation_change, tell_loops
 from tedd.analysis.changes.schedule.loops import LoopPairs
+from tedd.analysis.changes.schedule.lowered import line_changes
 from tedd.analysis.changes.schedule.membership import tell_added, tell_removed
-from tedd.analysis.changes.schedule.program import remaining_changes, tell_buffers
+from tedd.analysis.changes.schedule.program import (
+    attribute_changes,
+    bare,
+    parameter_order,
+    remaining_changes,
+    signature_changes,
+    tell_buffers,
+    unshown_changes,
+)
 from tedd.analysis.changes.schedule.stage_changes import StageComparison
 from tedd.analysis.changes.schedule.stages import StagePairs
 from tedd.analysis.changes.sequences import out_of_order
+from tedd.ir.differences import differences
 from tedd.model.change import Change
 from tedd.model.schedule import ScheduleData
 
@@ -24,6 +35,24 @@ def schedule_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
     """In the order of the stages."""
     if before == after:
         return []
+    old, new = before.program, after.program
+    found = list(_function_changes(before, after))
+    if old is None or new is None or "te" in (before.dialect, after.dialect):
+        return [*found, *_stage_changes(before, after)] or [*remaining_changes(before, after)]
+    if not any(differences(bare(old), bare(new))):
+        named = _stage_changes(before, after) if old != new and has_blocks(old) else []
+        return [*found, *[change for change in named if change.kind == "renamed"]]
+    if has_blocks(old) and has_blocks(new):
+        inner = _stage_changes(before, after)
+        is_told = before.root_annotations != after.root_annotations
+        if is_told or any(change.kind != "renamed" for change in inner):
+            return [*found, *signature_changes(old, new), *inner, *unshown_changes(before, after)]
+        return [*found, *inner, *remaining_changes(before, after)]
+    inner = [*parameter_order(old, new), *line_changes(before, old, after, new)]
+    return [*found, *(inner or remaining_changes(before, after))]
+
+
+def _stage_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
     stages = StagePairs(before, after)
     log, loops = ChangeLog(stages), LoopPairs(stages)
     comparisons = [StageComparison(log, loops, number) for number in sorted(stages.was)]
@@ -44,19 +73,19 @@ def schedule_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
     if not log.changes:
         for comparison in comparisons:
             comparison.tell_remainder()
-    return [*_function_changes(before, after), *log.finish()] or [*remaining_changes(before, after)]
+    return log.finish()
 
 
 def _function_changes(before: ScheduleData, after: ScheduleData) -> Iterator[Change]:
     if before.dialect != after.dialect:
         yield Change("dialect", f"{_DIALECTS[before.dialect]} became {_DIALECTS[after.dialect]}")
     # No stage stands for a function or its root block.
-    for subject, old, new in (
-        ("function", before.attributes, after.attributes),
-        ("root block", before.root_annotations, after.root_annotations),
-    ):
-        if text := annotation_change(old, new):
-            yield Change("annotation", f"the {subject}: {text}")
+    texts = [annotation_change(before.attributes, after.attributes)]
+    if before.program and after.program and before.dialect == after.dialect:
+        texts = list(attribute_changes(before.program, after.program))
+    yield from (Change("annotation", f"the function: {text}") for text in texts if text)
+    if text := annotation_change(before.root_annotations, after.root_annotations):
+        yield Change("annotation", f"the root block: {text}")
 
 
 def _tell_order(log: ChangeLog, loops: LoopPairs) -> None:

@@ -1,6 +1,7 @@
 """What happened to loops: splits, fusions, their order, their extents and their annotations."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from tedd.analysis.changes.arrows import arrow
 from tedd.analysis.changes.schedule.log import ChangeLog
@@ -154,7 +155,12 @@ def _recipe(schedule: ScheduleData, relation: Relation) -> str:
 
 def _tell_settings(log: ChangeLog, loops: LoopPairs) -> None:
     was = dict(loops.was)
-    if not loops.share_loops:
+    if loops.share_loops:
+        for step in loops.steps:
+            successors = _successors(loops, step)
+            was |= successors
+            _tell_lost_settings(log, loops, step, set(successors.values()))
+    else:
         was |= {now: old for number in loops.nests for old, now in _axes(loops, number)}
     for number, stage in enumerate(loops.new.stages):
         for n, now in enumerate(stage.itervars):
@@ -164,6 +170,40 @@ def _tell_settings(log: ChangeLog, loops: LoopPairs) -> None:
                 old = loops.old.itervar(was[path]) if before else _PLAIN
                 for kind, text in _settings(old, now):
                     log.of_loops(number, kind, f"{now.name} {text}", before, [path])
+
+
+def _successors(loops: LoopPairs, step: LoopChange) -> dict[Path, Path]:
+    """For the loops that simply took the place of another, that one."""
+    if len(step.gone) == len(step.targets):
+        return dict(zip(step.targets, step.gone, strict=True))
+    found = {}
+    for target in step.targets:
+        name = loops.new.itervar(target).name
+        for loop in step.gone:
+            former = loops.old.itervar(loop).name
+            if name.removesuffix("_fused") == former or former.removesuffix("_fused") == name:
+                found[target] = loop
+    return found
+
+
+def _tell_lost_settings(
+    log: ChangeLog, loops: LoopPairs, step: LoopChange, kept: set[Path]
+) -> None:
+    """What a loop had, and none of those that replace it has."""
+    heirs = list(map(loops.new.itervar, step.targets))
+    for path in step.gone:
+        if heirs and path not in kept:
+            was = loops.old.itervar(path)
+            rest = replace(
+                was,
+                kind=was.kind if any(heir.kind == was.kind for heir in heirs) else Kind.DATA_PAR,
+                thread=was.thread if any(heir.thread == was.thread for heir in heirs) else None,
+                annotations=tuple(
+                    a for a in was.annotations if any(a in h.annotations for h in heirs)
+                ),
+            )
+            for kind, text in _settings(was, rest):
+                log.of_loops(step.stage, kind, f"{was.name} {text}", [path], ())
 
 
 def _is_new(log: ChangeLog, number: int) -> bool:

@@ -223,12 +223,18 @@ class LoopPairs:
                 if not self.share_loops or self._covers([loop], [path]):
                     yield path, loop
 
+    def _has_left(self, old: Path, nest: set[Path]) -> bool:
+        """Loops that were replaced together need not all live on in one nest."""
+        heirs = {heir for heir in self.heirs.get(old, ()) if self.new.itervar(heir).index >= 0}
+        if heirs and all(self.descent[heir].first is None for heir in heirs):
+            return heirs.isdisjoint(nest)
+        return not heirs <= nest
+
     def _left_its_place(self, number: int) -> bool:
         old, new = self.nests[number]
         was, now = self.old.stages[self.stages.was[number]], self.new.stages[number]
         if self.share_loops:
-            kept = (heir for loop in old for heir in self.heirs.get(loop, ()))
-            return not {heir for heir in kept if self.new.itervar(heir).index >= 0} <= set(new)
+            return any(self._has_left(loop, set(new)) for loop in old)
         if was.attach and now.attach:
             heirs = self.heirs.get(was.attach, [])
             return now.attach != max(heirs, key=lambda p: self.descent[p].place, default=None)

@@ -1,12 +1,14 @@
 """The changes that only the programs show, and no stage does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 from tedd.analysis.changes.arrows import arrow
+from tedd.analysis.changes.schedule import details
+from tedd.analysis.changes.schedule.lines import LONGEST, ProgramLine, lines_of
 from tedd.analysis.changes.schedule.log import ChangeLog
+from tedd.analysis.changes.schedule.loop_changes import annotation_change
 from tedd.analysis.changes.sequences import grouped
 from tedd.base.phrases import some
 from tedd.ir import grammar as ir
@@ -16,30 +18,47 @@ from tedd.ir.walks import descend
 from tedd.model.change import Change
 from tedd.model.schedule import ScheduleData, stage_id
 
-_LONGEST = 400
-_MOST_FOUND = 1_000
+_MOST_FOUND = 5_000
 _MOST_TOLD = 3
-_PLACING = {
-    "strides": "strides",
-    "offset": "offset",
-    "alignment": "alignment",
-    "offset_factor": "offset factor",
-    "layout": "layout",
-}
-"""The fields that say where a buffer's elements are, and their words."""
-_INCIDENTAL = ("global_symbol", "s_tir", "from_legacy_te_schedule")
-"""A function's name, and how it came to be written."""
+_PLACING = ("strides", "offset", "alignment", "offset_factor", "layout")
+"""The fields that say where a buffer's elements are."""
+_INCIDENTAL = ("s_tir", "from_legacy_te_schedule")
+"""How a function came to be written."""
+
+
+def bare(program: ir.Function) -> ir.Function:
+    return replace(program, attributes=())
+
+
+def attribute_changes(old: ir.Function, new: ir.Function) -> Iterator[str]:
+    """A key's namespace differs between releases, and the symbol's value is only a name."""
+    printer = Printer(longest=LONGEST)
+    was, now = (
+        {key: e for e in each.attributes if (key := e.key.rpartition(".")[2]) not in _INCIDENTAL}
+        for each in (old, new)
+    )
+    lost, gained = (
+        [printer.text(e) for k, e in a.items() if k not in b] for a, b in ((was, now), (now, was))
+    )
+    for key in [k for k in now if k in was and k != "global_symbol"]:
+        pair = (
+            ir.Function((), (), (ir.Entry(now[key].key, e.value),)) for e in (was[key], now[key])
+        )
+        texts = dict.fromkeys(details.told(printer, found)[1] for found in differences(*pair))
+        yield some(list(texts), _MOST_TOLD)
+    yield annotation_change(lost, ())
+    yield annotation_change((), gained)
 
 
 def tell_buffers(log: ChangeLog) -> None:
     """The strides and the like of each buffer, at the first stage that holds it."""
     old, new = (_buffers(each.program) for each in (log.stages.old, log.stages.new))
-    printer = Printer(longest=_LONGEST)
+    printer = Printer(longest=LONGEST)
     for number in sorted(log.stages.was):
         stage = log.stages.new.stages[number]
         for name in (tensor.name for tensor in stage.outputs):
             was, now = old.get(name, []), new.pop(name, [])
-            if len(was) == len(now) == 1 and (texts := list(_placings(printer, was[0], now[0]))):
+            if len(was) == len(now) == 1 and (texts := list(placings(printer, was[0], now[0]))):
                 subject = "" if name == stage.name else f"{name} has "
                 log.of_stage(number, "buffer", f"{subject}{', '.join(texts)}", headed=True)
 
@@ -56,78 +75,102 @@ def _buffers(program: ir.Function | None) -> dict[str, list[ir.Buffer]]:
     return grouped(found, lambda buffer: buffer.name)
 
 
-def _placings(printer: Printer, was: ir.Buffer, now: ir.Buffer) -> Iterator[str]:
+def placings(printer: Printer, was: ir.Buffer, now: ir.Buffer) -> Iterator[str]:
     """Texts that differ only in a name are left to `remaining_changes`, which knows names."""
-    for field, word in _PLACING.items():
+    for field in _PLACING:
         old, new = getattr(was, field), getattr(now, field)
         # A default layout spells out the shape, and 0 is an alignment that is not stated.
         follows = (field == "layout" and was.shape != now.shape) or 0 in (old, new)
-        texts = _text(printer, old), _text(printer, new)
-        if not follows and texts[0] != texts[1] and _differ(old, new):
-            yield f"{word} {arrow(*texts)}"
+        texts = details.text(printer, old), details.text(printer, new)
+        olds, news = (v if isinstance(v, tuple) else (v,) if v else () for v in (old, new))
+        if follows or texts[0] == texts[1]:
+            continue
+        if isinstance(old, int) or any(differences(ir.Items(olds), ir.Items(news))):
+            yield f"{field.replace('_', ' ')} {arrow(*texts)}"
 
 
-def _differ(old: Any, new: Any) -> bool:
-    olds, news = (ir.Items(v if isinstance(v, tuple) else (v,) if v else ()) for v in (old, new))
-    return isinstance(old, int) or any(differences(olds, news))
+def parameter_order(old: ir.Function, new: ir.Function) -> Iterator[Change]:
+    was, now = ([each.name for each in program.parameters] for program in (old, new))
+    if was != now and sorted(was) == sorted(now):
+        yield Change("reordered", f"the function: parameters {arrow(*map(', '.join, (was, now)))}")
+
+
+def signature_changes(old: ir.Function, new: ir.Function) -> Iterator[Change]:
+    """The order of the parameters, and the scalars among them, which no stage stands for."""
+    yield from parameter_order(old, new)
+    was, now = ([p for p in each.parameters if isinstance(p, ir.Var)] for each in (old, new))
+    if sorted(p.dtype for p in was) != sorted(p.dtype for p in now):
+        texts = (", ".join(f"{p.name}: {p.dtype}" for p in each) or "none" for each in (was, now))
+        yield Change("type", f"the function: scalar parameters {arrow(*texts)}")
+
+
+def unshown_changes(before: ScheduleData, after: ScheduleData) -> Iterator[Change]:
+    """What differs in the lines that read the same in two programs of blocks."""
+    if before.program is None or after.program is None:
+        return
+    printer = Printer(longest=LONGEST)
+    old, new = (
+        grouped(
+            lines_of(program, printer), lambda line: (line.block and line.block.name, line.text)
+        )
+        for program in (before.program, after.program)
+    )
+    found = [
+        (now.block, difference)
+        for key, lines in old.items()
+        if len(lines) == len(new.get(key, ()))
+        for was, now in zip(lines, new[key], strict=True)
+        for difference in _unshown(was, now)
+    ]
+    yield from _by_block(before, after, found)
+
+
+def _unshown(was: ProgramLine, now: ProgramLine) -> Iterator[Difference]:
+    """Stages tell of their buffers, of their loops' annotations, and of their own."""
+    is_stage = any(isinstance(stmt, ir.Block) for stmt, _ in descend((now.stmt,)))
+    for found in differences(was.head, now.head):
+        *_, (_, field) = found.outward()
+        if details.is_retyping(found):
+            if isinstance(found.holders.new, ir.Var | ir.Call) or field == "value":
+                yield found
+        elif not (is_stage or details.innermost(found, ir.Buffer) or isinstance(found.new, ir.Var)):
+            yield found
 
 
 def remaining_changes(before: ScheduleData, after: ScheduleData) -> Iterator[Change]:
-    """Whatever else differs, for when the stages tell of nothing."""
+    """Whatever differs, for when nothing else has told of it."""
     if before.program is None or after.program is None:
         return
-    printer = Printer(longest=_LONGEST)
-    found = islice(differences(_plain(before.program), _plain(after.program)), _MOST_FOUND)
+    found = []
+    for each in islice(differences(bare(before.program), bare(after.program)), _MOST_FOUND):
+        block = (details.innermost(each, ir.Block) or (each.holders,))[0].new
+        found.append((block if isinstance(block, ir.Block) else None, each))
+    yield from _by_block(before, after, found)
+
+
+def _by_block(
+    before: ScheduleData, after: ScheduleData, found: Iterable[tuple[ir.Block | None, Difference]]
+) -> Iterator[Change]:
+    printer = Printer(longest=LONGEST)
     old, new = (
         {stage.name: (stage_id(n),) for n, stage in enumerate(each.stages)}
         for each in (before, after)
     )
-    for name, each in grouped(found, lambda found: found.block and found.block.name).items():
-        texts = list(dict.fromkeys(_told(printer, difference) for difference in each))
-        message = f"{name or 'the function'}: {some(texts, _MOST_TOLD)}"
-        yield Change("changed", message, old.get(name or "", ()), new.get(name or "", ()))
-
-
-def _plain(program: ir.Function) -> ir.Function:
-    """Without what only tells how a function was made, and by which release."""
-    entries = (ir.Entry(each.key.rpartition(".")[2], each.value) for each in program.attributes)
-    kept = sorted((each for each in entries if each.key not in _INCIDENTAL), key=lambda e: e.key)
-    return replace(program, attributes=tuple(kept))
-
-
-def _told(printer: Printer, found: Difference) -> str:
-    old, new = _text(printer, found.old), _text(printer, found.new)
-    if old == new:
-        old, new = (_described(each, old) for each in (found.old, found.new))
-    field = found.field.replace("_", " ")
-    if isinstance(found.node, ir.Buffer | ir.Var | ir.Int | ir.Float | ir.Entry):
-        field = f"{field} of {printer.text(found.node)}"
-    is_plain = found.statement in (None, found.block) or isinstance(found.node, ir.Buffer)
-    where = "" if is_plain else f" in `{_text(printer, found.statement)}`"
-    return f"{field} {arrow(old, new)}{where}"
-
-
-def _described(value: Any, text: str) -> str:
-    """For two things that print alike."""
-    if isinstance(value, ir.Var):
-        return f"{text} #{value.number}"
-    return f"{text} ({type(value).__name__})"
-
-
-def _text(printer: Printer, value: Any) -> str:
-    match value:
-        case None | ():
-            return "none"
-        case tuple():
-            return f"[{', '.join(_text(printer, item) for item in value)}]"
-        case ir.Expr():
-            return printer.text(value)
-        case ir.Stmt():
-            return printer.line(value)
-        case ir.Span():
-            return printer.slices([value])
-        case ir.Domain(var):
-            return printer.text(var)
-        case ir.Match(buffer):
-            return buffer.name
-    return str(value)
+    retyped: dict[str, list[Difference]] = {}
+    texts: dict[tuple[str, str], dict[str, None]] = {}
+    for block, each in found:
+        name = block.name if block and block.name in new else ""
+        if details.is_retyping(each):
+            retyped.setdefault(name, []).append(each)
+        else:
+            kind, text = details.told(printer, each)
+            texts.setdefault((name, kind), {})[text] = None
+    if len(retyped) > 1:
+        retyped = {"": [each for some_of in retyped.values() for each in some_of]}
+    for name, values in retyped.items():
+        texts.setdefault((name, "type"), {}).update(
+            dict.fromkeys(details.retypings(printer, values))
+        )
+    for (name, kind), told in texts.items():
+        message = f"{name or 'the function'}: {some(list(told), _MOST_TOLD)}"
+        yield Change(kind, message, old.get(name, ()), new.get(name, ()))

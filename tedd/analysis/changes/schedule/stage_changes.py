@@ -40,12 +40,25 @@ class StageComparison:
                 self.log.rewritten.update(set(now.inlined_into) - set(was.inlined_into))
         elif now.lost and self.number in self.loops.moved:
             self.tell("moved", f" is attached to {now.lost.name}, which is no longer a loop")
+        elif self.number in self.loops.moved and self.is_at_namesake():
+            old, new = self.loops.nests[self.number]
+            texts = (
+                ", ".join(sized(map(self.old.itervar, old))),
+                ", ".join(sized(map(self.new.itervar, new))),
+            )
+            if texts[0] != texts[1]:
+                self.tell("replaced", f"loops {arrow(*texts)}", headed=True)
         elif self.number in self.loops.moved or self.changed_holder():
             size = self.sizes[1] if was.placement == "inline" else ""
             size = arrow(*self.sizes) if self.resized else size
             self.resized = False
             verb = "no longer inlined, but computed at" if was.placement == "inline" else "moved to"
             self.tell("moved", f" {verb} {self.place()}" + f": {size}" * bool(size))
+
+    def is_at_namesake(self) -> bool:
+        """Whether its place reads as before, so that only the loops around it are others."""
+        old = loop_name(self.old, self.was.attach) if self.was.attach else "the root"
+        return self.loops.share_loops and not self.changed_holder() and old == self.place()
 
     def changed_holder(self) -> bool:
         """Whether it went into or out of a block or statement that both schedules have."""
@@ -84,7 +97,11 @@ class StageComparison:
         rewritten = self.number in self.log.rewritten
         if was.op != now.op:
             self.tell("replaced", f"the {was.op} {was.name} is now a plain {now.op}", headed=True)
-        elif was.name != now.name and not (rewritten and stem(was) == stem(now)):
+        elif (
+            was.name != now.name
+            and now.op != "store"
+            and not (rewritten and stem(was) == stem(now))
+        ):
             self.tell("renamed", f" was called {was.name}")
         if not rewritten or [t.name for t in was.outputs] == [t.name for t in now.outputs]:
             self.tell_buffers()

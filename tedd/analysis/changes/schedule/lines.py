@@ -1,0 +1,44 @@
+"""A program as a list of lines, each of which knows what stands around it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from tedd.ir import grammar as ir
+from tedd.ir.printer import Printer
+from tedd.ir.walks import descend
+
+LONGEST = 2_000
+"""Characters of an expression. What differs beyond them is found node by node."""
+
+
+@dataclass(eq=False)
+class ProgramLine:
+    stmt: ir.Stmt
+    text: str
+    outer: "ProgramLine | None"
+    block: ir.Block | None
+    """The innermost one that it is in, or is."""
+
+    @cached_property
+    def head(self) -> ir.Stmt:
+        """The statement without those that it holds."""
+        empty = {"body": (), "init": (), "otherwise": None}
+        stmt: Any = self.stmt
+        held = {field: value for field, value in empty.items() if hasattr(stmt, field)}
+        return replace(stmt, **held) if held else self.stmt
+
+
+def lines_of(program: ir.Function, printer: Printer) -> list[ProgramLine]:
+    lines: list[ProgramLine] = []
+    around: list[ProgramLine] = []
+    for stmt, depth in descend(program.body):
+        outer = around[depth - 1] if depth else None
+        block = stmt if isinstance(stmt, ir.Block) else outer.block if outer else None
+        lines.append(ProgramLine(stmt, printer.line(stmt), outer, block))
+        around[depth:] = lines[-1:]
+    return lines
+
+
+def has_blocks(program: ir.Function) -> bool:
+    return any(isinstance(stmt, ir.Block) for stmt, _ in descend(program.body))

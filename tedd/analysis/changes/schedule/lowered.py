@@ -1,0 +1,240 @@
+"""The changes of a program that has no blocks, line by line.
+
+Its statements have no names by which to know them again, so the lines are aligned like a text.
+"""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from difflib import SequenceMatcher
+
+from tedd.analysis.changes.arrows import arrow, quoted
+from tedd.analysis.changes.schedule import details
+from tedd.analysis.changes.schedule.lines import LONGEST, ProgramLine, lines_of
+from tedd.analysis.changes.schedule.program import placings
+from tedd.analysis.changes.schedule.stages import renamed
+from tedd.analysis.changes.sequences import equal_tokens, grouped
+from tedd.analysis.loops.sites import find_sites
+from tedd.ir import grammar as ir
+from tedd.ir.differences import Difference, differences
+from tedd.ir.printer import Printer
+from tedd.model.change import Change
+from tedd.model.schedule import ScheduleData, itervar_id, stage_id
+
+Lines = Sequence[ProgramLine]
+
+
+def line_changes(
+    before: ScheduleData, old: ir.Function, after: ScheduleData, new: ir.Function
+) -> list[Change]:
+    """Those of the parameters and of dtypes, then the others in program order."""
+    printer = Printer(longest=LONGEST)
+    was, now = lines_of(old, printer), lines_of(new, printer)
+    comparison = _LineComparison(printer, {**_ids(before, old, was), **_ids(after, new, now)})
+    comparison.align(was, now, _former_names(old, was, new, now))
+    found = [*comparison.parameter_changes(old, new), *comparison.changes(was, now)]
+    retyped = details.retypings(printer, comparison.retyped)
+    return [*[Change("type", text) for text in retyped], *found]
+
+
+def _ids(schedule: ScheduleData, program: ir.Function, lines: Lines) -> dict[ProgramLine, str]:
+    """The stage or loop that is drawn for each line that has one."""
+    sites = find_sites(program, {}).sites
+    first = len(schedule.stages) - len(sites)
+    waiting: dict[Hashable, deque[str]] = {}
+    for site in sites if first >= 0 else ():
+        waiting.setdefault(site.stmt, deque()).append(stage_id(first + site.position))
+    for number, stage in enumerate(schedule.stages):
+        for n in stage.loops:
+            waiting.setdefault(stage.itervars[n].name, deque()).append(itervar_id((number, n)))
+    keys = {x: x.stmt.var.name if isinstance(x.stmt, ir.For) else x.stmt for x in lines}
+    return {line: waiting[key].popleft() for line, key in keys.items() if waiting.get(key)}
+
+
+def _subject(stmt: ir.Stmt) -> str:
+    """The name of what a statement defines, writes or calls."""
+    match stmt:
+        case ir.For(held) | ir.Let(held):
+            return held.name
+        case ir.Allocate(buffer) | ir.Declare(buffer) | ir.Store(buffer):
+            return buffer.name
+        case ir.Evaluate(ir.Call(name)) | ir.Attr(name) | ir.Block(name):
+            return name
+    return ""
+
+
+def _former_names(old: ir.Function, was: Lines, new: ir.Function, now: Lines) -> dict[str, str]:
+    """For each name that is new, the one that is gone, if they are defined alike and in turn."""
+
+    def defined(program: ir.Function, lines: Lines) -> dict[str, Hashable]:
+        found: dict[str, Hashable] = {each.name: each.dtype for each in program.parameters}
+        for line in lines:
+            if isinstance(line.stmt, ir.For | ir.Let | ir.Allocate | ir.Declare):
+                name = _subject(line.stmt)
+                found.setdefault(name, renamed(line.text, {name: ""}))
+        return found
+
+    olds, news = defined(old, was), defined(new, now)
+    gone, fresh = [n for n in olds if n not in news], [n for n in news if n not in olds]
+    waiting = grouped(gone, olds.__getitem__)
+    return {
+        name: former
+        for key, names in grouped(fresh, news.__getitem__).items()
+        if len(names) == len(waiting.get(key, ()))
+        for name, former in zip(names, waiting[key], strict=True)
+    }
+
+
+class _LineComparison:
+    def __init__(self, printer: Printer, ids: dict[ProgramLine, str]) -> None:
+        self.printer, self.ids = printer, ids
+        self.partner: dict[ProgramLine, ProgramLine] = {}
+        """Both ways."""
+        self.displaced: set[ProgramLine] = set()
+        """The new lines that stand elsewhere among the others."""
+        self.former: dict[str, str] = {}
+        self.retyped: list[Difference] = []
+
+    def align(self, was: Lines, now: Lines, former: dict[str, str]) -> None:
+        self.former = former
+        texts = {line: line.text for line in was} | {x: renamed(x.text, former) for x in now}
+        matcher = SequenceMatcher(None, [texts[x] for x in was], [texts[x] for x in now])
+        hunks = [(was[a:b], now[c:d]) for _, a, b, c, d in matcher.get_opcodes()]
+        for old, new in hunks:
+            self.pair(old, new, texts.__getitem__)
+        self.displaced.update(self.pair(was, now, texts.__getitem__, evenly=True))
+        for old, new in hunks:
+            self.pair(old, new, lambda x: (type(x.stmt), renamed(_subject(x.stmt), former)))
+            self.pair(old, new, lambda x: isinstance(x.stmt, ir.Store) or x, evenly=True)
+
+    def pair(
+        self, was: Lines, now: Lines, key: Callable[[ProgramLine], Hashable], evenly: bool = False
+    ) -> list[ProgramLine]:
+        """Pair free lines that have the same key. If `evenly`, only where they are as many."""
+        old, new = ([line for line in lines if line not in self.partner] for lines in (was, now))
+        olds, news = grouped(old, key), grouped(new, key)
+        paired = []
+        for i, j in equal_tokens(list(map(key, old)), list(map(key, new))):
+            if not evenly or len(olds[key(old[i])]) == len(news[key(new[j])]):
+                self.partner[old[i]], self.partner[new[j]] = new[j], old[i]
+                paired.append(new[j])
+        return paired
+
+    def parameter_changes(self, old: ir.Function, new: ir.Function) -> Iterator[Change]:
+        was = {each.name: each for each in old.parameters}
+        now = {self.former.get(each.name, each.name): each for each in new.parameters}
+        for name in {**was, **now}:
+            if name not in was or name not in now:
+                kind = "added" if name in now else "removed"
+                yield Change(kind, f"parameter {(now.get(name) or was[name]).name} {kind}")
+            else:
+                for kind, text in self.declared(was[name], now[name]):
+                    yield Change(kind, text)
+
+    def declared(self, was: ir.Expr, now: ir.Expr) -> Iterator[tuple[str, str]]:
+        """How a buffer or variable differs."""
+        name = self.printer.text(now)
+        if type(was) is type(now):
+            self.retyped += filter(details.is_retyping, differences(was, now))
+        old, new = self.described(was), self.described(now)
+        if old != renamed(new, self.former):
+            yield "type", f"{name}: {arrow(old, new)}"
+        if isinstance(was, ir.Buffer) and isinstance(now, ir.Buffer):
+            if was.scope != now.scope:
+                yield "scope", f"{name}: scope {arrow(was.scope, now.scope)}"
+            if texts := list(placings(self.printer, was, now)):
+                yield "buffer", f"{name}: {', '.join(texts)}"
+
+    def described(self, value: ir.Expr) -> str:
+        if isinstance(value, ir.Buffer):
+            return value.dtype + self.printer.subscript(value.shape)
+        return "a variable"
+
+    def changes(self, was: Lines, now: Lines) -> Iterator[Change]:
+        gone: dict[ProgramLine | None, list[ProgramLine]] = {}
+        kept = None
+        for line in was:
+            if line in self.partner:
+                kept = self.partner[line]
+            else:
+                gone.setdefault(kept, []).append(line)
+        yield from (self.alone(line, "removed") for line in gone.get(None, ()))
+        for previous, line in zip((None, *now), now, strict=False):
+            if line in self.partner:
+                ends = self.id(self.partner[line]), self.id(line)
+                for kind, text in (
+                    *self.edits(self.partner[line], line),
+                    *self.move(previous, line),
+                ):
+                    yield Change(kind, text, *ends)
+            else:
+                yield self.alone(line, "added")
+            yield from (self.alone(each, "removed") for each in gone.get(line, ()))
+
+    def id(self, line: ProgramLine) -> tuple[str, ...]:
+        return (self.ids[line],) if line in self.ids else ()
+
+    def alone(self, line: ProgramLine, kind: str) -> Change:
+        notes = getattr(line.stmt, "annotations", ())
+        text = f"{quoted(line.text)} {kind}"
+        text += f", with {', '.join(map(self.printer.text, notes))}" if notes else ""
+        return Change(
+            kind, text, *(((), self.id(line)) if kind == "added" else (self.id(line), ()))
+        )
+
+    def edits(self, was: ProgramLine, now: ProgramLine) -> Iterator[tuple[str, str]]:
+        old, new = was.head, now.head
+        is_same = was.text == renamed(now.text, self.former)
+        if isinstance(old, ir.Allocate | ir.Declare) and isinstance(new, ir.Allocate | ir.Declare):
+            texts = list(self.declared(old.buffer, new.buffer))
+            is_same = is_same or bool(texts)
+            yield from texts
+        if not is_same:
+            yield _kind(old, new), arrow(was.text, now.text)
+        told = {}
+        for found in differences(old, new):
+            *_, (_, field) = found.outward()
+            if details.innermost(found, ir.Buffer) or isinstance(found.new, ir.Var):
+                continue
+            if details.is_retyping(found):
+                self.retyped += [found] * (is_same or field == "var")
+            elif field in details.UNPRINTED or (
+                is_same and was.text == now.text and field != "buffer"
+            ):
+                told[details.told(self.printer, found)] = None
+        yield from told
+
+    def move(self, previous: ProgramLine | None, line: ProgramLine) -> Iterator[tuple[str, str]]:
+        """A line that went along with what holds it has not moved."""
+        old, new = self.holder(self.partner[line]), self.holder(line)
+        if (old and self.partner[old]) is not new:
+            is_inward = new is not None and not self.holds(self.partner[new], self.partner[line])
+            place = f"into {quoted(new.text)}" if new and is_inward else ""
+            if old and not place:
+                place = f"out of {quoted(old.text)}"
+            yield "moved", f"{quoted(line.text)} moved {place}"
+        elif line in self.displaced and new not in self.displaced:
+            place = f"after {quoted(previous.text)}" if previous else "first"
+            yield "reordered", f"{quoted(line.text)} now comes {place}"
+
+    def holder(self, line: ProgramLine) -> ProgramLine | None:
+        """The innermost line around it that both programs have."""
+        outer = line.outer
+        while outer and outer not in self.partner:
+            outer = outer.outer
+        return outer
+
+    def holds(self, outer: ProgramLine, line: ProgramLine | None) -> bool:
+        while line and line is not outer:
+            line = line.outer
+        return line is outer
+
+
+def _kind(old: ir.Stmt, new: ir.Stmt) -> str:
+    if not (isinstance(old, ir.For) and isinstance(new, ir.For)):
+        return "body"
+    if old.thread != new.thread:
+        return "bound"
+    styles = [each.style for each in (new, old) if each.style != "range"]
+    if old.style == new.style:
+        return "extent"
+    return "bound" if styles[0] == "launched" else styles[0]
