@@ -1,6 +1,5 @@
 """The entry points: take a snapshot, load one, draw it, check it, compare two."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -193,7 +192,8 @@ def diff(
     snapshot before calling them.
 
     :param view: as in `draw`; so are `target`, `shapes` and `timeout`.
-    :param function: the function to read from each module.
+    :param function: compare only this function of each module. By default all are compared, and
+        the main one is drawn.
     :param fold: whether unchanged stretches are folded. By default, long ones are.
 
     >>> before = tedd.snapshot(sch)
@@ -201,19 +201,25 @@ def diff(
     >>> print(tedd.diff(before, sch))
     C: i (1024) split into i_0 (32) x i_1 (32)
     """
+    from tedd.loading.comparison import compare
+    from tedd.loading.inputs import Opened
+    from tedd.readers.digests import comparing
     from tedd.views.diff.view import DiffView
 
     options = Options(fold=fold, shapes=shapes, device=read_device(target))
-    before, after = (
-        snapshot(obj, function) if isinstance(obj, os.PathLike) else obj for obj in (before, after)
-    )
+    with comparing():
+        old, new = (Opened(*opened(obj, function)) for obj in (before, after))
     # Only of a TE schedule does lowering reveal something to a diff.
-    lower = _may_lower(before) and _may_lower(after)
-    old, new = (
-        snapshot(obj, function, lower=lower and is_te_schedule(obj)) for obj in (before, after)
-    )
+    lower = _may_lower(old.content) and _may_lower(new.content)
     with gc_paused():
-        return Diff(DiffView(old, new, view, options), timeout)
+        found = compare(
+            old,
+            new,
+            lambda one: snapshot(*one, lower=lower and is_te_schedule(one.content)),
+            function,
+        )
+        shown = DiffView(found.before, found.after, view, options, found.changes, found.left_out)
+        return Diff(shown, timeout)
 
 
 def _may_lower(obj: Any) -> bool:

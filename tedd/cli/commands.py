@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tedd.api import NOT_BUILT, check, diff, draw
+from tedd.api import NOT_BUILT, check, draw
 from tedd.base.phrases import counted
 from tedd.cli import summary, traces
 from tedd.cli.arguments import TRACE_FORMATS
@@ -13,12 +13,18 @@ from tedd.cli.inputs import open_input, snapshot_of
 from tedd.cli.output import Answer, as_json, requested_format
 from tedd.cli.status import FOUND_ERROR, OK
 from tedd.errors import InputError
+from tedd.figure import Diff
+from tedd.loading.comparison import compare
 from tedd.loading.inputs import Opened
+from tedd.readers.digests import comparing
+from tedd.readers.target import read_device
 from tedd.render.quoting import visible
 from tedd.report import Report
 from tedd.snapshots.graph import Graph
 from tedd.snapshots.schedule import Schedule
 from tedd.trace import Trace
+from tedd.views.diagram import Options
+from tedd.views.diff.view import DiffView
 from tedd.views.prose import Prose
 
 Command = Callable[[Sequence[str], Namespace], Answer]
@@ -39,15 +45,18 @@ def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
 
 
 def diff_command(paths: Sequence[str], options: Namespace) -> Answer:
-    sources = _open(paths, options)
+    with comparing():
+        sources = _open(paths, options)
     if len(sources) == 2:
-        before, after = (_snapshot(source, options) for source in sources)
+        old, new = sources
     elif isinstance(trace := sources[0].content, Trace):
-        around = traces.snapshots_around(trace, options.step, options.function)
-        before, after = (snapshot_of(Opened(each), options.params) for each in around)
+        old, new = map(Opened, traces.snapshots_around(trace, options.step, options.function))
     else:
         raise InputError(f"there is nothing to compare {paths[0]} with; name a second input")
-    figure = diff(before, after, **_picture(options))
+    found = compare(old, new, lambda source: _snapshot(source, options), options.function)
+    shown = Options(fold=options.fold, shapes=options.shapes, device=read_device(options.target))
+    view = DiffView(found.before, found.after, options.view, shown, found.changes, found.left_out)
+    figure = Diff(view, options.timeout)
     keys = ("kind", "message", "before", "after")
     changes = as_json({"changes": [{k: getattr(c, k) for k in keys} for c in figure.changes]})
     return Answer(figure, changes, about=counted(len(figure.changes), "change"))

@@ -98,6 +98,9 @@ def validate(graph: GraphData, where: str = "") -> None:
         _validate_wiring(graph, node, f"{where}.nodes[{node.index}]")
     if not 0 <= graph.result < len(graph.nodes) or graph.nodes[graph.result].inside:
         refuse(f"{where}.result", f"there is no top-level node {graph.result}")
+    for n, binding in enumerate(graph.bindings or ()):
+        if not 0 <= binding.node < len(graph.nodes):
+            refuse(f"{where}.bindings[{n}].node", f"there is no node {binding.node}")
     if graph.syntax:
         _validate_syntax(graph, graph.syntax, f"{where}.syntax")
 

@@ -92,10 +92,25 @@ class Node:
     bodies: tuple[Body, ...] = ()
     span: str = field(default="", compare=False)
     """Where it came from, as "name:line:column"."""
+    digest: str = field(default="", compare=False)
+    """Of a constant tensor's data, if the graph was read in order to be compared."""
 
     @property
     def id(self) -> str:
         return node_id(self.index)
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """A Relax binding that stands in a dataflow block, or only gives a value another name."""
+
+    node: int
+    block: int = 0
+    """Equal for the bindings of one dataflow block; 0 outside any."""
+    is_output: bool = False
+    """Its block hands it on."""
+    alias: str = ""
+    """The further name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +148,8 @@ class GraphData:
     """What a reader of any picture must know, such as why a kernel could not be read."""
     syntax: Syntax | None = None
     """What only `to_relay` needs; None for Relax, and for a graph derived from another."""
+    bindings: tuple[Binding, ...] | None = field(default=None, compare=False)
+    """What only a diff needs; None for Relay, and for a graph derived from another."""
 
     @cached_property
     def readers(self) -> Sequence[Sequence[int]]:

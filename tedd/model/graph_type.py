@@ -21,10 +21,13 @@ class Type:
     arguments of a named type."""
     name: str = ""
     """For a named type, its name. For a function type, its type variables, as in "A, B"."""
+    device: str = ""
+    """The virtual device that a Relax tensor is stated to be on, such as "cuda:0"."""
 
     def __str__(self) -> str:
         if self.kind == "tensor":
-            return f"{dimensions_text(self.shape)} {self.dtype}".strip() or "scalar"
+            text = f"{dimensions_text(self.shape)} {self.dtype}".strip() or "scalar"
+            return f"{text} on {self.device}" if self.device else text
         fields = list(map(str, self.fields))
         if self.kind == "function":
             return f"fn ({', '.join(fields[:-1])}) -> {''.join(fields[-1:])}"
@@ -32,6 +35,9 @@ class Type:
             return f"{self.name}[{', '.join(fields)}]" if fields else self.name
         return f"{'ref' if self.kind == 'ref' else ''}({', '.join(fields)})"
 
+
+NOTHING = Type("tuple")
+"""What a call gives that is only made for its effect."""
 
 UNKNOWN = Type("named", name="?")
 """Stands for a field that has no type yet."""

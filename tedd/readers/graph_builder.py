@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, cast
 from tedd.base import limits
 from tedd.base.trampoline import Steps, run
 from tedd.errors import InputError
-from tedd.model.graph import Body, GraphData, NodeKind
+from tedd.model.graph import Binding, Body, GraphData, NodeKind
 from tedd.model.graph_layout import default_layouts
 from tedd.model.graph_syntax import Spelling, Syntax, Use, Variable
 from tedd.readers.graph_drafts import Draft, finish, implied_type
@@ -23,7 +23,7 @@ _ARANGE_COPIES = ("start", "stop", "step")
 class Built(NamedTuple):
     graph: GraphData
     arrays: Mapping[int, Any]
-    """The TVM array of each live constant, by node."""
+    """The `source` of each constant that has one, by node."""
 
 
 def build_graph(
@@ -52,6 +52,7 @@ def build_graph(
         name and str(name),
         function.attrs,
         syntax=syntax if dialect == "relay" else None,
+        bindings=tuple(builder.bindings) if dialect == "relax" else None,
     )
     arrays = {n: d.source for n, d in enumerate(builder.drafts) if d.source is not None}
     return Built(graph, arrays)
@@ -74,6 +75,7 @@ class _Builder:
         self.lookup = lookup
         self.drafts: list[Draft] = []
         self.variables: list[Variable] = []
+        self.bindings: list[Binding] = []
         self.spellings: dict[int, Spelling] = {}
         self.bound: dict[GraphTerm, _Bound] = {}
         self.steps: dict[GraphBlock, list[tuple[GraphTerm, bool]]] = {}
@@ -250,6 +252,9 @@ class _Builder:
             draft = self.drafts[bound.value]
             draft.name = draft.name or variable.name
             draft.type = draft.type or variable.type
+        alias = variable.name if value.kind == "variable" else ""
+        if isinstance(bound.value, int) and (variable.block or alias):
+            self.bindings.append(Binding(bound.value, variable.block, variable.is_output, alias))
         self.bound[variable] = _Bound(bound.value, ("variable", number))
         self.bound[let] = _Bound(bound.value, ("let", number))
 

@@ -7,6 +7,7 @@ from typing import Any
 from tedd.model.graph import GROUPS, Body, Node, NodeKind
 from tedd.model.graph_names import UniqueNames, stem_of
 from tedd.model.graph_type import UNKNOWN, Type
+from tedd.readers.digests import data_digest
 
 
 @dataclass(slots=True)
@@ -73,6 +74,7 @@ def finish(drafts: Sequence[Draft], dialect: str) -> tuple[Node, ...]:
             d.inside,
             tuple(d.bodies),
             d.span,
+            "" if "value" in d.attrs else data_digest(d.source),
         )
         for n, d in enumerate(drafts)
     )

@@ -32,7 +32,11 @@ class GraphTerm:
     blocks: Sequence["GraphBlock"] = ()
     span: str = ""
     source: Any = None
-    """For a live constant, the TVM array that holds its data."""
+    """For a constant, the TVM array that holds its data, or its text in Relay's metadata."""
+    block: int = 0
+    """For a Relax variable, a number for the dataflow block that binds it."""
+    is_output: bool = False
+    """That block hands it on."""
 
 
 @dataclass(eq=False, slots=True)

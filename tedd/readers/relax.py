@@ -1,6 +1,7 @@
 """Live Relax as a Graph. TVM renamed most fields after 0.19, so each goes by two names."""
 
 import functools
+import itertools
 from dataclasses import replace
 from typing import Any
 
@@ -58,6 +59,7 @@ class _RelaxReader:
         self.functions = functions
         self.shared: dict[Any, GraphTerm] = {}
         self.values = RelaxValues(self.shared)
+        self.blocks = itertools.count(1)
         self.lookup = functools.cache(self._lookup)
         self.operator = functools.cache(_operator)
 
@@ -116,14 +118,18 @@ class _RelaxReader:
         if kind == "Function":
             parameters = [self.variable(parameter) for parameter in expr.params]
             block = GraphBlock((yield self.term(expr.body)), parameters)
-            return GraphTerm("function", attrs=self.values.attributes(expr.attrs), blocks=(block,))
+            attrs = self.values.attributes(expr.attrs) | ({} if expr.is_pure else {"pure": False})
+            return GraphTerm("function", attrs=attrs, blocks=(block,))
         return GraphTerm("unknown", kind)
 
     def sequence(self, expr: Any) -> Steps[GraphTerm]:
         bindings = []
         for block in expr.blocks:
+            number = next(self.blocks) if type(block).__name__ == "DataflowBlock" else 0
             for binding in block.bindings:
-                variable = self.variable(binding.var)
+                variable = self.variable(bound := binding.var)
+                variable.block = number
+                variable.is_output = bool(number) and type(bound).__name__ == "Var"
                 value = yield self.term(binding.value)
                 if type(binding).__name__ == "MatchCast":
                     value = GraphTerm("builtin", "match_cast", (value,))

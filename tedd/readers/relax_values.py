@@ -38,6 +38,15 @@ def _kind(info: Any) -> str:
     return type(info).__name__.removesuffix("StructInfo").removesuffix("Type")
 
 
+def _device(info: Any) -> str:
+    device = info.vdevice
+    if device is None:
+        return ""
+    kind = device.target.kind.name if device.target else "device"
+    scope = "" if device.memory_scope == "global" else f":{device.memory_scope}"
+    return f"{kind}:{int(device.vdevice_id)}{scope}"
+
+
 class RelaxValues:
     def __init__(self, bound: Container[Any]) -> None:
         self._bound = bound
@@ -61,7 +70,7 @@ class RelaxValues:
             return self._type(either(info, "tensor_sinfo", "tensor_ty"), depth + 1)
         if kind == "Tensor":
             dtype = str(info.dtype or "").replace("void", "")
-            tensor = Type("tensor", self._shape(info.shape, info), dtype)
+            tensor = Type("tensor", self._shape(info.shape, info), dtype, device=_device(info))
             return self._equal_types.setdefault(tensor, tensor)
         if kind == "Tuple":
             return Type("tuple", fields=tuple([self._type(f, depth + 1) for f in info.fields]))

@@ -18,6 +18,7 @@ from tedd.model.graph import GraphData
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import Snapshot, State
 from tedd.readers import modules
+from tedd.readers.digests import Known, comparing
 from tedd.readers.failure import cause_of
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering.batch import Batch
@@ -45,6 +46,7 @@ class Library:
     def __init__(self) -> None:
         self._digests: dict[int, tuple[Any, str]] = {}
         """By a function's address: the function, which keeps that address taken, and its digest."""
+        self.arrays: Known = {}
         self._printed: dict[tuple[str, int], str] = {}
         self.batch = Batch()
         self.kernels: dict[tuple[str, str], ScheduleData] = {}
@@ -156,7 +158,9 @@ class ModuleState(State):
         if name not in self._contents:
             try:
                 is_kernel = kind_of(self.live[name]) == "primfunc"
-                self._contents[name] = self.read_primfunc(name) if is_kernel else self._graph(name)
+                with comparing(self._library.arrays):
+                    read = self.read_primfunc if is_kernel else self._graph
+                    self._contents[name] = read(name)
             except TeddError as error:  # One function must not cost the whole trace.
                 self._contents[name] = cause_of(error)
         return self._contents[name]

@@ -1,5 +1,6 @@
 """What changed between two snapshots of one family."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tedd.errors import InputError, Keyword
@@ -8,6 +9,8 @@ from tedd.model.schedule import ScheduleData
 
 if TYPE_CHECKING:
     from tedd.model.graph import GraphData
+
+_NO_PROGRAM = "A snapshot was saved without its program, so strides and the like are not compared."
 
 
 def changes_between(
@@ -27,3 +30,32 @@ def changes_between(
     from tedd.analysis.changes.graph.compare import graph_changes
 
     return tuple(graph_changes(before, after))
+
+
+def version_changes(
+    before: "ScheduleData | GraphData", after: "ScheduleData | GraphData"
+) -> tuple[Change, ...]:
+    """The like for two versions of a module's function, which a pass may have lowered."""
+    if isinstance(before, ScheduleData) == isinstance(after, ScheduleData):
+        return changes_between(before, after)
+    became = "a loop program" if isinstance(after, ScheduleData) else "a graph"
+    return (Change("replaced", f"replaced by {became}"),)
+
+
+def not_compared(
+    before: "ScheduleData | GraphData", after: "ScheduleData | GraphData"
+) -> Iterator[str]:
+    """What may differ though there are no changes."""
+    if isinstance(before, ScheduleData) or isinstance(after, ScheduleData):
+        if any(isinstance(s, ScheduleData) and not s.program for s in (before, after)):
+            yield _NO_PROGRAM
+        return
+    constants = (n for graph in (before, after) for n in graph.nodes if n.kind == "constant")
+    if any("value" not in node.attrs and not node.digest for node in constants):
+        yield "The data in constant tensors is not compared; pass the two modules themselves."
+    if before.syntax and after.syntax:
+        lets = [sum(v.body is not None for v in s.variables) for s in (before.syntax, after.syntax)]
+        if lets[0] != lets[1]:
+            yield f"Relay's lets are not compared: {lets[0]:,} became {lets[1]:,}."
+    if after.dialect == "relax" and None in (before.bindings, after.bindings):
+        yield "A snapshot lacks its bindings, so dataflow blocks and aliases are not compared."

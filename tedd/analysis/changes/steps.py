@@ -3,10 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tedd.analysis.changes.compare import changes_between
+from tedd.analysis.changes.compare import version_changes
+from tedd.analysis.changes.schedule.compare import schedule_changes
+from tedd.ir import grammar as ir
+from tedd.ir.walks import expressions, walk
 from tedd.model.change import Change
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import State, StepData
+
+_UNSEEN = Change("changed", "changed, in a way that its snapshots do not show")
+_SELECTING = "Filter"
+"""The pass with which TVM takes the host's functions from a module, and then the device's."""
 
 
 def changes_of(step: StepData, functions: Iterable[str]) -> tuple[Change, ...]:
@@ -17,25 +24,43 @@ def changes_of(step: StepData, functions: Iterable[str]) -> tuple[Change, ...]:
     found = [
         change if alone else replace(change, message=f"{name}: {change.message}")
         for name in functions
-        for change in function_changes(step.before, step.after, name)
+        for change in function_changes(step, name)
     ]
     if step.before.attributes != step.after.attributes:
         found.append(Change("changed", "the module's attributes changed"))
     return tuple(found)
 
 
-def function_changes(before: State, after: State, name: str) -> tuple[Change, ...]:
+def function_changes(step: StepData, name: str) -> tuple[Change, ...]:
     """How one function that is known to differ does so. It is never empty."""
-    if name not in before.digests:
+    before, after = step.before, step.after
+    if before is None or name not in before.digests:
         return (Change("added", "function added"),)
     if name not in after.digests:
+        if step.kind == "pass" and step.name.rpartition(".")[2] == _SELECTING:
+            return (Change("filtered", "not selected for this part of the module"),)
         return (Change("removed", "function removed"),)
     old, new = before.read(name), after.read(name)
     if isinstance(old, str) or isinstance(new, str):
         problem = new if isinstance(new, str) else old
         return (Change("changed", f"changed, but tedd cannot read it: {problem}"),)
-    if isinstance(old, ScheduleData) != isinstance(new, ScheduleData):
-        became = "a loop program" if isinstance(new, ScheduleData) else "a graph"
-        return (Change("replaced", f"replaced by {became}"),)
-    unseen = Change("changed", "changed, in a way that its snapshots do not show")
-    return tuple(changes_between(old, new)) or (unseen,)
+    if not (isinstance(old, ScheduleData) and isinstance(new, ScheduleData)):
+        return version_changes(old, new) or (_UNSEEN,)
+    found = schedule_changes(old, new, _new_callees(new, before, after))
+    if not found and old.dialect == "tensorir" and old.program != new.program:
+        return (Change("renamed", "only names changed"),)
+    return tuple(found) or (_UNSEEN,)
+
+
+def _new_callees(caller: ScheduleData, before: State, after: State) -> dict[str, ir.Function]:
+    """The functions that a step made and `caller` now names, as a host does its kernels."""
+    fresh = after.digests.keys() - before.digests.keys()
+    if not fresh or caller.program is None:
+        return {}
+    named = (
+        each.name if isinstance(each, ir.Call) else each.value
+        for each in walk(*expressions(caller.program.body))
+        if isinstance(each, ir.Call | ir.Text)
+    )
+    read = {name: after.read(name) for name in named if name in fresh}
+    return {n: k.program for n, k in read.items() if isinstance(k, ScheduleData) and k.program}

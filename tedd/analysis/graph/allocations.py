@@ -1,6 +1,7 @@
 """Dataflow in lowered Relax, where a kernel returns nothing and fills a tensor that it is given."""
 
 from tedd.model.graph import GraphData, Node
+from tedd.model.graph_type import NOTHING
 
 
 def fillers(graph: GraphData) -> dict[int, int]:
@@ -17,4 +18,5 @@ def fillers(graph: GraphData) -> dict[int, int]:
 def _may_write(graph: GraphData, call: Node) -> bool:
     if call.op == "call_packed":
         return not call.callee.startswith("vm.builtin.")
-    return call.callee in graph.kernels and call.op in ("call", "vm.call_tir_dyn")
+    is_kernel = call.callee in graph.kernels or call.type == NOTHING
+    return is_kernel and call.op in ("call", "vm.call_tir_dyn")

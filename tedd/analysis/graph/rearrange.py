@@ -25,7 +25,9 @@ def renumbered(graph: GraphData, nodes: Sequence[Node], result: int) -> GraphDat
     )
     called = {node.callee for node in moved}
     kernels = {name: kernel for name, kernel in graph.kernels.items() if name in called}
-    return replace(graph, nodes=moved, result=places[result], kernels=kernels, syntax=None)
+    return replace(
+        graph, nodes=moved, result=places[result], kernels=kernels, syntax=None, bindings=None
+    )
 
 
 def extract(graph: GraphData, start: int, end: int, results: Sequence[int]) -> GraphData:

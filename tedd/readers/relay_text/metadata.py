@@ -93,7 +93,7 @@ def _constant(saved: str) -> GraphTerm:
     dtype += f"x{lanes}" if lanes > 1 else ""
     shape = struct.unpack_from(f"<{rank}q", head, ARRAY_HEAD.size)
     if shape or dtype not in PACKING:
-        return GraphTerm("constant", "constant", type=Type("tensor", shape, dtype))
+        return GraphTerm("constant", "constant", type=Type("tensor", shape, dtype), source=saved)
     return terms.scalar(
         struct.unpack_from(f"<{PACKING[dtype]}", head, ARRAY_HEAD.size + 8)[0], dtype
     )

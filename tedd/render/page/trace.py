@@ -97,7 +97,7 @@ def _function(step: StepData, name: str, rank: int, catalogue: Catalogue) -> Jso
     old, new = None, step.after.snapshot(name)
     changes: tuple[Change, ...] = ()
     if step.before is not None and name in step.changed_functions:
-        old, changes = step.before.snapshot(name), function_changes(step.before, step.after, name)
+        old, changes = step.before.snapshot(name), function_changes(step, name)
     entry: Json = {"name": visible(name), "changed": bool(changes)}
     if old and new and isinstance(old, ScheduleData) == isinstance(new, ScheduleData):
         return {**entry, "subject": catalogue.add(DiffView(old, new, None, options, changes), rank)}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
-from tedd.analysis.changes.compare import changes_between
+from tedd.analysis.changes.compare import changes_between, not_compared
 from tedd.analysis.changes.sequences import grouped
 from tedd.base.phrases import some
 from tedd.model.change import Change
@@ -33,7 +33,6 @@ SIDES = ("before", "after")
 
 _LONGEST_MARK = 150
 _MOST_PLACES = 3
-_NO_PROGRAM = "A snapshot was saved without its program, so strides and the like are not compared."
 _GOES = {"removed", "replaced", "combined", "folded", "unfused", "inlined"}
 """The kinds that remove what they name in the earlier snapshot."""
 _COMES = {"added", "replaced", "combined", "folded", "split", "layout"}
@@ -63,8 +62,10 @@ class DiffView:
         name: str | None,
         options: Options,
         changes: Sequence[Change] | None = None,
+        left_out: Sequence[str] = (),
     ) -> None:
-        """`changes` saves finding them again, for a caller that has them."""
+        """`changes` saves finding them again, for a caller that has them and what they omit."""
+        self.left_out = left_out
         self.before, self.after, self.options = before, after, options
         self.changes = changes_between(before, after) if changes is None else tuple(changes)
         self._later = view_of(after, name, options)
@@ -79,7 +80,7 @@ class DiffView:
         )
 
     def switch(self, name: str) -> View:
-        return DiffView(self.before, self.after, name, self.options, self.changes)
+        return DiffView(self.before, self.after, name, self.options, self.changes, self.left_out)
 
     @cached_property
     def _sides(self) -> dict[str, Side]:
@@ -151,14 +152,9 @@ class DiffView:
         return counts
 
     def _no_changes(self) -> list[Line]:
-        lines = [Line(0, "No changes.")]
-        if not isinstance(self.after, ScheduleData) and any(
-            node.kind == "constant" and "value" not in node.attrs for node in self.after.nodes
-        ):
-            lines.append(Line(0, "", remark="The data in constant tensors is not compared."))
-        if any(isinstance(s, ScheduleData) and not s.program for s in (self.before, self.after)):
-            lines.append(Line(0, "", remark=_NO_PROGRAM))
-        return lines
+        remarks = [*self.left_out, *not_compared(self.before, self.after)]
+        headline = "No changes in what was compared." if remarks else "No changes."
+        return [Line(0, headline), *[Line(0, "", remark=remark) for remark in remarks]]
 
     def marks(self) -> list[Mark]:
         return []

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from tedd.analysis.changes.graph.bindings import dataflow_changes, writing_changes
 from tedd.analysis.changes.graph.groups import NOT_MEANING, group_changes
 from tedd.analysis.changes.graph.matching import match, parameters_of
 from tedd.analysis.changes.graph.nodes import node_changes
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs
-from tedd.analysis.changes.graph.regions import region_change
+from tedd.analysis.changes.graph.regions import precision_changes, region_change
+from tedd.analysis.changes.graph.symbols import with_symbols_of
 from tedd.analysis.changes.graph.wording import attribute_changes, ids
 from tedd.analysis.changes.sequences import out_of_order
 from tedd.base.phrases import counted, some
@@ -18,16 +20,20 @@ def graph_changes(before: GraphData, after: GraphData) -> list[Change]:
     """Those of the function and its inputs, then the others in program order."""
     if before is after:
         return []
-    pairs = match(before, after)
+    pairs = match(with_symbols_of(before, after), after)
+    has_bindings = before.bindings is not None and after.bindings is not None
     regions = pairs.regions()
     inner = [
         *node_changes(pairs),
         *filter(None, (region_change(pairs, region) for region in regions)),
+        *precision_changes(pairs),
         *group_changes(pairs, regions),
+        *(dataflow_changes(pairs) if has_bindings else ()),
     ]
     places = _places(pairs)
     inner.sort(key=lambda c: places[NEW][c.after[0]] if c.after else places[OLD][c.before[0]])
-    return [*_function_changes(before, after), *_input_changes(pairs), *inner]
+    found = [*_function_changes(before, after), *_input_changes(pairs), *inner]
+    return found or ([*writing_changes(pairs)] if has_bindings else [])
 
 
 def _places(pairs: Pairs) -> tuple[dict[str, float], dict[str, float]]:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from string import digits
 from typing import Any
 
+from tedd.analysis.graph.allocations import fillers
 from tedd.model.graph import GROUPS, LEAVES, GraphData, Node
-from tedd.model.graph_type import UNKNOWN, Type
+from tedd.model.graph_type import NOTHING, UNKNOWN, Type
 
 _EFFECTS = ("ref", "call_packed", "call_inplace", "call_builtin", "call_py_func", "print", "assert")
 _EFFECTS_OF_THE_VM = ("vm.", "memory.", "builtin.alloc")
@@ -34,6 +35,7 @@ class GraphFlow:
         for index in self.order:
             for position, operand in enumerate(self.operands[index]):
                 self.uses[operand].append((index, position))
+        self.fillers = fillers(graph)
         self.ops: dict[int, Hashable] = {}
         """What each node does."""
         self.labels: dict[int, Hashable] = {}
@@ -87,7 +89,7 @@ class GraphFlow:
         """Whether it matters when a node runs, and how often."""
         node = self.nodes[index]
         if node.kind == "call":
-            return node.callee in self.graph.kernels
+            return node.callee in self.graph.kernels or node.type == NOTHING
         return node.kind in ("op", "builtin") and node.op.startswith(_EFFECTS + _EFFECTS_OF_THE_VM)
 
 

@@ -3,13 +3,13 @@
 from collections import Counter
 
 from tedd.analysis.changes.graph.flow import GraphFlow
+from tedd.analysis.changes.graph.lowering import KERNEL_NAMES
 from tedd.analysis.changes.graph.pairs import NEW, OLD, Pairs
 from tedd.model.graph import Node
 from tedd.model.graph_names import stem_of
 
 _MOST_READERS = 16
 """A value with more readers is shared by the whole model, and leads to no one kernel."""
-_KERNEL_NAMES = {"permute_dims": "transpose", "astype": "cast"}
 
 
 def is_fused_kernel(node: Node) -> bool:
@@ -37,7 +37,7 @@ def merged_into(pairs: Pairs, kernel: int) -> list[int]:
 
 def _word(node: Node) -> str:
     stem = stem_of(node.op)
-    return "" if node.kind in ("item", "tuple") else node.callee or _KERNEL_NAMES.get(stem, stem)
+    return "" if node.kind in ("item", "tuple") else node.callee or KERNEL_NAMES.get(stem, stem)
 
 
 def _named_ops(pairs: Pairs, sources: set[int], name: str) -> list[int]:

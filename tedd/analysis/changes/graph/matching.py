@@ -10,6 +10,12 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from tedd.analysis.changes.graph.flow import GraphFlow, is_scalar, types_differ
 from tedd.analysis.changes.graph.kernels import is_fused_kernel, merged_into
+from tedd.analysis.changes.graph.lowering import (
+    alike_when_lowered,
+    is_plausible,
+    pair_by_variables,
+    work_of,
+)
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Rewrite
 from tedd.analysis.changes.sequences import grouped, in_step
 from tedd.analysis.graph.ops import COMMUTATIVE, is_op
@@ -18,6 +24,7 @@ from tedd.model.graph import GROUPS, GraphData, Node
 Likeness = Callable[[GraphFlow, int], Hashable]
 
 _OPS_PER_EDIT = 8
+_MOST_RIVALS = 32
 _LONG = 16
 """Ops on each side of a region, from which it is aligned like a text."""
 
@@ -71,17 +78,20 @@ class _NodeMatcher(Pairs):
         """Pauses after each step, since the first few mostly leave nothing to do."""
         self.pair_if_nearly_equal()
         yield
+        pair_by_variables(self)
         self.sweep_forward()
         yield
         self.spread()
         yield
-        for likeness in (_typed, _label, _op):
+        for likeness in (_typed, alike_when_lowered, _label, _op):
             for ops in self.rivals():
                 self.pair_equally_many(ops, likeness)
             self.spread()
             yield
-        for ops in self.rivals():
-            self.pair_in_step(ops)
+        for likeness in (_label, alike_when_lowered):
+            for ops in self.rivals():
+                self.pair_in_step(ops, likeness)
+        self.sweep_forward()
         self.spread()
         for region in self.regions():
             if region.wires:
@@ -110,6 +120,7 @@ class _NodeMatcher(Pairs):
         """Pair what does the same to the same operands, or is the kernel that it was lowered to."""
         old, new = self.flows
         old_ops = set(old.ops.values())
+        works = {work_of(node) for node in old.nodes if node.kind == "op"}
         waiting: dict[Hashable, list[int]] = defaultdict(list)
         for index in reversed(self.free_ops(OLD)):
             if old.nodes[index].kind != "parameter":
@@ -128,12 +139,17 @@ class _NodeMatcher(Pairs):
             candidates = waiting.get(lowered if is_new_kernel else same)
             while candidates and not self.is_free(OLD, candidates[-1]):
                 candidates.pop()
-            if candidates:
+            if candidates and not is_new_kernel:
                 self.add(candidates.pop(), index)
+            elif candidates:
+                free = [n for n in candidates[:-_MOST_RIVALS:-1] if self.is_free(OLD, n)]
+                free.sort(key=lambda n: work_of(old.nodes[n]) != work_of(node))
+                if is_plausible(self, free[0], index, works):
+                    self.add(free[0], index)
 
     def spread(self) -> None:
         """Pair the operands and readers of pairs, and theirs in turn."""
-        for likeness in (_label, _op):
+        for likeness in (_label, _op, alike_when_lowered):
             self.offer(self.flows[OLD].result, self.flows[NEW].result, likeness)
             for old, new in self.pairs:  # The list grows meanwhile.
                 operands = self.flows[OLD].operands[old], self.flows[NEW].operands[new]
@@ -179,9 +195,9 @@ class _NodeMatcher(Pairs):
             if len(members) == len(new.get(key, ())):
                 self.add_all(members, new[key])
 
-    def pair_in_step(self, ops: Sequence[list[int]]) -> None:
+    def pair_in_step(self, ops: Sequence[list[int]], likeness: Likeness) -> None:
         if min(map(len, ops)) >= _LONG:
-            old, new = ([self.flows[side].labels[n] for n in ops[side]] for side in SIDES)
+            old, new = ([likeness(self.flows[side], n) for n in ops[side]] for side in SIDES)
             for i, j in in_step(old, new):
                 self.add(ops[OLD][i], ops[NEW][j])
 

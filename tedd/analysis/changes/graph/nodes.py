@@ -8,8 +8,10 @@ from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs
 from tedd.analysis.changes.graph.wording import attribute_changes, ids, tally, word
 from tedd.analysis.changes.schedule.compare import schedule_changes
 from tedd.analysis.changes.sequences import grouped, out_of_order
+from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.graph import GROUPS, LEAVES, Node
+from tedd.model.graph_type import NOTHING
 
 _FIXED = LEAVES | {"parameter"}
 """Kinds whose place says nothing: they compute nothing there."""
@@ -42,6 +44,10 @@ def _difference(pairs: Pairs, was: Node, now: Node, absent: str) -> tuple[str, s
         subject = "constant" if now.kind == "constant" else f"input {now.name}"
         if "constant" not in (was.kind, now.kind) and was.name != now.name:
             subject += f" (was {was.name})"
+        if not types and was.digest and now.digest and was.digest != now.digest:
+            readers = list(dict.fromkeys(word(new.nodes[n]) for n, _ in new.uses[now.index]))
+            place = f" for {some(readers)}" if readers else ""
+            return "constant", f"the constant {now.type}{place} has other data"
         return ("type", f"{subject}: {types}") if types else None
     result = f"; result {types}" if types else ""
     if was.kind in GROUPS and now.kind not in GROUPS:
@@ -49,14 +55,16 @@ def _difference(pairs: Pairs, was: Node, now: Node, absent: str) -> tuple[str, s
     if now.kind == "op" and now.callee and not was.callee:
         return "lowered", f"{word(was)} lowered to {now.op} {now.callee}{result}"
     if (was.kind, was.op) != (now.kind, now.op) and was.callee == now.callee != "":
-        return "replaced", f"{now.callee}: {arrow(was.op, now.op)}{result}"
+        in_place = NOTHING in (was.type, now.type)
+        return "replaced", f"{now.callee}: {arrow(was.op, now.op)}{'' if in_place else result}"
     both_read = was.callee in old.graph.kernels and now.callee in new.graph.kernels
     if old.ops[was.index] != new.ops[now.index] or (was.callee != now.callee and not both_read):
         return "replaced", f"{_full(was, now)} replaced by {_full(now, was)}{result}"
     if texts := attribute_changes(was.attrs, now.attrs, absent, ("hash",)):
         implied = any("layout" in text.partition(" ")[0] for text in texts)
+        implied = implied and (was.type and was.type.dtype) == (now.type and now.type.dtype)
         return "attribute", f"{word(was)}: {', '.join(texts)}{'' if implied else result}"
-    if types and not _has_other_operands(pairs, was, now):
+    if types and (_is_retyped(pairs, was, now) or not _has_other_operands(pairs, was, now)):
         return "type", f"{word(now)}: {types}"
     return None
 
@@ -70,7 +78,19 @@ def _full(node: Node, other: Node) -> str:
     """A name that tells two nodes apart."""
     if word(node) != word(other):
         return word(node)
-    return " ".join([node.op, *[body.label for body in node.bodies]])
+    return " ".join(filter(None, [node.op, node.callee, *[body.label for body in node.bodies]]))
+
+
+def _is_retyped(pairs: Pairs, was: Node, now: Node) -> bool:
+    """Whether a node gives another dtype, though it reads the same ones."""
+    old, new = (
+        [
+            each.type and each.type.dtype
+            for each in (node, *[flow.nodes[n] for n in flow.operands[node.index]])
+        ]
+        for flow, node in zip(pairs.flows, (was, now), strict=True)
+    )
+    return old[0] != new[0] and set(old[1:]) == set(new[1:])
 
 
 def _has_other_operands(pairs: Pairs, was: Node, now: Node) -> bool:
@@ -102,12 +122,22 @@ def _kernel_changes(pairs: Pairs) -> Iterator[Change]:
     """Many calls share a kernel, which is compared once."""
     old, new = (flow.graph for flow in pairs.flows)
     calls = grouped(pairs.pairs, lambda p: (old.nodes[p[OLD]].callee, new.nodes[p[NEW]].callee))
-    for (was, now), sites in calls.items():
-        alike = pairs.flows[OLD].ops[sites[0][OLD]] == pairs.flows[NEW].ops[sites[0][NEW]]
-        if alike and was in old.kernels and now in new.kernels:
-            before, after = (ids(site[side] for site in sites) for side in SIDES)
-            for change in schedule_changes(old.kernels[was], new.kernels[now]):
-                yield Change("kernel", f"in {now}, {change.message}", before, after)
+    compared = {
+        (was, now): sites
+        for (was, now), sites in calls.items()
+        if was in old.kernels and now in new.kernels
+        if was == now or pairs.flows[OLD].ops[sites[0][OLD]] == pairs.flows[NEW].ops[sites[0][NEW]]
+    }
+    # A kernel may have changed though none of its calls is paired.
+    known = {name for names in compared for name in names}
+    compared |= {
+        (name, name): [] for name in old.kernels if name in new.kernels and name not in known
+    }
+    for (was, now), sites in compared.items():
+        before, after = (ids(site[side] for site in sites) for side in SIDES)
+        after = after or ids(node.index for node in new.nodes if node.callee == now)
+        for change in schedule_changes(old.kernels[was], new.kernels[now]):
+            yield Change("kernel", f"in {now}, {change.message}", before, after)
 
 
 def _copy_changes(pairs: Pairs) -> Iterator[Change]:

@@ -1,11 +1,12 @@
 """What happened in each region: ops added, removed, folded or replaced, or wires moved."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from tedd.analysis.changes.arrows import arrow
-from tedd.analysis.changes.graph.flow import is_scalar
+from tedd.analysis.changes.graph.flow import is_scalar, types_differ
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Rewrite, Wire
 from tedd.analysis.changes.graph.wording import ids, summary, tally, word, working
+from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.graph import ops
 from tedd.base.phrases import counted, some
 from tedd.model.change import Change
@@ -22,12 +23,14 @@ def region_change(pairs: Pairs, region: Rewrite) -> Change | None:
     if old and not new and made and len(made) == len(ends):
         result = "a constant" if len(set(made)) == 1 else counted(len(set(made)), "constant")
         message = f"{counted(len(old), 'op')} folded to {result}: {tally(old)}"
+        message += "".join(f"; {text}" for text in _retypings(pairs, region))
         return Change("folded", message, ids(region.ops[OLD]), ids(made))
     kind, message = _what_happened(pairs, region, old, new)
     for side, verb in ((OLD, "no longer reads"), (NEW, "now reads")):
         only = [node for value, node in sources[side].items() if value not in sources[1 - side]]
         if only and region.wires:
             message += f"; {verb} {some([word(node) for node in only])}"
+    message += "".join(f"; {text}" for text in _retypings(pairs, region))
     before, after = (
         ids([*[node.index for node in main[-1:]], *region.ops[side]])
         for side, main in enumerate(list(filter(_is_heavy, nodes)) or nodes for nodes in (old, new))
@@ -44,6 +47,10 @@ def _what_happened(
             nodes, flow = (new, pairs.flows[NEW]) if new else (old, pairs.flows[OLD])
             needed = any(flow.has_effect(n.index) or n.kind == "function" for n in nodes)
             return kind, f"{'' if needed else 'unused '}{summary(nodes)} {kind}"
+        flow = pairs.flows[NEW if new else OLD]
+        if all(node.index in flow.fillers for node in old or new):
+            calls = dict.fromkeys(word(flow.nodes[flow.fillers[n.index]]) for n in old or new)
+            return kind, f"{summary(old or new)} {kind} for the result of {some(list(calls))}"
         readers = list(dict.fromkeys(_reader(pairs, wire) for wire in region.wires))
         return kind, f"{summary(old or new)} {kind} before {some(readers)}"
     heavy = [node for node in new if _is_heavy(node)]
@@ -52,6 +59,34 @@ def _what_happened(
         others = [node for node in new if node is not heavy[0]]
         return "combined", f"{message}, with {tally(others)}" if others else message
     return "replaced", f"{summary(old)} replaced by {summary(new)}"
+
+
+def _retypings(pairs: Pairs, region: Rewrite) -> list[str]:
+    """Where a region hands on another dtype, or gives the function another type of result."""
+    texts = []
+    for wire in region.wires:
+        ends = zip(pairs.flows, wire.ends, strict=True)
+        old, new = (None if n is None else flow.nodes[n].type for flow, n in ends)
+        if old and new and types_differ(old, new):
+            if wire.reader is None:
+                texts.append(f"result {arrow(str(old), str(new))}")
+            elif old.dtype and new.dtype and old.dtype != new.dtype:
+                texts.append(f"dtype {arrow(old.dtype, new.dtype)}")
+    return list(dict.fromkeys(texts))
+
+
+def precision_changes(pairs: Pairs) -> Iterator[Change]:
+    """Ops whose like came back in another dtype, wherever that was: such as a lost accumulator."""
+    old, new = (
+        grouped((n for n in working(flow, pairs.free_ops(side)) if n.type and n.type.dtype), word)
+        for side, flow in enumerate(pairs.flows)
+    )
+    for name, nodes in old.items():
+        both = nodes, new.get(name, [])
+        was, now = (sorted({node.type.dtype for node in each if node.type}) for each in both)
+        if now and set(was).isdisjoint(now):
+            message = f"{name}: dtype {arrow(', '.join(was), ', '.join(now))}"
+            yield Change("type", message, *[ids(node.index for node in each) for each in both])
 
 
 def _is_heavy(node: Node) -> bool:
@@ -63,6 +98,9 @@ def _sources(pairs: Pairs, region: Rewrite, side: int) -> dict[Hashable, Node]:
     flow = pairs.flows[side]
     read = [n for index in region.ops[side] for n in flow.operands[index]]
     read += [end for wire in region.wires if (end := wire.ends[side]) is not None]
+    read += [
+        flow.fillers[n] for n in region.ops[side] if n in flow.fillers and not region.ops[1 - side]
+    ]
     return {
         pairs.value(side, n): flow.nodes[n]
         for n in read
@@ -108,7 +146,9 @@ def _operand_change(old: Node | None, new: Node | None) -> str:
     if old is None or new is None:
         return f"({word(new)}) added" if new else f"({word(old)}) removed" if old else ""
     if word(old) != word(new):
-        return arrow(word(old), word(new))
+        dtypes = [node.type.dtype if node.type else "" for node in (old, new)]
+        retyped = all(dtypes) and dtypes[0] != dtypes[1]
+        return arrow(word(old), word(new)) + f" ({arrow(*dtypes)})" * retyped
     if is_scalar(old):
         return arrow(f"{word(old)} {old.type}", f"{word(new)} {new.type}")
     return arrow(old.name, new.name if new.name != old.name else f"another {word(new)}")

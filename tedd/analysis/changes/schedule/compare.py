@@ -4,7 +4,7 @@ Causes are looked for first: stages that came or went, moves, what was done to l
 follows from them, such as extents, bindings and sizes, is told in their messages or not at all.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tedd.analysis.changes.schedule.lines import has_blocks
 from tedd.analysis.changes.schedule.log import ChangeLog
@@ -25,14 +25,17 @@ from tedd.analysis.changes.schedule.stage_changes import StageComparison
 from tedd.analysis.changes.schedule.stages import StagePairs
 from tedd.analysis.changes.sequences import out_of_order
 from tedd.ir.differences import differences
+from tedd.ir.grammar import Function
 from tedd.model.change import Change
 from tedd.model.schedule import ScheduleData
 
 _DIALECTS = {"te": "TE", "tensorir": "TensorIR"}
 
 
-def schedule_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
-    """In the order of the stages."""
+def schedule_changes(
+    before: ScheduleData, after: ScheduleData, callees: Mapping[str, Function] | None = None
+) -> list[Change]:
+    """In the order of the stages. `callees` are new functions, into which lines may have gone."""
     if before == after:
         return []
     old, new = before.program, after.program
@@ -48,7 +51,7 @@ def schedule_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
         if is_told or any(change.kind != "renamed" for change in inner):
             return [*found, *signature_changes(old, new), *inner, *unshown_changes(before, after)]
         return [*found, *inner, *remaining_changes(before, after)]
-    inner = [*parameter_order(old, new), *line_changes(before, old, after, new)]
+    inner = [*parameter_order(old, new), *line_changes(before, old, after, new, callees or {})]
     return [*found, *(inner or remaining_changes(before, after))]
 
 

@@ -3,8 +3,8 @@
 Its statements have no names by which to know them again, so the lines are aligned like a text.
 """
 
-from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from tedd.analysis.changes.arrows import arrow, quoted
@@ -14,6 +14,7 @@ from tedd.analysis.changes.schedule.program import placings
 from tedd.analysis.changes.schedule.stages import renamed
 from tedd.analysis.changes.sequences import equal_tokens, grouped
 from tedd.analysis.loops.sites import find_sites
+from tedd.base.phrases import counted
 from tedd.ir import grammar as ir
 from tedd.ir.differences import Difference, differences
 from tedd.ir.printer import Printer
@@ -24,16 +25,41 @@ Lines = Sequence[ProgramLine]
 
 
 def line_changes(
-    before: ScheduleData, old: ir.Function, after: ScheduleData, new: ir.Function
+    before: ScheduleData,
+    old: ir.Function,
+    after: ScheduleData,
+    new: ir.Function,
+    callees: Mapping[str, ir.Function],
 ) -> list[Change]:
     """Those of the parameters and of dtypes, then the others in program order."""
     printer = Printer(longest=LONGEST)
     was, now = lines_of(old, printer), lines_of(new, printer)
     comparison = _LineComparison(printer, {**_ids(before, old, was), **_ids(after, new, now)})
+    outlined = []
+    for name, callee in callees.items():
+        lines = _outlined(was, now, lines_of(callee, printer))
+        if lines:
+            text = f"{counted(len(lines), 'line')} moved into the new function {name}"
+            outlined.append(
+                Change("moved", text, tuple(k for x in lines for k in comparison.id(x)))
+            )
+            was = [line for line in was if line not in lines]
     comparison.align(was, now, _former_names(old, was, new, now))
     found = [*comparison.parameter_changes(old, new), *comparison.changes(was, now)]
     retyped = details.retypings(printer, comparison.retyped)
-    return [*[Change("type", text) for text in retyped], *found]
+    return [*[Change("type", text) for text in retyped], *outlined, *found]
+
+
+def _outlined(was: Lines, now: Lines, callee: Lines) -> dict[ProgramLine, None]:
+    """The lines that a function has fewer of, and its new callee has instead."""
+    lost = Counter(line.text for line in was) - Counter(line.text for line in now)
+    lost &= Counter(line.text for line in callee)
+    found: dict[ProgramLine, None] = {}
+    for line in was:
+        if lost[line.text] > 0:
+            lost[line.text] -= 1
+            found[line] = None
+    return found
 
 
 def _ids(schedule: ScheduleData, program: ir.Function, lines: Lines) -> dict[ProgramLine, str]:
@@ -122,13 +148,11 @@ class _LineComparison:
     def parameter_changes(self, old: ir.Function, new: ir.Function) -> Iterator[Change]:
         was = {each.name: each for each in old.parameters}
         now = {self.former.get(each.name, each.name): each for each in new.parameters}
-        for name in {**was, **now}:
-            if name not in was or name not in now:
-                kind = "added" if name in now else "removed"
-                yield Change(kind, f"parameter {(now.get(name) or was[name]).name} {kind}")
-            else:
-                for kind, text in self.declared(was[name], now[name]):
-                    yield Change(kind, text)
+        if was.keys() != now.keys():
+            lists = (", ".join(p.name for p in each.parameters) or "none" for each in (old, new))
+            yield Change("replaced", f"parameters {arrow(*lists)}")
+        for name in filter(now.__contains__, was):
+            yield from (Change(*each) for each in self.declared(was[name], now[name]))
 
     def declared(self, was: ir.Expr, now: ir.Expr) -> Iterator[tuple[str, str]]:
         """How a buffer or variable differs."""
