@@ -31,7 +31,7 @@ class Difference(NamedTuple):
         field = self.field
         while pair:
             yield pair, field
-            pair, field = pair.outer, pair.field
+            field, pair = pair.field, pair.outer
 
 
 def differences(before: IrNode, after: IrNode) -> Iterator[Difference]:

@@ -12,7 +12,9 @@ def are_equal(old: Any, new: Any) -> bool:
     if hasattr(tvm.ir, "structural_equal"):
         equal = tvm.ir.structural_equal
     else:
-        from tvm_ffi import structural_equal as equal
+        import tvm_ffi
+
+        equal = tvm_ffi.structural_equal
 
     pair = [_nameless(each) for each in (old, new)]
     try:

@@ -26,7 +26,8 @@ def _ops(pairs: Pairs) -> list[tuple[int, int]]:
 def _change(pairs: Pairs, kind: str, found: list[tuple[int, int]], what: str) -> Iterator[Change]:
     if found:
         subject = summary([pairs.flows[NEW].nodes[now] for _, now in found])
-        yield Change(kind, f"{subject} {what}", *[ids(p[side] for p in found) for side in SIDES])
+        before, after = (ids(pair[side] for pair in found) for side in SIDES)
+        yield Change(kind, f"{subject} {what}", before, after)
 
 
 def dataflow_changes(pairs: Pairs) -> Iterator[Change]:

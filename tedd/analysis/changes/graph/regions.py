@@ -86,7 +86,8 @@ def precision_changes(pairs: Pairs) -> Iterator[Change]:
         was, now = (sorted({node.type.dtype for node in each if node.type}) for each in both)
         if now and set(was).isdisjoint(now):
             message = f"{name}: dtype {arrow(', '.join(was), ', '.join(now))}"
-            yield Change("type", message, *[ids(node.index for node in each) for each in both])
+            before, after = (ids(node.index for node in each) for each in both)
+            yield Change("type", message, before, after)
 
 
 def _is_heavy(node: Node) -> bool:

@@ -214,7 +214,7 @@ class _LineComparison:
             yield from texts
         if not is_same:
             yield _kind(old, new), arrow(was.text, now.text)
-        told = {}
+        told: dict[tuple[str, str], None] = {}
         for found in differences(old, new):
             *_, (_, field) = found.outward()
             if details.innermost(found, ir.Buffer) or isinstance(found.new, ir.Var):
