@@ -51,6 +51,9 @@ def _function_changes(before: GraphData, after: GraphData) -> Iterator[Change]:
         yield Change("dialect", f"{before.dialect.title()} became {after.dialect.title()}")
     if texts := attribute_changes(before.attrs, after.attrs, "unset", NOT_MEANING):
         yield Change("attribute", f"the function: {', '.join(texts)}")
+    was, now = ("global_symbol" in graph.attrs for graph in (before, after))
+    if was != now and before.dialect == after.dialect == "relax":
+        yield Change("attribute", f"the function is now {'public' if now else 'private'}")
 
 
 def _input_changes(pairs: Pairs) -> Iterator[Change]:

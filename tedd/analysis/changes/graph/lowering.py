@@ -40,13 +40,11 @@ def pair_by_variables(pairs: Pairs) -> None:
 
 
 def is_plausible(pairs: Pairs, old: int, new: int, works: set[str]) -> bool:
-    """Whether a kernel that has an op's operands and type may be that op's.
+    """Whether a kernel that has an op's operands and type may be that op's, despite its name.
 
     It is not if it is named after another of the old `works`, or if it only begins the op's work.
     """
     was, now = pairs.flows[OLD].nodes[old], pairs.flows[NEW].nodes[new]
-    if work_of(now) == work_of(was):
-        return True
     readers = [pairs.partner[OLD].get(reader) for reader, _ in pairs.flows[OLD].uses[old]]
     reading = {reader for reader, _ in pairs.flows[NEW].uses[new]}
     is_result = old != pairs.flows[OLD].result or new == pairs.flows[NEW].result

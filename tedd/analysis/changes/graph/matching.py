@@ -79,7 +79,7 @@ class _NodeMatcher(Pairs):
         self.pair_if_nearly_equal()
         yield
         pair_by_variables(self)
-        self.sweep_forward()
+        self.sweep_forward(by_name=True)
         yield
         self.spread()
         yield
@@ -91,7 +91,7 @@ class _NodeMatcher(Pairs):
         for likeness in (_label, alike_when_lowered):
             for ops in self.rivals():
                 self.pair_in_step(ops, likeness)
-        self.sweep_forward()
+        self.sweep_forward(by_name=False)
         self.spread()
         for region in self.regions():
             if region.wires:
@@ -116,8 +116,11 @@ class _NodeMatcher(Pairs):
         """False for a constant with no partner yet: only its users tell which one it is."""
         return not (self.flows[side].is_leaf(index) and self.is_free(side, index))
 
-    def sweep_forward(self) -> None:
-        """Pair what does the same to the same operands, or is the kernel that it was lowered to."""
+    def sweep_forward(self, by_name: bool) -> None:
+        """Pair what does the same to the same operands, or is the kernel that it was lowered to.
+
+        With `by_name`, a kernel must be named after the op: too few readers are paired to tell.
+        """
         old, new = self.flows
         old_ops = set(old.ops.values())
         works = {work_of(node) for node in old.nodes if node.kind == "op"}
@@ -144,7 +147,8 @@ class _NodeMatcher(Pairs):
             elif candidates:
                 free = [n for n in candidates[:-_MOST_RIVALS:-1] if self.is_free(OLD, n)]
                 free.sort(key=lambda n: work_of(old.nodes[n]) != work_of(node))
-                if is_plausible(self, free[0], index, works):
+                is_named = work_of(old.nodes[free[0]]) == work_of(node)
+                if is_named or (not by_name and is_plausible(self, free[0], index, works)):
                     self.add(free[0], index)
 
     def spread(self) -> None:

@@ -43,13 +43,15 @@ def schedule_changes(
     if old is None or new is None or "te" in (before.dialect, after.dialect):
         return [*found, *_stage_changes(before, after)] or [*remaining_changes(before, after)]
     if not any(differences(bare(old), bare(new))):
-        named = _stage_changes(before, after) if old != new and has_blocks(old) else []
+        named = _stage_changes(before, after) if old != new and has_blocks(old.body) else []
         return [*found, *[change for change in named if change.kind == "renamed"]]
-    if has_blocks(old) and has_blocks(new):
+    if has_blocks(old.body) and has_blocks(new.body):
         inner = _stage_changes(before, after)
         is_told = before.root_annotations != after.root_annotations
         if is_told or any(change.kind != "renamed" for change in inner):
-            return [*found, *signature_changes(old, new), *inner, *unshown_changes(before, after)]
+            known = {(change.kind, change.after) for change in inner if change.kind == "changed"}
+            inner += (c for c in unshown_changes(before, after) if (c.kind, c.after) not in known)
+            return [*found, *signature_changes(old, new), *inner]
         return [*found, *inner, *remaining_changes(before, after)]
     inner = [*parameter_order(old, new), *line_changes(before, old, after, new, callees or {})]
     return [*found, *(inner or remaining_changes(before, after))]

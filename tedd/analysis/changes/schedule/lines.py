@@ -40,5 +40,5 @@ def lines_of(program: ir.Function, printer: Printer) -> list[ProgramLine]:
     return lines
 
 
-def has_blocks(program: ir.Function) -> bool:
-    return any(isinstance(stmt, ir.Block) for stmt, _ in descend(program.body))
+def has_blocks(body: ir.Statements) -> bool:
+    return any(isinstance(stmt, ir.Block) for stmt, _ in descend(body))

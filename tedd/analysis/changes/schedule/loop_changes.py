@@ -222,6 +222,7 @@ def _settings(was: IterVar, now: IterVar) -> Iterator[tuple[str, str]]:
     old, new = _style(was), _style(now)
     if old != new:
         kind = _STYLES[now.kind if new else was.kind]
+        old = old.removeprefix("made ")
         yield kind, f"no longer {old}" if not new else new + f" instead of {old}" * bool(old)
     if text := annotation_change(was.annotations, now.annotations):
         yield "annotation", text

@@ -229,28 +229,33 @@ class _LineComparison:
 
     def move(self, previous: ProgramLine | None, line: ProgramLine) -> Iterator[tuple[str, str]]:
         """A line that went along with what holds it has not moved."""
-        old, new = self.holder(self.partner[line]), self.holder(line)
-        if (old and self.partner[old]) is not new:
-            is_inward = new is not None and not self.holds(self.partner[new], self.partner[line])
-            place = f"into {quoted(new.text)}" if new and is_inward else ""
-            if old and not place:
-                place = f"out of {quoted(old.text)}"
-            yield "moved", f"{quoted(line.text)} moved {place}"
-        elif line in self.displaced and new not in self.displaced:
+        old, new = self.holders(self.partner[line]), self.holders(line)
+        left, entered = self.crossed(line)
+        if (left or entered) and new and old and self.partner[old[0]] is new[0]:
+            return
+        places = [f"out of {quoted(each.text)}" for each in left[-1:]]
+        places += [f"into {quoted(each.text)}" for each in entered[:1]]
+        if places:
+            yield "moved", f"{quoted(line.text)} moved {', '.join(places)}"
+        elif line in self.displaced and self.displaced.isdisjoint(new[:1]):
             place = f"after {quoted(previous.text)}" if previous else "first"
             yield "reordered", f"{quoted(line.text)} now comes {place}"
 
-    def holder(self, line: ProgramLine) -> ProgramLine | None:
-        """The innermost line around it that both programs have."""
-        outer = line.outer
-        while outer and outer not in self.partner:
-            outer = outer.outer
-        return outer
+    def crossed(self, line: ProgramLine) -> tuple[list[ProgramLine], list[ProgramLine]]:
+        """The new lines that no longer hold a new line, and those that now do."""
+        old = [self.partner[each] for each in self.holders(self.partner[line])]
+        new = self.holders(line)
+        if old == new:
+            return [], []
+        return [each for each in old if each not in new], [each for each in new if each not in old]
 
-    def holds(self, outer: ProgramLine, line: ProgramLine | None) -> bool:
-        while line and line is not outer:
-            line = line.outer
-        return line is outer
+    def holders(self, line: ProgramLine) -> list[ProgramLine]:
+        """The lines around it that both programs have, innermost first."""
+        found, outer = [], line.outer
+        while outer:
+            found += [outer] if outer in self.partner else []
+            outer = outer.outer
+        return found
 
 
 def _kind(old: ir.Stmt, new: ir.Stmt) -> str:

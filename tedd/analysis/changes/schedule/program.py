@@ -6,7 +6,7 @@ from itertools import islice
 
 from tedd.analysis.changes.arrows import arrow
 from tedd.analysis.changes.schedule import details
-from tedd.analysis.changes.schedule.lines import LONGEST, ProgramLine, lines_of
+from tedd.analysis.changes.schedule.lines import LONGEST, ProgramLine, has_blocks, lines_of
 from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.loop_changes import annotation_change
 from tedd.analysis.changes.sequences import grouped
@@ -14,7 +14,7 @@ from tedd.base.phrases import some
 from tedd.ir import grammar as ir
 from tedd.ir.differences import Difference, differences
 from tedd.ir.printer import Printer
-from tedd.ir.walks import descend
+from tedd.ir.walks import descend, nested
 from tedd.model.change import Change
 from tedd.model.schedule import ScheduleData, stage_id
 
@@ -120,21 +120,34 @@ def unshown_changes(before: ScheduleData, after: ScheduleData) -> Iterator[Chang
         for key, lines in old.items()
         if len(lines) == len(new.get(key, ()))
         for was, now in zip(lines, new[key], strict=True)
-        for difference in _unshown(was, now)
+        for difference in _unshown(printer, was, now)
     ]
     yield from _by_block(before, after, found)
 
 
-def _unshown(was: ProgramLine, now: ProgramLine) -> Iterator[Difference]:
-    """Stages tell of their buffers, of their loops' annotations, and of their own."""
-    is_stage = any(isinstance(stmt, ir.Block) for stmt, _ in descend((now.stmt,)))
+def _unshown(printer: Printer, was: ProgramLine, now: ProgramLine) -> Iterator[Difference]:
+    """Stages tell of their buffers, and of their loops and annotations as far as texts show."""
+    is_stage = has_blocks((now.stmt,))
     for found in differences(was.head, now.head):
         *_, (_, field) = found.outward()
         if details.is_retyping(found):
             if isinstance(found.holders.new, ir.Var | ir.Call) or field == "value":
                 yield found
-        elif not (is_stage or details.innermost(found, ir.Buffer) or isinstance(found.new, ir.Var)):
+        elif details.innermost(found, ir.Buffer) or isinstance(found.new, ir.Var):
+            continue
+        elif field == "annotations" and is_stage:
+            old, new = (details.text(printer, getattr(each.stmt, field)) for each in (was, now))
+            if old == new:
+                yield found
+        elif not is_stage or (field in ("reads", "writes") and _work_alike(printer, was, now)):
             yield found
+
+
+def _work_alike(printer: Printer, was: ProgramLine, now: ProgramLine) -> bool:
+    """Whether two blocks do the same, so that other regions follow from nothing."""
+    old, new = nested(was.stmt), nested(now.stmt)
+    notes = [getattr(each.stmt, "annotations", ()) for each in (was, now)]
+    return notes[0] == notes[1] and not has_blocks(new) and printer.body(old) == printer.body(new)
 
 
 def remaining_changes(before: ScheduleData, after: ScheduleData) -> Iterator[Change]:
