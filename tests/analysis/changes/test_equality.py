@@ -1,7 +1,7 @@
 """A diff is empty exactly when TVM finds the two programs structurally equal, names aside.
 
-Each program is made from a recipe and a set of names. A pair has one recipe under two sets of names,
-or two recipes that differ a little, which may still give one program. Snapshots are compared, since
+Each program is made from a recipe and a set of names. A pair has one recipe under other names, or
+two recipes that differ a little, which may still give one program. Snapshots are compared, since
 for live objects a diff would ask TVM too.
 """
 
@@ -99,7 +99,9 @@ def test_random_schedules():
 
 
 TEXT = """
-def main({a}: T.Buffer((16, 16), "{dtype}", align={align}), {b}: T.Buffer((16,), "float32"), {scalars}):
+def main(
+    {a}: T.Buffer((16, 16), "{dtype}", align={align}), {b}: T.Buffer((16,), "float32"), {scalars}
+):
     T.func_attr({{"level": {level}}})
     for {i} in T.{style}({extent}):
         with T.block("row"):

@@ -22,6 +22,7 @@ from tests.cases.tensorir import Schedule
 pytestmark = pytest.mark.tvm
 
 Tensor = getattr(relax, "TensorStructInfo", None) or relax.TensorType
+BUILD = tir.build if IS_CURRENT else tvm.build
 WEIGHT = np.arange(16, dtype="float32").reshape(4, 4)
 
 
@@ -95,13 +96,14 @@ def test_the_command_compares_whole_modules(tmp_path, capsys):
 
 
 def test_what_no_graph_holds_is_told_by_its_lines():
-    func = dense(WEIGHT)["main"]
-    vague = relax.Function(
-        func.params, func.body, Tensor(None, "float32", ndim=2), attrs=func.attrs
-    )
-    if IS_CURRENT or not tvm.ir.structural_equal(func, vague):
-        changes = tedd.diff(func, vague).changes
-        assert bool(changes) == (func.script() != vague.script())
+    def returning(is_alias):
+        x, builder = relax.Var("x", Tensor((4,), "float32")), relax.BlockBuilder()
+        with builder.function("main", [x]):
+            alias = builder.emit(x, "y")
+            builder.emit_func_output(alias if is_alias else x)
+        return builder.get()
+
+    assert told(returning(True), returning(False)) == ["changed: return y -> return x"]
 
 
 def tail(y):
@@ -180,9 +182,7 @@ def test_the_split_into_host_and_device():
     sch = Schedule(scaling(2))
     sch.bind(sch.get_loops(block(sch, "B"))[0], "threadIdx.x")
     with tedd.Trace() as trace:
-        tir.build(sch.mod, tvm.target.Target(CUDA, host="llvm")) if IS_CURRENT else tvm.build(
-            sch.mod, target=CUDA
-        )
+        BUILD(sch.mod, target=tvm.target.Target(CUDA, host="llvm"))
     changes = {s.name.rpartition(".")[2]: s.changes for s in trace.steps if s.changes}
     assert {change.kind for change in changes["Filter"]} == {"filtered"}
     kinds = [change.kind for change in changes["SplitHostDevice"]]
@@ -197,10 +197,28 @@ def test_shared_storage_is_no_renaming():
     last = te.compute((64,), lambda i: c[i] + 1, name="D")
     mod = tvm.IRModule({"main": te.create_prim_func([a, last])})
     with tedd.Trace() as trace:
-        tvm.compile(mod, "llvm") if IS_CURRENT else tvm.build(mod, target="llvm")
+        BUILD(mod, target="llvm")
     step = next(s for s in trace.steps if s.name.endswith("StorageRewrite") and s.changed)
     assert "renamed" not in [change.kind for change in step.changes]
     assert any("`allocate C" in c.message and c.kind == "removed" for c in step.changes)
+
+
+@pytest.mark.parametrize("rewrite", ["cache_write", "compute_inline"])
+def test_an_edit_is_not_lost_beside_a_rewriting(rewrite):
+    def scheduled(factor):
+        a = te.placeholder((8,), name="A")
+        b = te.compute((8,), lambda i: a[i] + 1, name="B")
+        return Schedule(
+            te.create_prim_func([a, te.compute((8,), lambda i: b[i] * factor, name="C")])
+        )
+
+    sch = scheduled(3)
+    if rewrite == "cache_write":
+        sch.cache_write(block(sch, "C"), 0, "local")
+    else:
+        sch.compute_inline(block(sch, "B"))
+    assert len(told(scheduled(3), sch)) == 1
+    assert any("* 2.0" in text and "* 3.0" in text for text in told(scheduled(2), sch))
 
 
 def candidate(outer, inner, is_best):

@@ -71,6 +71,6 @@ def _alias_changes(pairs: Pairs) -> Iterator[Change]:
             value = pairs.value(side, graph.origins[each.node])
             left[value] -= 1
             if left[value] < 0:
-                text = f"the binding `{each.alias} = {graph.nodes[each.node].name}` {kind}"
+                text = f"the alias {each.alias} of {graph.nodes[each.node].name} {kind}"
                 mine = ids([each.node])
                 yield Change("alias", text, *((mine, ()), ((), mine))[side])

@@ -11,6 +11,7 @@ from tedd.analysis.graph import ops
 from tedd.base.phrases import counted, some
 from tedd.model.change import Change
 from tedd.model.graph import Node
+from tedd.model.graph_type import NOTHING
 
 
 def region_change(pairs: Pairs, region: Rewrite) -> Change | None:
@@ -99,13 +100,12 @@ def _sources(pairs: Pairs, region: Rewrite, side: int) -> dict[Hashable, Node]:
     flow = pairs.flows[side]
     read = [n for index in region.ops[side] for n in flow.operands[index]]
     read += [end for wire in region.wires if (end := wire.ends[side]) is not None]
-    read += [
-        flow.fillers[n] for n in region.ops[side] if n in flow.fillers and not region.ops[1 - side]
-    ]
     return {
         pairs.value(side, n): flow.nodes[n]
         for n in read
         if not pairs.is_free(side, n) and flow.nodes[n].kind != "constant"
+        # A call that now fills a tensor is still read, by way of that tensor.
+        if pairs.flows[1 - side].nodes[pairs.partner[side][n]].type != NOTHING
     }
 
 

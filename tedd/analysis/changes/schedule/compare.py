@@ -6,6 +6,7 @@ follows from them, such as extents, bindings and sizes, is told in their message
 
 from collections.abc import Iterator, Mapping
 
+from tedd.analysis.changes.schedule.arithmetic import recomputed
 from tedd.analysis.changes.schedule.lines import has_blocks
 from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.loop_changes import annotation_change, tell_loops
@@ -67,8 +68,9 @@ def _stage_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
         comparison.tell_move()
         comparison.tell_tensorization()
     tell_loops(log, loops)
+    edited = recomputed(stages) if log.rewritten and loops.share_loops else set()
     for comparison in comparisons:
-        comparison.tell_content()
+        comparison.tell_content(comparison.number in edited)
     tell_buffers(log)
     if loops.share_loops or not log.changes:
         _tell_order(log, loops)

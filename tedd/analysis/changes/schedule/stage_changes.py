@@ -92,7 +92,8 @@ class StageComparison:
             self.log.rewritten.add(self.number)
             self.log.relooped.update([self.number] if gone else ())
 
-    def tell_content(self) -> None:
+    def tell_content(self, is_edited: bool) -> None:
+        """`is_edited`: its arithmetic differs by more than another change explains."""
         was, now = self.was, self.now
         rewritten = self.number in self.log.rewritten
         if was.op != now.op:
@@ -105,7 +106,7 @@ class StageComparison:
             self.tell("renamed", f" was called {was.name}")
         if not rewritten or [t.name for t in was.outputs] == [t.name for t in now.outputs]:
             self.tell_buffers()
-        if not rewritten:
+        if not rewritten or (is_edited and not now.matches_buffers):
             self.tell_body()
         if text := annotation_change(_annotations(was), _annotations(now)):
             self.tell("annotation", f"{text}", headed=True)
