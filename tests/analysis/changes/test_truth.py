@@ -16,7 +16,6 @@ import tedd
 from tedd.cli.main import main
 from tedd.readers.versions import tir
 from tests.analysis.changes.support import told
-from tests.cases.dlight import CUDA
 from tests.cases.tensorir import Schedule
 
 pytestmark = pytest.mark.tvm
@@ -182,7 +181,7 @@ def test_the_split_into_host_and_device():
     sch = Schedule(scaling(2))
     sch.bind(sch.get_loops(block(sch, "B"))[0], "threadIdx.x")
     with tedd.Trace() as trace:
-        BUILD(sch.mod, target=tvm.target.Target(CUDA, host="llvm"))
+        BUILD(sch.mod, target=tvm.target.Target("opencl", host="llvm"))
     changes = {s.name.rpartition(".")[2]: s.changes for s in trace.steps if s.changes}
     assert {change.kind for change in changes["Filter"]} == {"filtered"}
     kinds = [change.kind for change in changes["SplitHostDevice"]]

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from tedd.analysis.changes.schedule.stages import StagePairs
 from tedd.ir import grammar as ir
 from tedd.ir.node import bottom_up
-from tedd.ir.walks import descend, nested
+from tedd.ir.walks import descend
 from tedd.model.schedule import ScheduleData
 
 
@@ -28,7 +28,7 @@ def _arithmetic(schedule: ScheduleData) -> dict[str, set[Hashable]]:
     found: dict[str, set[Hashable]] = defaultdict(set)
     for block, _ in descend(schedule.program.body if schedule.program else ()):
         if isinstance(block, ir.Block):
-            values = [each.value for each in nested(block) if isinstance(each, ir.Store)]
+            values = [each.value for each in block.body if isinstance(each, ir.Store)]
             for expr in bottom_up(values, lambda e: () if isinstance(e, ir.Load) else e.operands):
                 if isinstance(expr, ir.Float):
                     found[block.name].add(expr)
