@@ -34,7 +34,7 @@ class Crash:
     cause: str
     """Such as "Segmentation fault"."""
     stopped: bool = False
-    """It ran out of time or was killed, which says little about the work."""
+    """It ran out of time, was killed or never began, which says little about the work."""
     log: str = field(default="", compare=False)
     """The last that it printed."""
 
@@ -46,22 +46,29 @@ class Yielded(Generic[T]):
     """What ended the work early."""
 
 
-def in_child(work: Callable[[], T], seconds: float = SECONDS) -> T | Crash:
+def in_child(
+    work: Callable[[], T], seconds: float = SECONDS, *, or_here: bool = False
+) -> T | Crash:
     """What `work` returns or raises in a copy of this process."""
-    done = yielded_in_child(lambda: [work()], seconds)
+    done = yielded_in_child(lambda: [work()], seconds, or_here=or_here)
     return done.crash or done.results[0]
 
 
-def yielded_in_child(work: Callable[[], Iterable[T]], seconds: float = SECONDS) -> Yielded[T]:
+def yielded_in_child(
+    work: Callable[[], Iterable[T]], seconds: float = SECONDS, *, or_here: bool = False
+) -> Yielded[T]:
     """What `work` yields in a copy of this process, each result within `seconds`, up to a crash.
 
-    Where no copy can be made, as on Windows, the work is done in this process.
+    Where no copy can be made, as on Windows, `or_here` has it done in this process. That is for
+    work which changes nothing.
     """
     with scratch() as log, scratch() as answers:
         began = time.monotonic()
         child = forked(lambda: _serve(work, seconds, answers), log)
-        if child is None:
+        if child is None and or_here:
             return Yielded(list(work()))
+        if child is None:
+            return Yielded([], Crash("no child process can be made here", stopped=True))
         code = exit_code(child)
         results: list[T] = []
         for kind, value in _records(answers):

@@ -29,3 +29,7 @@ def some(names: Sequence[str], most: int = _MOST_LISTED, *, strict: bool = False
     if len(names) <= (most if strict else most + 1):
         return ", ".join(names)
     return f"{', '.join(names[:most])} {and_more(len(names) - most)}"
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else text + "."

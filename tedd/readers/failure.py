@@ -17,7 +17,7 @@ _CHECK = re.compile(r"^Check failed: .*?(is false|\(-?\w+ vs\. -?\w+\) ?): *(?=\
 _ADDRESS = re.compile(r",? ?0x[0-9a-f]{6,}")
 _ITERVAR = re.compile(r'T\.iter_var\((\w+), .*?"\w+", "[\w.]*"\)')
 _STAGE = re.compile(r"\bstage\(([^,()]+), [^()]*\)")
-_PRINTED_OP = re.compile(r'\bir\.Op\(span=.*?, name="([\w.]+)".*')
+_PRINTED_OP = re.compile(r'\bir\.Op\(span=.*?, name="([\w.]+)".*?support_level=\d+\)')
 _PRINTED_BODY = re.compile(r", body: .*")
 _OP = re.compile(r"\b(?:compute|placeholder|scan|extern|hybrid)\(")
 _MARKED = re.compile(

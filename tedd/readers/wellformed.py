@@ -6,18 +6,24 @@ into the expressions as it does.
 
 import bisect
 import re
+import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from tedd.base.child import Crash, in_child, printed
+from tedd.base.phrases import sentence
 from tedd.model.finding import Finding
-from tedd.readers.failure import Refusal, cause_of, refusals
+from tedd.readers.failure import Refusal, refusals, whole_cause_of
 from tedd.readers.kinds import is_live, kind_of
 from tedd.readers.modules import functions
 from tedd.readers.own_work import own_work
 from tedd.readers.relax_values import either
 
 _LOGGED = re.compile(r"This IR is not well formed: (.*?)(?=^\[\d\d:|\Z)", re.DOTALL | re.MULTILINE)
+_PREAMBLE = re.compile(r"Operator-specific validation .*? identified error:\s*", re.DOTALL)
+_GLOBAL = re.compile(r'I\.GlobalVar\("([^"]*)"\)')
+_LONGEST = 500
+"""TVM states the rule before it comes to the types at fault."""
 
 
 def ill_formed(obj: Any, function: str | None = None) -> list[Finding]:
@@ -92,18 +98,23 @@ def _reason(obj: Any) -> str | None:
         with refusals():
             verdict = relax.analysis.well_formed(obj)
     except Refusal as refusal:
-        return str(refusal)
+        return _tidied(str(refusal.__cause__))
     if verdict is None or verdict:
         return None
     logged = _LOGGED.search(printed())
-    return cause_of(ValueError(logged[1])) if logged else "TVM gives no reason"
+    return _tidied(logged[1]) if logged else "TVM gives no reason"
+
+
+def _tidied(reason: str) -> str:
+    text = whole_cause_of(ValueError(_PREAMBLE.sub("", reason)))
+    return textwrap.shorten(_GLOBAL.sub(r"\1", text), _LONGEST, placeholder="...")
 
 
 def _explained(func: Any, reason: str, judge: Callable[[Any], str | None]) -> str:
     binding = _first_at_fault(func, reason, judge)
     place = "The function" if binding is None else f"The binding {_told(binding)}"
     return (
-        f"{place} is not well formed: {reason.rstrip('.')}. TVM's passes assume that it is, so "
+        f"{place} is not well formed: {sentence(reason)} TVM's passes assume that it is, so "
         "mend the code or the pass that made it."
     )
 

@@ -60,3 +60,9 @@ def test_threads_get_their_own_answers():
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda n: in_child(lambda: n if n % 2 else os.abort()), range(8))
         assert list(found) == [n if n % 2 else Crash("Aborted") for n in range(8)]
+
+
+def test_with_no_fork_work_is_done_here_only_if_it_may_be(monkeypatch):
+    monkeypatch.delattr(os, "fork")
+    assert in_child(os.getpid).stopped
+    assert in_child(os.getpid, or_here=True) == os.getpid()

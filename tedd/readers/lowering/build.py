@@ -7,7 +7,7 @@ from typing import Any
 
 import tvm
 
-from tedd.base.phrases import counted
+from tedd.base.phrases import counted, sentence
 from tedd.model.finding import Finding
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering import nvcc
@@ -58,7 +58,7 @@ def build_findings(
         Finding(
             "error",
             "tvm-error",
-            f"{cause.rstrip('.')}. That stops TVM's build for {name}.",
+            f"{sentence(cause)} That stops TVM's build for {name}.",
             function=where,
             summary="TVM refuses it",
         )
@@ -68,7 +68,7 @@ def build_findings(
 
 
 def _unbuilt(reason: str) -> Finding:
-    message = f"There is no verdict from code generation, since {reason.rstrip('.')}."
+    message = f"There is no verdict from code generation, since {sentence(reason)}"
     return Finding("note", "partly-checked", message)
 
 
@@ -164,7 +164,7 @@ def _device_findings(
         where = _function_of(found.kernel, kernels)
         if found.refusal and not _is_explained(found.refusal, where, known):
             message = (
-                f"{found.refusal.rstrip('.')}. TVM generates {found.kernel or 'the CUDA source'}, "
+                f"{sentence(found.refusal)} TVM generates {found.kernel or 'the CUDA source'}, "
                 f"and nvcc refuses it for {arch}."
             )
             yield Finding("error", "nvcc-error", message, function=where, summary="nvcc refuses it")

@@ -64,7 +64,7 @@ def compaction_of(func: Any, program: ir.Function, midway: bool) -> Compaction:
     plan, crash = _plan(program), None
     found = in_batch(_compaction, func, plan)
     if found is None:
-        done = yielded_in_child(lambda: _progress(func, plan))
+        done = yielded_in_child(lambda: _progress(func, plan), or_here=True)
         found, crash = _joined(done.results), done.crash
     if crash is None and found.failure is None:
         return found
@@ -78,7 +78,8 @@ def compaction_of(func: Any, program: ir.Function, midway: bool) -> Compaction:
     if midway and plan.is_opaque and (crash or _AUTO_COPY in plan.reasons):
         return replace(found, doubt=f"{cause}; it may be past these passes already")
     own = _in_own_pipeline(func, program)
-    return replace(found, failure=own.refusal, doubt=None if own.refusal else cause)
+    failure = cause if own.obstacle and not crash else own.refusal
+    return replace(found, failure=failure, doubt=None if failure else cause)
 
 
 def lowered_form(func: Any, program: ir.Function) -> ir.Function | str:
@@ -88,8 +89,8 @@ def lowered_form(func: Any, program: ir.Function) -> ir.Function | str:
     if not _is_tractable(program):
         return _TOO_DEEP
     plan = _plan(program)
-    found = in_batch(_lowered, func, plan) or in_child(lambda: _lowered(func, plan))
-    return f"its passes crash on it ({found.cause})" if isinstance(found, Crash) else found
+    found = in_batch(_lowered, func, plan) or in_child(lambda: _lowered(func, plan), or_here=True)
+    return crash_text(found) if isinstance(found, Crash) else found
 
 
 def _in_own_pipeline(func: Any, program: ir.Function) -> Attempt:

@@ -4,12 +4,14 @@ import functools
 import os
 import re
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import tvm
 
 from tedd.base.child import SECONDS, Crash, in_child
+from tedd.base.phrases import sentence
 from tedd.readers.failure import Refusal, cause_of, refusals
 from tedd.readers.kinds import kind_of
 from tedd.readers.own_work import own_work
@@ -39,7 +41,15 @@ def attempt(
     obj: Any, target: Any, *, lower_only: bool = False, seconds: float = SECONDS
 ) -> Attempt:
     """Build a TE schedule, a PrimFunc, or a module. `lower_only` stops before code generation."""
-    found = in_child(lambda: _attempt(obj, target, lower_only), seconds)
+    options = dict(tvm.transform.PassContext.current().config)
+
+    def work() -> Attempt:
+        # Folding a constant runs a kernel. TVM has a pool of workers for each thread, and those
+        # of this thread are not in the child, which would wait for them for ever.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(_attempt, obj, target, options, lower_only).result()
+
+    found = in_child(work, seconds)
     if not isinstance(found, Crash):
         return found
     return Attempt(obstacle=crash_text(found)) if found.stopped else Attempt(crash_text(found))
@@ -50,7 +60,7 @@ def crash_text(crash: Crash) -> str:
         return f"TVM did not finish ({crash.cause})"
     words = _LAST_WORDS.search(crash.log)
     crashed = f"TVM crashes the process ({crash.cause})"
-    return f"{cause_of(ValueError(words[1])).rstrip('.')}; then {crashed}" if words else crashed
+    return f"{sentence(cause_of(ValueError(words[1])))} Then {crashed}" if words else crashed
 
 
 class _LoweredError(Exception):
@@ -58,7 +68,7 @@ class _LoweredError(Exception):
 
 
 @own_work()
-def _attempt(obj: Any, described: Any, lower_only: bool) -> Attempt:
+def _attempt(obj: Any, described: Any, options: dict[str, Any], lower_only: bool) -> Attempt:
     try:
         target = _target(described)
     except Refusal as refusal:
@@ -68,11 +78,10 @@ def _attempt(obj: Any, described: Any, lower_only: bool) -> Attempt:
     if lower_only:
         for kind in ("llvm", "c", str(target.kind.name)):
             register_function(f"target.build.{kind}", _stop)
-    context = tvm.transform.PassContext
     refused: list[Refusal] = []
     for build in _builds(obj, target):
         try:
-            with context(opt_level=3, config=dict(context.current().config)), refusals():
+            with tvm.transform.PassContext(opt_level=3, config=options), refusals():
                 build()
         except Refusal as refusal:
             if _LoweredError.__name__ in str(refusal):

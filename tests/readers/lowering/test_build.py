@@ -171,3 +171,15 @@ def test_nvcc():
         """)
     message = verdict(crowded, CUDA, ("warning", "register-spill", None))
     assert message is None or ("64 registers" in message and "bytes of stores" in message)
+
+
+@pytest.mark.te
+def test_folding_a_constant_does_not_wait_for_this_processs_workers(monkeypatch):
+    import numpy as np
+    from tvm import relay
+
+    folded = relay.exp(relay.const(np.ones((64, 64), "float32")))
+    module = tvm.IRModule.from_expr(relay.var("x", shape=(64, 64)) + folded)
+    relay.transform.FoldConstant()(relay.transform.InferType()(module))
+    monkeypatch.setattr(build, "SECONDS", 60)
+    assert told(tedd.check(module, build=True)) == []
