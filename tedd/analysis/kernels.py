@@ -39,7 +39,31 @@ def launches(nest: Nest) -> list[Launch]:
             buffer = tensor.same_buffer or (number, n)
             if tensor.scope.startswith("shared") and buffer not in found[start].shared:
                 found[start].shared.append(buffer)
+    if len(found) > 1 and any(launch.shared for launch in found.values()):
+        # A buffer that two kernels use is passed to them, whatever its scope.
+        users = buffer_users(nest)
+        for launch in found.values():
+            own = {launch.loop, None}
+            launch.shared = [
+                buffer
+                for buffer in launch.shared
+                if all(nest.launch.get(nest.innermost(n)) in own for n in users[buffer])
+            ]
     return list(found.values())
+
+
+def buffer_users(nest: Nest) -> dict[Path, list[int]]:
+    """The stages that write or read each buffer, which is known by one of its tensors."""
+    schedule = nest.schedule
+    found: dict[Path, list[int]] = {}
+    for number, stage in enumerate(schedule.stages):
+        if stage.placement == "inline":
+            users = nest.running_consumers(number)
+        else:
+            users = [] if stage.placement == "input" else [number]
+        for path in (*((number, n) for n in range(len(stage.outputs))), *stage.inputs):
+            found.setdefault(schedule.tensor(path).same_buffer or path, []).extend(users)
+    return {buffer: sorted(set(users)) for buffer, users in found.items() if users}
 
 
 def with_kernels(schedule: ScheduleData) -> ScheduleData:

@@ -212,6 +212,8 @@ class LostLoop:
 
     stage: int | None
     name: str
+    foreign: str | None = None
+    """The name of its stage, where that belongs to another schedule."""
 
 
 @dataclass(frozen=True, slots=True)

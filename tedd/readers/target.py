@@ -1,4 +1,4 @@
-"""A target's limits. Strings are read here, so that a saved schedule can be checked with no TVM."""
+"""A target's limits. Strings and dicts are read here, so that checking a file needs no TVM."""
 
 import contextlib
 import json
@@ -7,21 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from tedd.errors import InputError, InputTypeError
-from tedd.model.device import Device
-from tedd.readers.failure import cause_of
+from tedd.model.device import GPU_DEFAULTS, Device
+from tedd.readers.failure import Refusal, refusals
 
-# The defaults of TVM's GPU target kinds: threads in a block, and bytes of shared memory.
-_GPUS: dict[str, tuple[int, int | None]] = {
-    "cuda": (1024, None),
-    "nvptx": (1024, None),
-    "rocm": (256, 65536),
-    "opencl": (256, 16384),
-    "metal": (256, 32768),
-    "vulkan": (256, None),
-    "webgpu": (256, None),
-}
-_OTHERS = ("llvm", "c", "hexagon", "stackvm", "ext_dev")
+_KINDS = (*GPU_DEFAULTS, "llvm", "c", "hexagon", "stackvm", "ext_dev")
 _OPTION = re.compile(r"(?<!\S)--?(\w+)[= ]+(\S+)")
+_SCALING_FEATURE = re.compile(r"\+(sve|sme|zve|v9|v\b)")
 
 
 def read_device(target: Any) -> Device | None:
@@ -31,41 +22,61 @@ def read_device(target: Any) -> Device | None:
     if isinstance(target, str):
         return _from_text(target.strip())
     if isinstance(target, Mapping):
-        return _device(str(target.get("kind")), target)
+        return _from_mapping(target)
     if type(target).__name__ == "Target":
-        return _device(str(target.kind.name), target.attrs, gpu="gpu" in map(str, target.keys))
+        return _from_live(target, {})
     raise InputTypeError(
         f"cannot use an object of type {type(target).__name__} as a target; "
-        'pass a string such as "cuda", or a tvm.target.Target'
+        'pass a string such as "cuda", a dict, or a tvm.target.Target'
     )
 
 
-def _from_text(text: str) -> Device | None:
+def _from_text(text: str) -> Device:
     if text.startswith("{"):
         try:
             described = json.loads(text)
         except ValueError:
             pass
         else:
-            return read_device(described)
-    kind = text.partition(" ")[0]
-    if kind in _GPUS or kind in _OTHERS:
-        return _device(kind, dict(_OPTION.findall(text)))
-    kinds = ", ".join([*_GPUS, *_OTHERS])
-    try:
-        import tvm
+            return _from_mapping(described)
+    return _named(text.partition(" ")[0], dict(_OPTION.findall(text)))
 
-        # A tag such as "nvidia/geforce-rtx-3090", or a kind that only this TVM has.
-        resolved = tvm.target.Target(text)
-    except Exception as error:  # Each release of TVM raises another class.
+
+def _from_mapping(described: Mapping[str, Any]) -> Device:
+    name = described.get("kind") or described.get("tag")
+    if not name:
         raise InputError(
-            f"unknown target {text!r} ({cause_of(error)}); use one of {kinds}, with limits such as "
-            "-max_threads_per_block=1024 -max_shared_memory_per_block=49152"
-        ) from error
-    return read_device(resolved)
+            f'the target {dict(described)!r} has no "kind" and no "tag"; '
+            'give one, as in {"kind": "cuda", "arch": "sm_80"}'
+        )
+    # What TVM exports has its keys, and its defaults.
+    return _named(str(name), described, has_defaults="keys" in described)
 
 
-def _device(kind: str, attributes: Any, *, gpu: bool = False) -> Device:
+def _named(name: str, stated: Mapping[str, Any], *, has_defaults: bool = False) -> Device:
+    if name in _KINDS:
+        return _device(name, stated, gpu=name in GPU_DEFAULTS, has_defaults=has_defaults)
+    try:
+        with refusals():
+            import tvm
+
+            # A tag such as "nvidia/geforce-rtx-3090", or a kind that only this TVM has.
+            resolved = tvm.target.Target(name)
+    except Refusal as refusal:
+        raise InputError(
+            f"unknown target {name!r} ({refusal}); use one of {', '.join(_KINDS)}, or a tag of "
+            'your TVM, such as "nvidia/nvidia-a100"'
+        ) from refusal
+    return _from_live(resolved, stated)
+
+
+def _from_live(target: Any, overrides: Mapping[str, Any]) -> Device:
+    attributes = {str(key): value for key, value in target.attrs.items()} | dict(overrides)
+    gpu = "gpu" in map(str, target.keys)
+    return _device(str(target.kind.name), attributes, gpu=gpu, has_defaults=True)
+
+
+def _device(kind: str, attributes: Mapping[str, Any], *, gpu: bool, has_defaults: bool) -> Device:
     def limit(name: str) -> int | None:
         if name not in attributes:
             return None
@@ -74,14 +85,28 @@ def _device(kind: str, attributes: Any, *, gpu: bool = False) -> Device:
                 return int(attributes[name])
         raise InputError(f"the target's {name} is {attributes[name]!r}; give a positive integer")
 
-    if not (gpu or kind in _GPUS):
-        return Device(kind, gpu=False)
-    threads, shared = _GPUS.get(kind, (None, None))
-    # TVM fills both with defaults, and users raise either one.
-    stated = {limit("max_threads_per_block"), limit("max_num_threads")} - {None, threads}
+    if not (gpu or kind in GPU_DEFAULTS):
+        return Device(kind, gpu=False, may_scale=_may_scale(attributes))
+    # Users set either one, and TVM fills the other with its default.
+    stated = [n for n in map(limit, ("max_threads_per_block", "max_num_threads")) if n]
+    default = GPU_DEFAULTS.get(kind, (None, None))[0]
+    chosen = [n for n in stated if n != default or not has_defaults] or stated
     return Device(
         kind,
         gpu=True,
-        max_threads=max(filter(None, stated), default=threads),
-        max_shared_bytes=limit("max_shared_memory_per_block") or shared,
+        max_threads=chosen[0] if chosen else None,
+        max_shared_bytes=limit("max_shared_memory_per_block"),
+        has_defaults=has_defaults,
+        arch=str(attributes.get("arch") or attributes.get("mcpu") or "") or None,
+        max_block=(limit("max_block_size_x"), limit("max_block_size_y"), limit("max_block_size_z")),
     )
+
+
+def _may_scale(attributes: Mapping[str, Any]) -> bool:
+    if _SCALING_FEATURE.search(str(attributes.get("mattr", ""))):
+        return True
+    if "feature.has_sve" in attributes:
+        return bool(attributes["feature.has_sve"])
+    # Only LLVM knows what each processor has.
+    is_family = str(attributes.get("mtriple", "")).startswith(("aarch64", "riscv"))
+    return is_family and "mcpu" in attributes

@@ -1,13 +1,11 @@
-"""Rules on single loops: splits, vectorizing and parallelism."""
+"""Rules on loops that cannot be vectorized, unrolled or run in parallel."""
 
 from collections.abc import Iterator
 
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.lineage import SPLITS
 from tedd.analysis.nest import is_virtual
-from tedd.analysis.wording import size_text
 from tedd.model.finding import Finding
-from tedd.model.schedule import Kind, Path, Relation
+from tedd.model.schedule import Kind, Path
 
 
 def shared_reduce_axes(subject: Subject) -> Iterator[Finding]:
@@ -25,59 +23,12 @@ def shared_reduce_axes(subject: Subject) -> Iterator[Finding]:
                 )
 
 
-def splits(subject: Subject) -> Iterator[Finding]:
-    for number, stage in subject.running:
-        for split in stage.relations:
-            if split.kind not in SPLITS or not split.sources or not split.targets:
-                continue
-            word, asked = (
-                ("nparts", split.nparts) if split.factor is None else ("factor", split.factor)
-            )
-            if isinstance(asked, int) and asked <= 0:
-                axis = subject.schedule.itervar(split.sources[0]).name
-                yield subject.finding(
-                    "error",
-                    "bad-split",
-                    [number, split.sources[0]],
-                    f"{axis} is split with {word}={asked}",
-                    f"{stage.name} splits {axis} with {word}={asked}. Use a number of 1 or more.",
-                )
-            elif split.tail and subject.is_certain(split.sources[0]):
-                yield _tail(subject, number, split)
-
-
-def _tail(subject: Subject, number: int, split: Relation) -> Finding:
-    stage, whole = subject.stages[number], subject.schedule.itervar(split.sources[0])
-    extents = [subject.schedule.itervar(path).extent for path in split.targets]
-    parts = " × ".join(map(size_text, extents))
-    axis = f"{whole.name} ({size_text(whole.extent)})"
-    sure = isinstance(split.tail, int)
-    overshoots = f"{stage.name} splits {axis} into {parts}, which "
-    overshoots += "runs past its end" if sure else f"runs past its end unless {split.tail} is 0"
-    at: list[int | Path] = [number, split.targets[-1], split.sources[0]]
-    if split.unguarded:
-        return subject.finding(
-            "warning",
-            "unguarded-split",
-            at,
-            f"{axis} {'runs' if sure else 'may run'} out of bounds",
-            f"{overshoots}, and disable_predication removes the guard, so it reads and writes out "
-            "of bounds. Keep the guard, or choose a factor that divides the extent.",
-        )
-    return subject.finding(
-        "note",
-        "tail",
-        at,
-        f"{parts} {'overshoots' if sure else 'may overshoot'} {axis}: a guard masks the rest",
-        f"{overshoots}, so the body tests a guard. A factor that divides the extent needs none.",
-    )
-
-
 def symbolic_extents(subject: Subject) -> Iterator[Finding]:
     for path, loop in subject.loops():
         if not (isinstance(loop.extent, str) and subject.is_certain(path)):
             continue
-        if loop.kind == Kind.VECTORIZED and not loop.scalable:
+        scales = loop.scalable and (subject.device is None or subject.device.may_scale)
+        if loop.kind == Kind.VECTORIZED and not scales:
             code, verb = "vectorize-symbolic", "vectorize"
         elif is_virtual(loop.thread):
             code, verb = "vthread-symbolic", "make virtual threads of"
@@ -95,21 +46,6 @@ def symbolic_extents(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def vector_guards(subject: Subject) -> Iterator[Finding]:
-    for path, loop in subject.loops():
-        has_lanes = isinstance(loop.extent, int) and loop.extent > 1
-        if loop.kind == Kind.VECTORIZED and loop.guarded and has_lanes and subject.is_certain(path):
-            yield subject.finding(
-                "warning",
-                "vectorize-guard",
-                [path],
-                f"a guard makes {loop.name} a scalar loop",
-                f"{subject.stages[path[0]].name} vectorizes {loop.name} ({loop.extent}), but a "
-                "tail guard tests that loop, so TVM emits scalar code. Choose factors that divide "
-                "the extent, or pad the tensor.",
-            )
-
-
 def nested_vectors(subject: Subject) -> Iterator[Finding]:
     for inner, outer in _nested(subject, Kind.VECTORIZED):
         yield subject.finding(
@@ -124,8 +60,8 @@ def nested_vectors(subject: Subject) -> Iterator[Finding]:
 
 
 def nested_parallelism(subject: Subject) -> Iterator[Finding]:
-    if subject.on_gpu:
-        return  # Only the CPU's thread pool minds.
+    if subject.on_gpu or (subject.device and subject.device.kind == "c"):
+        return  # Only the thread pool minds, and C source does not use it.
     for inner, outer in _nested(subject, Kind.PARALLELIZED):
         yield subject.finding(
             "error",
@@ -136,6 +72,24 @@ def nested_parallelism(subject: Subject) -> Iterator[Finding]:
             f"{subject.name(outer)}, which TVM's thread pool cannot run; building "
             "it can abort the process. Keep only the outer one, or fuse the two.",
         )
+
+
+def parallel_launches(subject: Subject) -> Iterator[Finding]:
+    for launch in subject.launches if subject.on_gpu else ():
+        for path in subject.nest.outward(subject.nest.parent[launch.loop]):
+            loop = subject.schedule.itervar(path)
+            if loop.kind == Kind.PARALLELIZED and loop.extent != 1 and subject.is_certain(path):
+                yield subject.finding(
+                    "error",
+                    "parallel-around-threads",
+                    [path, launch.loop],
+                    f"parallel {loop.name} is around a GPU kernel",
+                    f"{subject.name(path)} is parallel, which is for a CPU's threads, but "
+                    f"{subject.name(launch.loop)} inside it is bound to "
+                    f"{subject.schedule.itervar(launch.loop).thread}. Bind {loop.name} to blockIdx "
+                    "instead.",
+                )
+                break
 
 
 def _nested(subject: Subject, kind: Kind) -> Iterator[tuple[Path, Path]]:

@@ -2,43 +2,48 @@
 
 from collections.abc import Iterator
 
+from tedd.analysis.checks.limits import Limit, shared_limit, static_limit
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.checks.threads import limit_origin
+from tedd.analysis.kernels import Launch
 from tedd.analysis.wording import listed
-from tedd.model.finding import Finding, Severity
+from tedd.model.finding import Finding
 from tedd.model.schedule import Path
-
-_ASSUMED_BYTES = 48 * 1024
-_MOST_DYNAMIC_BYTES = 227 * 1024
-"""What the largest CUDA GPUs grant a kernel that asks for dynamic shared memory."""
 
 
 def shared_memory(subject: Subject) -> Iterator[Finding]:
-    schedule = subject.schedule
-    stated = subject.device.max_shared_bytes if subject.device else None
-    limit = stated or _ASSUMED_BYTES
+    tensor, whole = subject.schedule.tensor, shared_limit(subject.device)
     for launch in subject.launches if subject.on_gpu else ():
-        sizes = {path: schedule.tensor(path).bytes or 0 for path in launch.shared}
-        total = sum(sizes.values())
-        if total <= limit:
-            continue
-        buffers = sorted(sizes, key=lambda path: -sizes[path])
-        static = sum(n for path, n in sizes.items() if schedule.tensor(path).scope != "shared.dyn")
-        severity: Severity = "warning"
-        if _peak(subject, sizes) <= limit:
-            caveat = " They are not all in use at once, so TVM's storage reuse may make them fit."
-        elif not stated and static <= limit and total <= _MOST_DYNAMIC_BYTES:
-            caveat = " Newer GPUs grant more dynamic shared memory; state the limit in the target."
-        else:
-            severity, caveat = "error", ""
-        yield subject.finding(
-            severity,
-            "shared-memory",
-            [*(path[0] for path in buffers), launch.loop[0]],
-            f"{total:,} bytes of shared memory; the limit is {limit:,}",
-            f"{_need(subject, buffers, sizes)}; the limit is {limit:,}"
-            f"{limit_origin(subject, stated)}.{caveat} {_remedy(subject, buffers[0])}",
-        )
+        sizes = {path: tensor(path).bytes or 0 for path in launch.shared}
+        static = {path: n for path, n in sizes.items() if tensor(path).scope != "shared.dyn"}
+        found: list[Finding] = []
+        if (limit := static_limit(subject.device)) and limit.most <= whole.most:
+            found += _excess(subject, launch, static, limit, is_static=subject.device is not None)
+        found += _excess(subject, launch, sizes, whole, is_static=False)
+        yield from sorted(found, key=lambda finding: finding.severity != "error")[:1]
+
+
+def _excess(
+    subject: Subject, launch: Launch, sizes: dict[Path, int], limit: Limit, *, is_static: bool
+) -> Iterator[Finding]:
+    total = sum(sizes.values())
+    if total <= limit.most:
+        return
+    buffers, peak = sorted(sizes, key=lambda path: -sizes[path]), _peak(subject, sizes)
+    caveat = ""
+    if peak <= limit.most:
+        caveat = " They are not all in use at once, so TVM's storage reuse may make them fit."
+    elif peak <= limit.certain_past:
+        caveat = " Some GPUs grant more; state the architecture or the limit in the target."
+    elif is_static and total <= shared_limit(subject.device).most:
+        caveat = " That is for static shared memory; in the scope shared.dyn it would fit."
+    yield subject.finding(
+        "error" if peak > max(limit.most, limit.certain_past) else "warning",
+        "shared-memory",
+        [*(path[0] for path in buffers), launch.loop[0]],
+        f"{total:,} bytes of shared memory; the limit is {limit.most:,}",
+        f"{_need(subject, buffers, sizes)}; the limit is {limit.most:,}{limit.origin}.{caveat} "
+        + _remedy(subject, buffers[0]),
+    )
 
 
 def _need(subject: Subject, buffers: list[Path], sizes: dict[Path, int]) -> str:

@@ -28,7 +28,17 @@ def attach_cycles(subject: Subject) -> Iterator[Finding]:
 
 def attach_targets(subject: Subject) -> Iterator[Finding]:
     for number, stage in subject.running:
-        if stage.lost:
+        if stage.lost and stage.lost.foreign:
+            yield subject.finding(
+                "error",
+                "attach-lost",
+                [number],
+                f"attached to {stage.lost.foreign}, which is not in this schedule",
+                f"{stage.name} is computed at {stage.lost.foreign}.{stage.lost.name}, but that "
+                f"stage of {stage.lost.foreign} is not in this schedule. Attach it to a stage of "
+                "the same schedule that reads it.",
+            )
+        elif stage.lost:
             owner = [] if stage.lost.stage is None else [stage.lost.stage]
             where = "".join(f"{subject.stages[n].name}." for n in owner) + stage.lost.name
             yield subject.finding(

@@ -3,13 +3,28 @@
 import re
 from collections.abc import Callable, Iterable
 
-from tedd.analysis.checks import loops, memory, placement, recomputation, tensorize, threads
+from tedd.analysis.checks import (
+    allocations,
+    barriers,
+    definitions,
+    loops,
+    memory,
+    placement,
+    recomputation,
+    splits,
+    tensorize,
+    threads,
+    vectors,
+)
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.nest import Nest
+from tedd.analysis.wording import listed
 from tedd.model.device import Device
 from tedd.model.finding import SEVERITIES, Finding
 
-_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
+_Rule = Callable[[Subject], Iterable[Finding]]
+
+_RULES: tuple[_Rule, ...] = (
     placement.attach_cycles,
     placement.attach_targets,
     placement.inlining,
@@ -18,33 +33,54 @@ _RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     placement.double_buffers,
     recomputation.recomputation,
     loops.shared_reduce_axes,
-    loops.splits,
+    splits.factors,
     loops.symbolic_extents,
-    loops.vector_guards,
     loops.nested_vectors,
     loops.nested_parallelism,
     tensorize.intrinsics,
-    threads.unbound_stages,
     threads.threads_on_cpu,
     threads.thread_extents,
     threads.launch_shapes,
+    loops.parallel_launches,
     memory.shared_memory,
 )
+_RULES_FOR_KNOWN_CODE: tuple[_Rule, ...] = (
+    threads.unbound_stages,
+    definitions.undefined,
+    allocations.kernel_buffers,
+    allocations.missing_dtypes,
+    barriers.barriers,
+    vectors.vector_widths,
+    vectors.scalar_code,
+    splits.tails,
+)
+"""A statement that tedd does not know may define, launch, synchronize or guard anything."""
+
+_BY_TARGET = (
+    *("unbound-stage", "too-many-threads", "threads-on-cpu", "launch-extent", "unsupported-dtype"),
+    *("global-in-kernel", "cross-kernel-buffer", "parallel-around-threads", "vector-width"),
+)
+"""TVM's analysis knows nothing of targets, so these do not explain why it fails."""
 
 
 def findings_of(nest: Nest, device: Device | None = None) -> tuple[Finding, ...]:
     """What is wrong with the schedule of `nest`, errors first."""
     subject = Subject(nest, device)
-    found = [finding for rule in _RULES for finding in rule(subject)]
+    rules = _RULES if subject.unknown else _RULES + _RULES_FOR_KNOWN_CODE
+    found = [finding for rule in rules for finding in rule(subject)]
     found += _unexplained(subject, found)
     return tuple(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
 
 
 def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
     schedule = subject.schedule
-    # TVM's bound inference knows nothing of targets, so a target's limits do not explain it.
-    by_target = ("unbound-stage", "too-many-threads", "threads-on-cpu", "launch-extent")
-    explained = any(f.severity == "error" and f.code not in by_target for f in found)
+    if subject.unknown:
+        message = (
+            f"It has statements that tedd does not know ({listed(subject.unknown)}), so only its "
+            "loops and the target's limits were checked."
+        )
+        return [subject.finding("note", "partly-checked", [], "", message)]
+    explained = any(f.severity == "error" and f.code not in _BY_TARGET for f in found)
     if schedule.failure and not explained:
         words = set(re.findall(r"[\w.]+", schedule.failure))
         named = [n for n, stage in subject.running if stage.name in words]

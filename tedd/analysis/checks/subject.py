@@ -3,13 +3,20 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from tedd.analysis.checks.code import StageCode, code_of
 from tedd.analysis.kernels import Launch, launches
 from tedd.analysis.lineage import Lineage
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import loop_name
-from tedd.model.device import Device
+from tedd.ir import grammar as ir
+from tedd.ir.lengths import constant
+from tedd.ir.walks import descend
+from tedd.model.device import GPU_DEFAULTS, Device
 from tedd.model.finding import Finding, Severity
 from tedd.model.schedule import IterVar, Path, ScheduleData, Stage, itervar_id, stage_id
+
+_KERNEL_LAUNCH = 2
+"""The calling convention of a kernel that has been split from its host code."""
 
 
 class Subject:
@@ -17,7 +24,77 @@ class Subject:
         self.nest = nest
         self.schedule: ScheduleData = nest.schedule
         self.stages = nest.schedule.stages
-        self.device = device
+        program = nest.schedule.program
+        stated = program.attributes if program else ()
+        self._attributes = {entry.key.rpartition(".")[2]: entry.value for entry in stated}
+        self.device = self._own_device(device)
+
+    def _own_device(self, given: Device | None) -> Device | None:
+        """A function's own target holds, whatever the module is built for."""
+        match self._attributes.get("target"):
+            case ir.Opaque(text=kind) if kind and (given is None or given.kind != kind):
+                return Device(kind, gpu=kind in GPU_DEFAULTS, may_scale=kind == "llvm")
+        is_host = constant(self._attributes.get("is_host_func", 0))
+        return Device("llvm", gpu=False) if is_host and given and given.gpu else given
+
+    @cached_property
+    def _statements(self) -> list[ir.Stmt]:
+        program = self.schedule.program
+        return [stmt for stmt, _ in descend(program.body)] if program else []
+
+    @cached_property
+    def unknown(self) -> list[str]:
+        """The kinds of statement in it that tedd does not know."""
+        return sorted({s.what.kind for s in self._statements if isinstance(s, ir.Unknown)})
+
+    @property
+    def names_devices(self) -> bool:
+        """Whether it says itself what runs on a device, so that its threads do not tell."""
+        keys = {stmt.key for stmt in self._statements if isinstance(stmt, ir.Attr)}
+        is_kernel = constant(self._attributes.get("calling_conv", 0)) == _KERNEL_LAUNCH
+        return is_kernel or not keys.isdisjoint(("target", "device_scope"))
+
+    @cached_property
+    def code(self) -> dict[int, StageCode]:
+        return code_of(self.nest, self.lineage)
+
+    @cached_property
+    def stages_under(self) -> dict[Path, list[int]]:
+        """The stages of `code` in each loop."""
+        found: dict[Path, list[int]] = {}
+        for number, code in self.code.items():
+            for path in code.loops:
+                found.setdefault(path, []).append(number)
+        return found
+
+    def in_kernel(self, stage: int) -> bool:
+        return self.nest.innermost(stage) in self.nest.launch
+
+    def pragmas(self, loop: Path, key: str) -> list[ir.Expr]:
+        """The values of a pragma that may hold for a loop. TE shows them only once lowered."""
+        if self.schedule.dialect == "te":
+            return [stmt.value for stmt in self._lowered_attributes if stmt.key == key]
+        found = [s.value for s in self._statements if isinstance(s, ir.Attr) and s.key == key]
+        for number in self.stages_under.get(loop, [])[:1]:
+            site = self.code[number].site
+            for around in site.loops if site else ():
+                found += [entry.value for entry in around.stmt.annotations if entry.key == key]
+        return found
+
+    @cached_property
+    def _lowered_attributes(self) -> list[ir.Attr]:
+        body = self.schedule.lowered.body if self.schedule.lowered else ()
+        return [stmt for stmt, _ in descend(body) if isinstance(stmt, ir.Attr)]
+
+    def is_hinted(self, loop: Path) -> bool:
+        """Whether TVM is asked to give the rounds that need no guard a loop of their own."""
+        return any(map(constant, self.pragmas(loop, "pragma_loop_partition_hint")))
+
+    def may_partition(self, loop: Path) -> bool:
+        """TE does so unasked for a loop whose extent is symbolic."""
+        around = map(self.schedule.itervar, self.nest.outward(loop))
+        is_symbolic = any(not isinstance(each.extent, int) for each in around)
+        return self.is_hinted(loop) or (self.schedule.dialect == "te" and is_symbolic)
 
     @cached_property
     def lineage(self) -> Lineage:

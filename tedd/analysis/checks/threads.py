@@ -5,26 +5,21 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
+from tedd.analysis.checks.limits import extent_limits, thread_limit
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.kernels import kernel_of
 from tedd.analysis.wording import listed, size_text
+from tedd.model.device import Device
 from tedd.model.finding import Finding
 from tedd.model.schedule import Path, Stage
 
-_ASSUMED_THREADS = 1024
-_CUDA_EXTENTS = {"blockIdx.y": 65535, "blockIdx.z": 65535, "threadIdx.z": 64}
+_FIXED_BLOCKS = ("webgpu", "vulkan")
+"""The kinds whose code states the size of a block."""
 _TWO_EXTENTS = re.compile(r"domain already inferred.* the same (.+) vs (.+)")
 
 
-def limit_origin(subject: Subject, stated: int | None) -> str:
-    """Words that say when a limit is not the target's own."""
-    if subject.device is None:
-        return " (assumed, since no target was given)"
-    return "" if stated else " (assumed, since the target does not say)"
-
-
 def unbound_stages(subject: Subject) -> Iterator[Finding]:
-    if not subject.on_gpu or subject.nest.cycles:
+    if not subject.on_gpu or subject.nest.cycles or subject.names_devices:
         return
     nest = subject.nest
     holders = {stage.inside for stage in subject.stages}
@@ -62,7 +57,7 @@ def _touches_device_memory(subject: Subject, stage: Stage) -> bool:
 
 
 def threads_on_cpu(subject: Subject) -> Iterator[Finding]:
-    if subject.device and subject.device.kind in ("llvm", "c"):
+    if subject.device and subject.device.kind in ("llvm", "c") and not subject.names_devices:
         for launch in subject.launches:
             tag = subject.schedule.itervar(launch.loop).thread
             yield subject.finding(
@@ -177,8 +172,7 @@ def _inconsistent(subject: Subject, loops: list[Path]) -> Finding:
 
 
 def launch_shapes(subject: Subject) -> Iterator[Finding]:
-    stated = subject.device.max_threads if subject.device else None
-    limit = stated or _ASSUMED_THREADS
+    limit, origin, certain_past = thread_limit(subject.device)
     for launch in subject.launches if subject.on_gpu else ():
         block = {tag: at[0] for tag, at in launch.threads.items() if tag.startswith("threadIdx")}
         sizes = kernel_of(subject.schedule, launch).block
@@ -190,27 +184,38 @@ def launch_shapes(subject: Subject) -> Iterator[Finding]:
                 for tag, path in sorted(block.items())
             )
             yield subject.finding(
-                "error",
+                "error" if threads > certain_past else "warning",
                 "too-many-threads",
                 [launch.loop[0], *block.values()],
                 f"{least}{threads:,} threads in a block; the limit is {limit:,}",
                 f"{subject.stages[launch.loop[0]].name} has {least}{threads:,} threads in a "
-                f"block: {parts}. The limit is {limit:,}{limit_origin(subject, stated)}. Split "
+                f"block: {parts}. The limit is {limit:,}{origin}. Split "
                 "those loops by smaller factors.",
             )
-        elif subject.device and subject.device.kind in ("cuda", "nvptx"):
-            yield from _cuda_extents(subject, launch.threads)
+        elif subject.device:
+            yield from _extents(subject, subject.device, launch.threads)
 
 
-def _cuda_extents(subject: Subject, threads: dict[str, list[Path]]) -> Iterator[Finding]:
+def _extents(subject: Subject, device: Device, threads: dict[str, list[Path]]) -> Iterator[Finding]:
     for tag, (path, *_) in threads.items():
-        extent, limit = subject.schedule.itervar(path).extent, _CUDA_EXTENTS.get(tag)
-        if limit and isinstance(extent, int) and extent > limit and subject.is_certain(path):
-            yield subject.finding(
-                "error",
-                "launch-extent",
-                [path],
-                f"{tag} is {extent:,}; CUDA allows {limit:,}",
-                f"{subject.name(path)} gives {tag} the extent {extent:,}, and CUDA launches at "
-                f"most {limit:,}. Bind that loop to {tag[:-1]}x, or split it.",
-            )
+        extent, limit = subject.schedule.itervar(path).extent, extent_limits(device).get(tag)
+        if device.kind == "webgpu" and tag == "blockIdx.z":
+            allowed, remedy = "keeps that axis for itself", "Bind that loop to blockIdx.x or .y."
+        elif not subject.is_certain(path):
+            continue
+        elif device.kind in _FIXED_BLOCKS and tag.startswith("thread") and isinstance(extent, str):
+            allowed, remedy = "needs a constant", "Split it by one, and bind the inner part."
+        elif limit and isinstance(extent, int) and extent > limit:
+            allowed = f"allows {limit:,}"
+            remedy = "Split it." if tag[-1] == "x" else f"Bind it to {tag[:-1]}x, or split it."
+        else:
+            continue
+        size = f"{extent:,}" if isinstance(extent, int) else size_text(extent)
+        yield subject.finding(
+            "error",
+            "launch-extent",
+            [path],
+            f"{tag} is {size}; {device.kind} {allowed}",
+            f"{subject.name(path)} gives {tag} the extent {size}, but {device.kind} {allowed}. "
+            + remedy,
+        )

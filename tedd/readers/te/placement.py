@@ -69,7 +69,11 @@ class Placer:
         owner = self._number.get(nodes.ref(spec, "attach_stage"))
         itervar = nodes.ref(spec, "attach_ivar")
         loop = None if owner is None else self._loop(owner, itervar if attach_type == _AT else 0)
-        lost = None if loop else LostLoop(owner, nodes.text(nodes.ref(itervar, "var"), "name"))
+        lost = None
+        if not loop:
+            host = nodes.text(nodes.ref(nodes.ref(spec, "attach_stage"), "op"), "name")
+            name = nodes.text(nodes.ref(itervar, "var"), "name")
+            lost = LostLoop(owner, name, host if owner is None else None)
         in_scan = spec != stage and attach_type == _SCAN_UPDATE
         return Place("at", loop, group, lost, refused, in_scan)
 

@@ -1,0 +1,126 @@
+"""The rule on buffers and variables that are used where nothing defines them."""
+
+from collections.abc import Iterable, Iterator
+
+from tedd.analysis.checks.code import op_blocks
+from tedd.analysis.checks.subject import Subject
+from tedd.analysis.loops.sites import find_sites
+from tedd.ir import grammar as ir
+from tedd.ir.walks import descend, evaluated, variables, walk
+from tedd.model.finding import Finding
+
+_Use = tuple[ir.Stmt, ir.Var | ir.Buffer]
+
+
+def undefined(subject: Subject) -> Iterator[Finding]:
+    program = subject.schedule.program
+    if program is None:
+        return
+    if subject.schedule.dialect == "te":
+        yield from _foreign_axes(subject, program)
+    elif uses := list(_undefined_uses(program)):
+        sites = find_sites(program, {}).sites
+        first = len(subject.stages) - len(sites)
+        owners = {stmt: n for n, site in enumerate(sites, first) for stmt in site.statements}
+        for n, site in enumerate(sites, first):
+            for loop in site.loops:
+                owners.setdefault(loop.stmt, n)
+        for stmt, used in uses:
+            yield _finding(subject, owners.get(stmt), used)
+
+
+def _finding(subject: Subject, number: int | None, used: ir.Var | ir.Buffer) -> Finding:
+    who = "The function" if number is None else subject.stages[number].name
+    if isinstance(used, ir.Buffer):
+        what = f"the buffer {used.name}, which is no parameter, and is not allocated before that"
+        remedy = "Allocate it, or pass it in."
+    else:
+        what = f"the variable {used.name}, which no parameter, loop or let defines there"
+        remedy = "Use the variables of the loops around it, or pass it in."
+    return subject.finding(
+        "error",
+        "undefined-buffer",
+        [] if number is None else [number],
+        f"{used.name} is not defined here",
+        f"{who} uses {what}. {remedy}",
+    )
+
+
+def _foreign_axes(subject: Subject, program: ir.Function) -> Iterator[Finding]:
+    """Any other free variable of a TE op may yet be an argument of the build."""
+    own: dict[int, set[ir.Var]] = {}
+    used: dict[int, list[ir.Var]] = {}
+    for number, block in op_blocks(subject.nest, program).items():
+        if subject.stages[number].op == "compute":
+            nodes = list(walk(*(stmt.value for stmt in block.body if isinstance(stmt, ir.Store))))
+            reduced = (axis for node in nodes if type(node) is ir.Reduce for axis in node.axes)
+            own[number] = {domain.var for domain in (*block.iterators, *reduced)}
+            used[number] = [node for node in nodes if type(node) is ir.Var]
+    owner = {var: number for number, axes in own.items() for var in axes}
+    for number, found in used.items():
+        stage = subject.stages[number]
+        for var in found:
+            # Inside the owner's loops, or inlined into its body, the axis has a value.
+            if var in owner and var not in own[number] and stage.placement == "root":
+                yield subject.finding(
+                    "error",
+                    "undefined-buffer",
+                    [number, owner[var]],
+                    f"{var.name} is not defined here",
+                    f"{stage.name} uses {var.name}, which is an axis of "
+                    f"{subject.stages[owner[var]].name} and has no value outside its loops. Use "
+                    f"{stage.name}'s own axes.",
+                )
+
+
+def _undefined_uses(program: ir.Function) -> Iterator[_Use]:
+    """The first use of each. What a let or an allocation defines is taken to last."""
+    lasting = set(_defined_by(program.parameters))
+    bound: dict[ir.Var, int] = {}
+    """The depth of the loop or block that binds each variable."""
+    for stmt, depth in descend(program.body):
+        while bound and next(reversed(bound.values())) >= depth:
+            bound.popitem()
+        nodes = list(walk(*evaluated(stmt)))
+        lasting.update(_lasting(stmt, nodes))
+        buffers = [node.buffer for node in (stmt, *nodes) if isinstance(node, ir.Load | ir.Store)]
+        if isinstance(stmt, ir.Block):
+            buffers += [match.source.buffer for match in stmt.matches]
+        named: list[ir.Var | ir.Buffer] = [node for node in nodes if isinstance(node, ir.Var)]
+        for used in (*buffers, *named):
+            var = used.data if isinstance(used, ir.Buffer) else used
+            if var not in lasting and var not in bound:
+                lasting.add(var)
+                yield stmt, used
+        if isinstance(stmt, ir.For):
+            bound.setdefault(stmt.var, depth)
+        for domain in stmt.iterators if isinstance(stmt, ir.Block) else ():
+            bound.setdefault(domain.var, depth)
+
+
+def _lasting(stmt: ir.Stmt, nodes: list[ir.Expr]) -> Iterator[ir.Var]:
+    match stmt:
+        case ir.Let(var):
+            yield var
+        case ir.Allocate(buffer) | ir.Declare(buffer):
+            yield buffer.data
+        case ir.Block():
+            yield from (buffer.data for buffer in stmt.allocations)
+            yield from _defined_by(match.buffer for match in stmt.matches)
+        case ir.Attr(subject=about):
+            yield from _defined_by(e for e in walk(about) if isinstance(e, ir.Var | ir.Buffer))
+    for node in nodes:
+        match node:
+            case ir.Call("let", [ir.Var() as var, *_]):
+                yield var
+            case ir.Opaque():
+                yield from variables(node)
+
+
+def _defined_by(parameters: Iterable[ir.Var | ir.Buffer]) -> Iterator[ir.Var]:
+    for each in parameters:
+        if isinstance(each, ir.Buffer):
+            yield each.data
+            yield from variables(*each.shape, *each.strides, *filter(None, [each.offset]))
+        else:
+            yield each

@@ -1,0 +1,164 @@
+"""Rules on what becomes of a vectorized loop: scalar code, or vectors that the target lacks."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from tedd.analysis.checks.code import StageCode
+from tedd.analysis.checks.subject import Subject
+from tedd.analysis.wording import listed
+from tedd.ir import grammar as ir
+from tedd.ir.walks import variables, walk
+from tedd.model.finding import Finding
+from tedd.model.schedule import Kind, Path
+
+_NARROW = (2, 3, 4)
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_USUAL = ("float16", "float32", "float64", *_INTEGERS)
+_WIDTHS: dict[str, dict[str, tuple[int, ...]]] = {
+    "cuda": dict.fromkeys((*_USUAL, "bfloat16"), (*_NARROW, 6, 8))
+    | dict.fromkeys(("float64", "int64", "uint64"), _NARROW)
+    | dict.fromkeys(("int8", "uint8"), (*_NARROW, 8, 16))
+    | {"float16": (2, 4, 6, 8)},
+    "metal": dict.fromkeys(_USUAL, _NARROW),
+    "webgpu": dict.fromkeys(_USUAL, _NARROW),
+    "opencl": dict.fromkeys(_USUAL, (*_NARROW, 8, 16)),
+}
+"""The lanes that each code generator has a type for."""
+
+# fmt: off
+_ON_VECTORS = (
+    "if_then_else", "exp", "exp2", "exp10", "log", "log10", "pow", "sqrt", "sigmoid", "tanh", "fma",
+    "sin", "cos", "tan", "sinh", "cosh", "fabs", "floor", "trunc", "round", "popcount",
+)
+# fmt: on
+"""The intrinsics that every release vectorizes."""
+
+_Fate = Literal["vector", "guard", "if_then_else", "unknown"]
+"""What a store in a vectorized loop becomes: a vector, or scalar code for that reason."""
+
+
+def scalar_code(subject: Subject) -> Iterator[Finding]:
+    told: set[Path] = set()
+    for path, number, _, fate in _vectorized_stores(subject):
+        if fate in ("guard", "if_then_else") and path not in told:
+            told.add(path)
+            yield _scalar(subject, path, number, fate)
+
+
+def _scalar(subject: Subject, path: Path, number: int, fate: _Fate) -> Finding:
+    loop, name = subject.schedule.itervar(path), subject.stages[number].name
+    if fate == "guard":
+        what, remedy = "a guard", "Choose factors that divide the extent, or pad the tensor."
+    else:
+        what = "an if_then_else"
+        remedy = "Vectorize an axis that it does not test, or compute it in a stage of its own."
+    return subject.finding(
+        "warning",
+        "vectorize-guard",
+        [path, number],
+        f"{what} makes {loop.name} a scalar loop",
+        f"{subject.stages[path[0]].name} vectorizes {loop.name} ({loop.extent}), but {what} "
+        f"tests that loop, so TVM emits scalar code for {name}. {remedy}",
+    )
+
+
+def vector_widths(subject: Subject) -> Iterator[Finding]:
+    device = subject.device
+    if device is None or device.kind not in _WIDTHS:
+        return
+    told: set[int | Path] = set()
+    for place, number, dtype, lanes in _vectors(subject):
+        widths = _WIDTHS[device.kind].get(dtype)
+        if widths and lanes not in widths and subject.in_kernel(number) and place not in told:
+            told.add(place)
+            name = subject.stages[number].name
+            where = "" if isinstance(place, int) else f" in the loop {subject.name(place)}"
+            yield subject.finding(
+                "error",
+                "vector-width",
+                [place, number],
+                f"{device.kind} has no {dtype}x{lanes}",
+                f"{name} works on vectors of {lanes} {dtype}{where}, and {device.kind} has them "
+                f"only with {listed(map(str, widths))} lanes. Split the loop by one of those, and "
+                "vectorize the inner part.",
+            )
+
+
+def _vectors(subject: Subject) -> Iterator[tuple[int | Path, int, str, int]]:
+    """Each vector that is sure to reach the code generator: its loop, stage, dtype and lanes."""
+    for path, number, store, fate in _vectorized_stores(subject):
+        code, lanes = subject.code[number], subject.schedule.itervar(path).extent
+        if fate == "vector" and isinstance(lanes, int):
+            for dtype in _vector_dtypes(code, store, code.loops[path]):
+                yield path, number, dtype, lanes
+    for number, code in subject.code.items() if subject.schedule.dialect != "te" else ():
+        for stmt in code.statements:
+            if isinstance(stmt, ir.Store):
+                dtype, _, count = getattr(stmt.value, "dtype", "").partition("x")
+                if count.isdigit():
+                    yield number, number, dtype, int(count)
+
+
+def _vector_dtypes(code: StageCode, store: ir.Store, lane: ir.Var) -> list[str]:
+    def varies(*exprs: ir.Expr) -> bool:
+        return lane in variables(*map(code.simplified, exprs))
+
+    loads = [e for e in walk(store.value) if isinstance(e, ir.Load) and varies(*e.indices)]
+    casts = [e for e in walk(store.value) if isinstance(e, ir.Unary) and e.a in loads]
+    stored = [store.buffer.dtype] if loads or varies(*store.indices) else []
+    return [*stored, *(load.dtype for load in loads), *(cast.dtype for cast in casts)]
+
+
+def _vectorized_stores(subject: Subject) -> Iterator[tuple[Path, int, ir.Store, _Fate]]:
+    """Each store in a loop of two lanes or more, with that loop and its stage."""
+    loops = {
+        path
+        for path, loop in subject.loops()
+        if loop.kind == Kind.VECTORIZED and isinstance(loop.extent, int) and loop.extent > 1
+    }
+    for number, code in subject.code.items() if loops else ():
+        for path in loops.intersection(code.loops):
+            for stmt in code.statements:
+                if isinstance(stmt, ir.Store):
+                    yield path, number, stmt, _fate(subject, number, stmt, path)
+
+
+def _fate(subject: Subject, number: int, store: ir.Store, path: Path) -> _Fate:
+    code = subject.code[number]
+    lane = code.loops[path]
+    if code.site is None and path[0] != number:
+        return "unknown"  # A TE stage's region may move with the lanes of another's loop.
+    guarded = subject.schedule.itervar(path).guarded if code.site is None else False
+    if guarded or lane in variables(*code.guards):
+        may_mask = subject.device is not None and subject.device.may_scale
+        return "unknown" if may_mask or subject.may_partition(path) else "guard"
+    branches = [stmt.condition for stmt in code.statements if isinstance(stmt, ir.If | ir.While)]
+    if lane in variables(*map(code.simplified, branches)):
+        return "unknown"
+    return _fate_of_value(code, store, lane, may_partition=subject.may_partition(path))
+
+
+def _fate_of_value(code: StageCode, store: ir.Store, lane: ir.Var, *, may_partition: bool) -> _Fate:
+    fate: _Fate = "vector"
+    seen: set[ir.Expr] = set()
+    pending = [store.value, *store.indices]
+    while pending:
+        expr = pending.pop()
+        if expr in seen:
+            continue
+        seen.add(expr)
+        match expr:
+            case ir.Call("if_then_else", [condition, then, otherwise]):
+                test = code.simplified(condition)
+                if isinstance(test, ir.Int):
+                    pending.append(then if test.value else otherwise)
+                    continue
+                if lane in (tested := variables(test)):
+                    is_sure = code.unplaced.isdisjoint(tested) and not may_partition
+                    return "if_then_else" if is_sure else "unknown"
+            case ir.Call() | ir.Opaque() if getattr(expr, "name", "") not in _ON_VECTORS:
+                fate = "unknown" if lane in variables(code.resolved(expr)) else fate
+            case ir.Reduce(condition=condition) if lane in variables(code.resolved(condition)):
+                fate = "unknown"
+        pending += expr.operands
+    return fate
