@@ -268,6 +268,8 @@ class Stage:
     """It was asked to inline, and TVM leaves it at the root."""
     inlined_into: tuple[int, ...] = ()
     """Stages whose bodies already hold its own, so that they no longer read it."""
+    later_threads: tuple[Path, ...] = ()
+    """Thread loops that start only after this TE stage, though what it computes depends on them."""
 
     JSON_KEYS: ClassVar = {
         "op": "op",

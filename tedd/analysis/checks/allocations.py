@@ -18,6 +18,8 @@ def kernel_buffers(subject: Subject) -> Iterator[Finding]:
     if not subject.on_gpu or not subject.launches or subject.nest.cycles:
         return
     nest, placed = subject.nest, _placements(subject)
+    kind = subject.device.kind if subject.device else None
+    fixed = ["shared", "local", *["shared.dyn"] * (kind in ("opencl", "webgpu"))]
     for buffer, users in buffer_users(nest).items():
         tensor, stage = subject.schedule.tensor(buffer), subject.stages[buffer[0]]
         starts = {number: nest.launch.get(nest.innermost(number)) for number in users}
@@ -34,7 +36,9 @@ def kernel_buffers(subject: Subject) -> Iterator[Finding]:
             is_inside = explicit
         if is_inside and tensor.scope == "global":
             yield _global(subject, buffer)
-        elif is_inside and tensor.bytes_formula and tensor.scope in ("shared", "local"):
+        elif is_inside and tensor.scope == "shared.dyn" and kind == "metal":
+            yield _dynamic(subject, buffer)
+        elif is_inside and tensor.bytes_formula and tensor.scope in fixed:
             yield _symbolic(subject, buffer)
         elif len(kernels - {None}) > 1 and not is_inside and not tensor.scope.startswith("global"):
             first = {start: number for number, start in reversed(starts.items()) if start}
@@ -76,6 +80,17 @@ def _global(subject: Subject, buffer: Path) -> Finding:
         f"{subject.stages[buffer[0]].name} writes {name}, which has the scope global and is "
         "allocated inside a kernel, where there is only shared and local memory. Give it one of "
         "those scopes, or compute it in a kernel of its own.",
+    )
+
+
+def _dynamic(subject: Subject, buffer: Path) -> Finding:
+    return subject.finding(
+        "error",
+        "bad-scope",
+        [buffer[0]],
+        "metal has no scope 'shared.dyn'",
+        f"{subject.stages[buffer[0]].name} has the scope 'shared.dyn', which TVM's code generator "
+        "for metal does not know. Use 'shared'.",
     )
 
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from tedd.analysis.checks.code import StageCode
 from tedd.analysis.checks.subject import Subject
+from tedd.analysis.loops.sites import Site
 from tedd.ir import grammar as ir
 from tedd.ir.printer import text_of
 from tedd.ir.ranges import same
 from tedd.ir.sums import amount
-from tedd.ir.walks import calls, evaluated, variables, walk
+from tedd.ir.walks import calls, descend, evaluated, variables, walk
 from tedd.model.finding import Finding
 
 
@@ -22,18 +23,17 @@ class _SharedAccess(NamedTuple):
 
 
 def barriers(subject: Subject) -> Iterator[Finding]:
-    if not any(launch.shared for launch in subject.launches) or subject.schedule.dialect == "te":
+    if not subject.launches or subject.schedule.dialect == "te":
         return
     earlier: dict[object, list[_SharedAccess]] = {}
     told: set[object] = set()
-    for number, code in subject.code.items():
-        if any(isinstance(stmt, ir.Evaluate) for stmt in code.statements):
+    for number, stmt, conditions in _conditional(subject):
+        if isinstance(stmt, ir.Evaluate):
             earlier.clear()  # It may be a barrier that the program has placed itself.
             continue
-        launch = subject.nest.launch.get(subject.nest.innermost(number))
-        conditions = _conditions(code) if launch else {}
-        accesses = list(_accesses(number, code)) if conditions else []
-        for place, test in conditions.items():
+        launch = subject.nest.launch[subject.nest.innermost(number)]
+        accesses = list(_accesses(number, subject.code[number], stmt))
+        for place, test in conditions.items() if accesses else ():
             before = earlier.setdefault((launch, place), [])
             pairs = ((a, b) for b in accesses for a in before if _conflict(a, b))
             if told.isdisjoint(conditions) and (pair := next(pairs, None)):
@@ -42,29 +42,48 @@ def barriers(subject: Subject) -> Iterator[Finding]:
             before += accesses
 
 
-def _conditions(code: StageCode) -> dict[object, ir.Expr]:
-    """Those around a stage that lowering keeps, by the branch or the block that they belong to."""
-    if code.site is None:
-        return {}
-    found: dict[object, ir.Expr] = {branch: branch.condition for branch in code.site.branches}
-    for site in code.site.containers:
-        if site.block and site.block.predicate:
-            found[site] = site.block.predicate
-        elif isinstance(site.stmt, ir.While):
-            found[site] = site.stmt.condition
-    return {
-        place: test
-        for place, test in found.items()
-        if not calls("tvm_thread_invariant", test) and not isinstance(code.simplified(test), ir.Int)
-    }
+def _conditional(subject: Subject) -> Iterator[tuple[int, ir.Stmt, dict[object, ir.Expr]]]:
+    """Each statement of a kernel that is under conditions which lowering keeps, with them."""
+    for number, code in subject.code.items():
+        site = code.site
+        if site is None or not subject.in_kernel(number):
+            continue
+        outer = _conditions(site)
+        inner: dict[int, tuple[object, ir.Expr]] = {}
+        for stmt, depth in [(site.stmt, 0)] if site.is_container else descend((site.stmt,)):
+            last = inner.get(depth)
+            inner = {level: each for level, each in inner.items() if level < depth}
+            around = (*outer.items(), *inner.values())
+            if kept := {place: test for place, test in around if _is_kept(code, test)}:
+                yield number, stmt, kept
+            if isinstance(stmt, ir.If | ir.While):
+                inner[depth] = object(), stmt.condition
+            elif isinstance(stmt, ir.Else) and last:
+                inner[depth] = object(), last[1]
+            elif isinstance(stmt, ir.Block) and stmt.predicate:
+                inner[depth] = object(), stmt.predicate
 
 
-def _accesses(number: int, code: StageCode) -> Iterator[_SharedAccess]:
-    for stmt in code.statements:
-        for node in (stmt, *walk(*evaluated(stmt))):
-            if isinstance(node, ir.Load | ir.Store) and node.buffer.scope.startswith("shared"):
-                indices = tuple(map(code.by_thread, node.indices))
-                yield _SharedAccess(number, node.buffer, node is stmt, indices)
+def _is_kept(code: StageCode, test: ir.Expr) -> bool:
+    return not calls("tvm_thread_invariant", test) and not isinstance(code.simplified(test), ir.Int)
+
+
+def _conditions(site: Site) -> dict[object, ir.Expr]:
+    """Those around a site, by the branch, block or while loop that each belongs to."""
+    found: dict[object, ir.Expr] = {branch: branch.condition for branch in site.branches}
+    for outer in site.containers:
+        if outer.block and outer.block.predicate:
+            found[outer] = outer.block.predicate
+        elif isinstance(outer.stmt, ir.While):
+            found[outer] = outer.stmt.condition
+    return found
+
+
+def _accesses(number: int, code: StageCode, stmt: ir.Stmt) -> Iterator[_SharedAccess]:
+    for node in (stmt, *walk(*evaluated(stmt))):
+        if isinstance(node, ir.Load | ir.Store) and node.buffer.scope.startswith("shared"):
+            indices = tuple(map(code.by_thread, node.indices))
+            yield _SharedAccess(number, node.buffer, node is stmt, indices)
 
 
 def _conflict(first: _SharedAccess, second: _SharedAccess) -> bool:
@@ -79,13 +98,14 @@ def _finding(
     subject: Subject, first: _SharedAccess, second: _SharedAccess, test: ir.Expr
 ) -> Finding:
     before, after = (subject.stages[access.stage].name for access in (first, second))
+    then = "then" if first.stage == second.stage else f"then {after}"
     did, does = ("writes", "reads") if first.writes else ("reads", "writes")
     return subject.finding(
         "error",
         "barrier-in-condition",
         [second.stage, first.stage],
         f"{first.buffer.name} needs a barrier inside a condition",
-        f"{before} {did} the shared buffer {first.buffer.name} and then {after} {does} it, both "
+        f"{before} {did} the shared buffer {first.buffer.name} and {then} {does} it, both "
         f"under the condition {text_of(test)}. That needs a barrier, which TVM does not put inside "
         "a condition. Test the condition in each of the two, or, if it is the same for all threads "
         "of a block, wrap it in T.tvm_thread_invariant.",

@@ -125,7 +125,8 @@ def op_blocks(nest: Nest, program: ir.Function) -> dict[int, ir.Block]:
     """The op of each TE stage that has a body."""
     numbers = [n for n, stage in enumerate(nest.schedule.stages) if stage.op != "placeholder"]
     blocks = [stmt for stmt in program.body if isinstance(stmt, ir.Block)]
-    return dict(zip(numbers, blocks, strict=True)) if len(numbers) == len(blocks) else {}
+    # The blocks of intrinsics come last.
+    return dict(zip(numbers, blocks, strict=False)) if len(numbers) <= len(blocks) else {}
 
 
 def _of_ops(nest: Nest, lineage: Lineage, program: ir.Function) -> dict[int, StageCode]:

@@ -18,6 +18,7 @@ def undefined(subject: Subject) -> Iterator[Finding]:
         return
     if subject.schedule.dialect == "te":
         yield from _foreign_axes(subject, program)
+        yield from _later_threads(subject)
     elif uses := list(_undefined_uses(program)):
         sites = find_sites(program, {}).sites
         first = len(subject.stages) - len(sites)
@@ -71,6 +72,25 @@ def _foreign_axes(subject: Subject, program: ir.Function) -> Iterator[Finding]:
                     f"{subject.stages[owner[var]].name} and has no value outside its loops. Use "
                     f"{stage.name}'s own axes.",
                 )
+
+
+def _later_threads(subject: Subject) -> Iterator[Finding]:
+    nest, itervar = subject.nest, subject.schedule.itervar
+    for number, stage in subject.running:
+        around = nest.outward(nest.innermost(number)) if stage.later_threads else ()
+        running = {itervar(path).thread for path in around}
+        missing = [path for path in stage.later_threads if itervar(path).thread not in running]
+        if missing and stage.attach:
+            tag, loop = itervar(missing[-1]).thread, subject.name(missing[-1])
+            yield subject.finding(
+                "error",
+                "undefined-buffer",
+                [number, missing[-1]],
+                f"{tag} is not defined here",
+                f"{stage.name} has the scope {stage.scope}, so the part of it that is computed "
+                f"depends on {tag}. But it is computed at {subject.name(stage.attach)}, before "
+                f"{loop} defines {tag}. Compute it at {loop} or deeper.",
+            )
 
 
 def _undefined_uses(program: ir.Function) -> Iterator[_Use]:

@@ -156,6 +156,8 @@ def _fate_of_value(code: StageCode, store: ir.Store, lane: ir.Var, *, may_partit
                 if lane in (tested := variables(test)):
                     is_sure = code.unplaced.isdisjoint(tested) and not may_partition
                     return "if_then_else" if is_sure else "unknown"
+                if lane in variables(code.resolved(condition)):
+                    fate = "unknown"  # TVM drops the lanes from only some such tests in time.
             case ir.Call() | ir.Opaque() if getattr(expr, "name", "") not in _ON_VECTORS:
                 fate = "unknown" if lane in variables(code.resolved(expr)) else fate
             case ir.Reduce(condition=condition) if lane in variables(code.resolved(condition)):

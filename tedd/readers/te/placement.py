@@ -71,7 +71,7 @@ class Placer:
         loop = None if owner is None else self._loop(owner, itervar if attach_type == _AT else 0)
         lost = None
         if not loop:
-            host = nodes.text(nodes.ref(nodes.ref(spec, "attach_stage"), "op"), "name")
+            host = nodes.fields[nodes.ref(nodes.ref(spec, "attach_stage"), "op")].get("name")
             name = nodes.text(nodes.ref(itervar, "var"), "name")
             lost = LostLoop(owner, name, host if owner is None else None)
         in_scan = spec != stage and attach_type == _SCAN_UPDATE

@@ -102,6 +102,25 @@ class StageReader:
             lost=place.lost,
             inline_refused=place.inline_refused,
             inlined_into=inlined_into,
+            later_threads=self._later_threads(n, outputs),
+        )
+
+    def _later_threads(self, n: int, outputs: tuple[Tensor, ...]) -> tuple[Path, ...]:
+        """Bound inference gives each thread its own region of a buffer that they do not share."""
+        attach = self.places[n].attach
+        if attach is None or self.ops[n].kind != "compute" or not self.axes[attach[0]].threads:
+            return ()
+        host, loops = self.axes[attach[0]], self.itervars[attach[0]]
+        shares = "threadIdx" if outputs[0].scope.startswith("shared") else "vthread"
+        later = [
+            position
+            for position in host.threads
+            if loops[position].index > loops[attach[1]].index
+            and not (loops[position].thread or "").startswith((shares, "vthread"))
+        ]
+        used = buffers.dependencies(self.ops[n], self.axes[n]) if later else ()
+        return tuple(
+            (attach[0], p) for p in later if self.nodes.ref(host.threads[p], "var") in used
         )
 
     def _annotations(self, n: int, hidden: Hidden) -> list[Annotation]:

@@ -18,7 +18,11 @@ from tedd.readers.tir.statements import lift_function
 TARGETS = {
     "cuda": {"kind": "cuda", "arch": "sm_86"},
     "metal": {"kind": "metal"},
-    "opencl": {"kind": "opencl", "max_threads_per_block": 512, "max_shared_memory_per_block": 32768},
+    "opencl": {
+        "kind": "opencl",
+        "max_threads_per_block": 512,
+        "max_shared_memory_per_block": 32768,
+    },
     "webgpu": {"kind": "webgpu", "max_num_threads": 128},
     "llvm": {"kind": "llvm"},
 }

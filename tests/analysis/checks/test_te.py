@@ -262,12 +262,15 @@ def test_a_negative_factor_which_tvm_accepts():
 def test_limits_come_from_the_target():
     sch, _ = mistakes.shared_memory_overflow()
     assert "assumed" in tedd.check(sch)[0].message
-    roomy = "cuda -arch=sm_90 -max_shared_memory_per_block=300000"
+    roomy = "opencl -max_shared_memory_per_block=300000"
     assert found(sch, roomy) == found(sch, tvm.target.Target(roomy)) == []
+    # ptxas refuses that much static memory, whatever the target states.
+    assert found(sch, roomy.replace("opencl", "cuda")) == [("shared-memory", "src.shared")]
     (finding,) = tedd.check(sch, "nvidia/geforce-rtx-3090")
     assert "49,152" in finding.message
     assert "assumed" not in finding.message
-    assert found(mistakes.too_many_threads_fixed()[0], "metal") == [("too-many-threads", "out")]
+    full, small = mistakes.too_many_threads_fixed()[0], "metal -max_num_threads=256"
+    assert (found(full, "metal"), found(full, small)) == ([], [("too-many-threads", "out")])
     assert found(sch, "llvm") == [("threads-on-cpu", "out")]
     assert found(cases.inline(), "cuda") == [("unbound-stage", "C")]
 
@@ -345,3 +348,27 @@ def test_an_unused_output_puts_nothing_on_stderr(capfd):
     used, _ = te.compute((8,), lambda i: (A[i], A[i]), name="two\nlines")
     assert not tedd.check(te.compute((8,), lambda i: used[i], name="C"))
     assert capfd.readouterr().err == ""
+
+
+def test_an_attachment_to_another_schedule():
+    s, A, B, _ = cases._chain()
+    other = te.compute(A.shape, lambda *i: A[i], name="other")
+    s[B].compute_at(te.create_schedule(other.op)[other], other.op.axis[0])
+    assert (lowers(s), found(s)) == (False, [("attach-lost", "B")])
+    assert "other is not in this schedule" in tedd.check(s)[0].message
+
+
+def test_an_axis_of_another_op():
+    A = te.placeholder((8, 8), name="A")
+    k = te.reduce_axis((0, 8), "k")
+    B = te.compute((8,), lambda i: te.sum(A[i, k], axis=k), name="B")
+    C = te.compute((8,), lambda i: B[i] + A[i, k], name="C")
+    s = te.create_schedule(C.op)
+    with pytest.raises(tvm.TVMError, match="are used, but are not passed in"):
+        tvm.build(s, [A, C])
+    assert found(s) == [("undefined-buffer", "C")]
+
+
+def test_a_free_variable_may_be_an_argument():
+    A, scale = te.placeholder((8,), name="A"), te.var("scale", "float32")
+    assert not tedd.check(te.compute((8,), lambda i: A[i] * scale, name="B"))
