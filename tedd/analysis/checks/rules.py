@@ -84,6 +84,9 @@ def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
     if schedule.failure and not explained:
         words = set(re.findall(r"[\w.]+", schedule.failure))
         named = [n for n, stage in subject.running if stage.name in words]
+        if not named and (loop := re.search(r"Itervar (\S+)", schedule.failure)):
+            owners = [n for n, s in subject.running if loop[1] in (i.name for i in s.itervars)]
+            named = owners if len(owners) == 1 else []
         message = f"TVM refuses this schedule: {schedule.failure}"
         return [subject.finding("error", "tvm-error", named, "TVM refuses it", message)]
     if not schedule.failure and (schedule.ranges != "exact" or schedule.classic):

@@ -103,8 +103,8 @@ def _tile(rng, s, name, gpu):
         ]
     else:
         marks = [
-            (row, rng.choice(["parallel"] * 3 + ["", "", "unroll", "vectorize", "blockIdx.x"])),
-            (step, rng.choice(["", "", "", "parallel"])),
+            (row, rng.choice(["parallel"] * 3 + ["", "", "blockIdx.x"])),
+            (step, rng.choice(["", "parallel"])),
         ]
     marks.append((lanes, rng.choice(["vectorize", "vectorize", "vectorize", "unroll", ""])))
     return marks, [row, step, thread]

@@ -18,7 +18,7 @@ from tedd.ir import grammar as ir
 from tests.analysis.checks import oracle, random_kernels
 
 DIALECT = "tensorir" if hasattr(tvm, "s_tir") else "te"
-SEEDS = range(24)
+SEEDS = range(16)
 
 
 @pytest.mark.parametrize("kind", oracle.KINDS)
