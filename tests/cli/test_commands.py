@@ -35,6 +35,8 @@ ORIGINAL_TEDD = {
     ],
 }
 
+SMALL_GPU = '{"kind":"rocm","max_num_threads":256}'
+
 
 def test_help_imports_nothing_of_the_library(tedd):
     result = tedd("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
@@ -54,7 +56,7 @@ def test_version_names_what_is_found(tedd):
     ("name", "flags", "options"),
     [
         ("schedule.json", "--view dataflow --focus A", {"view": "dataflow", "focus": "A"}),
-        ("narrow.json", "--target rocm", {"target": "rocm"}),
+        ("narrow.json", f"--target {SMALL_GPU}", {"target": SMALL_GPU}),
         ("fused.txt", "--no-shapes --no-fold", {"shapes": False, "fold": False}),
         ("multi.txt", "--function f", {"function": "f"}),
     ],
@@ -101,8 +103,8 @@ def test_diff(tedd, files):
 
 def test_check_exits_with_1_on_an_error_only(tedd, files):
     assert tedd.output("check", "narrow.json") == "No findings.\n"
-    result = tedd("check", "narrow.json", "--target", "rocm")
-    assert result.stdout == f"{library.check(files / 'narrow.json', 'rocm')}\n"
+    result = tedd("check", "narrow.json", "--target", SMALL_GPU)
+    assert result.stdout == f"{library.check(files / 'narrow.json', SMALL_GPU)}\n"
     assert (result.returncode, result.stderr) == (1, "")
     assert tedd("check", "wide.json", "-o", "out.json").returncode == 1
     assert json.loads((files / "out.json").read_text())["findings"][0]["severity"] == "error"
