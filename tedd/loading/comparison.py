@@ -1,11 +1,10 @@
 """All that differs between two inputs: the function that is drawn, and the modules around it."""
 
 from collections.abc import Callable, Iterator
-from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tedd.analysis.changes.arrows import arrow, quoted
 from tedd.analysis.changes.compare import changes_between, version_changes
+from tedd.analysis.changes.texts import text_changes
 from tedd.base.phrases import counted
 from tedd.errors import TeddError
 from tedd.loading.inputs import Opened
@@ -134,15 +133,5 @@ def _differing_lines(old: Any, new: Any) -> Iterator[Change]:
         return
     from tedd.readers.equality import are_equal, script_lines
 
-    if are_equal(old, new):
-        return
-    was, now = script_lines(old), script_lines(new)
-    if was == now or not (was and now):
-        yield Change("changed", "TVM finds the functions unequal, in a way that no text shows")
-        return
-    for tag, a, b, c, d in SequenceMatcher(None, was, now).get_opcodes():
-        if tag == "replace" and b - a == d - c:
-            yield from (Change("changed", arrow(*p)) for p in zip(was[a:b], now[c:d], strict=True))
-        elif tag != "equal":
-            yield from (Change("changed", f"{quoted(line)} removed") for line in was[a:b])
-            yield from (Change("changed", f"{quoted(line)} added") for line in now[c:d])
+    if not are_equal(old, new):
+        yield from text_changes(script_lines(old), script_lines(new))

@@ -50,6 +50,10 @@ class State:
         """One function, without the kernels that it calls; or else why it cannot be read."""
         raise KeyError(name)
 
+    def script(self, name: str) -> Sequence[str]:
+        """The lines of one function as TVMScript; none once TVM's own object is gone."""
+        return ()
+
     def snapshot(self, name: str | None) -> Snapshot | None:
         """One function, with its kernels; None if there is no such one, or it cannot be read."""
         if name is None or name not in self.digests or isinstance(found := self.read(name), str):

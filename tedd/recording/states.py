@@ -19,6 +19,7 @@ from tedd.model.schedule import ScheduleData
 from tedd.model.trace import Snapshot, State
 from tedd.readers import modules
 from tedd.readers.digests import Known, comparing
+from tedd.readers.equality import script_lines
 from tedd.readers.failure import cause_of
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering.batch import Batch
@@ -164,6 +165,10 @@ class ModuleState(State):
             except TeddError as error:  # One function must not cost the whole trace.
                 self._contents[name] = cause_of(error)
         return self._contents[name]
+
+    @own_work()
+    def script(self, name: str) -> list[str]:
+        return [] if kind_of(self.live[name]) == "relay" else script_lines(self.live[name])
 
     def read_primfunc(self, name: str) -> ScheduleData:
         from tedd.readers.tensorir.reader import read_primfunc

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from tedd.analysis.changes.compare import version_changes
 from tedd.analysis.changes.schedule.compare import schedule_changes
+from tedd.analysis.changes.texts import text_changes
 from tedd.ir import grammar as ir
 from tedd.ir.walks import expressions, walk
 from tedd.model.change import Change
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import State, StepData
 
-_UNSEEN = Change("changed", "changed, in a way that its snapshots do not show")
 _SELECTING = "Filter"
 """The pass with which TVM takes the host's functions from a module, and then the device's."""
 
@@ -44,12 +44,13 @@ def function_changes(step: StepData, name: str) -> tuple[Change, ...]:
     if isinstance(old, str) or isinstance(new, str):
         problem = new if isinstance(new, str) else old
         return (Change("changed", f"changed, but tedd cannot read it: {problem}"),)
-    if not (isinstance(old, ScheduleData) and isinstance(new, ScheduleData)):
-        return version_changes(old, new) or (_UNSEEN,)
-    found = schedule_changes(old, new, _new_callees(new, before, after))
-    if not found and old.dialect == "tensorir" and old.program != new.program:
-        return (Change("renamed", "only names changed"),)
-    return tuple(found) or (_UNSEEN,)
+    if isinstance(old, ScheduleData) and isinstance(new, ScheduleData):
+        found = tuple(schedule_changes(old, new, _new_callees(new, before, after)))
+        if not found and old.dialect == "tensorir" and old.program != new.program:
+            return (Change("renamed", "only names changed"),)
+    else:
+        found = version_changes(old, new)
+    return found or text_changes(before.script(name), after.script(name))
 
 
 def _new_callees(caller: ScheduleData, before: State, after: State) -> dict[str, ir.Function]:

@@ -105,3 +105,17 @@ def test_a_module_equals_its_text_and_its_json(resnet, tmp_path):
         tedd.snapshot(module).save(tmp_path / "model.json")
         assert told(module, tmp_path / "model.txt") == []
         assert told(tmp_path / "model.json", module) == []
+
+
+def test_data_is_compared_in_live_modules_and_in_metadata(tmp_path):
+    def dense(weight):
+        x = relay.var("x", shape=(4, 4))
+        return tvm.IRModule.from_expr(relay.Function([x], relay.nn.dense(x, relay.const(weight))))
+
+    weight = np.arange(16, dtype="float32").reshape(4, 4)
+    (tmp_path / "dense.txt").write_text(dense(weight).astext(show_meta_data=True))
+    for before in (dense(weight), tmp_path / "dense.txt"):
+        assert tedd.diff(before, dense(weight.copy())).text == "No changes."
+        assert told(before, dense(weight.T.copy())) == [
+            "constant: the constant 4×4 float32 for dense has other data"
+        ]

@@ -103,6 +103,9 @@ def test_what_no_graph_holds_is_told_by_its_lines():
         return builder.get()
 
     assert told(returning(True), returning(False)) == ["changed: return y -> return x"]
+    with tedd.Trace() as trace:
+        tvm.transform.module_pass(lambda *_: returning(False), opt_level=0)(returning(True))
+    assert [change.message for change in trace.steps[0].changes] == ["return y -> return x"]
 
 
 def tail(y):

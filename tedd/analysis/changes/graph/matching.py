@@ -96,6 +96,7 @@ class _NodeMatcher(Pairs):
         for region in self.regions():
             if region.wires:
                 self.pair_if_wired_alike(region.ops)
+        self.pair_effects()
 
     def pair_inputs(self) -> None:
         """By position where they were only renamed, and otherwise by name."""
@@ -230,6 +231,19 @@ class _NodeMatcher(Pairs):
             old, new = (self.outline(side, ops[side], _kind) for side in SIDES)
             if old == new:
                 self.add_all(*ops)
+
+    def pair_effects(self) -> None:
+        """Ops that nothing reads are known by what they read, such as the tensor that they free."""
+
+        def by_operands(side: int) -> dict[Hashable, list[int]]:
+            flow = self.flows[side]
+            ops = (n for n in self.free_ops(side) if flow.has_effect(n) and not flow.uses[n])
+            return grouped(ops, lambda n: tuple(self.value(side, m) for m in flow.operands[n]))
+
+        new = by_operands(NEW)
+        for operands, ops in by_operands(OLD).items():
+            if operands and len(ops) == len(new.get(operands, ())) == 1:
+                self.add_all(ops, new[operands])
 
     def add_all(self, old: list[int], new: list[int]) -> None:
         for pair in zip(old, new, strict=True):

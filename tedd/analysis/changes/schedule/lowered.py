@@ -5,6 +5,7 @@ Its statements have no names by which to know them again, so the lines are align
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 from tedd.analysis.changes.arrows import arrow, quoted
@@ -128,9 +129,15 @@ class _LineComparison:
         for old, new in hunks:
             self.pair(old, new, texts.__getitem__)
         self.displaced.update(self.pair(was, now, texts.__getitem__, evenly=True))
+
+        def subject(line: ProgramLine) -> Hashable:
+            return type(line.stmt), renamed(_subject(line.stmt), former)
+
         for old, new in hunks:
-            self.pair(old, new, lambda x: (type(x.stmt), renamed(_subject(x.stmt), former)))
+            self.pair(old, new, subject)
             self.pair(old, new, lambda x: isinstance(x.stmt, ir.Store) or x, evenly=True)
+        allocations = ([x for x in each if isinstance(x.stmt, ir.Allocate)] for each in (was, now))
+        self.displaced.update(self.pair(next(allocations), next(allocations), subject, evenly=True))
 
     def pair(
         self, was: Lines, now: Lines, key: Callable[[ProgramLine], Hashable], evenly: bool = False
@@ -214,6 +221,9 @@ class _LineComparison:
             yield from texts
         if not is_same:
             yield _kind(old, new), arrow(was.text, now.text)
+        elif isinstance(old, ir.For) and isinstance(new, ir.For) and old.style != new.style:
+            yield "bound", f"{quoted(now.text)} is now {new.style}"
+            old = replace(old, style=new.style, span=new.span)
         told: dict[tuple[str, str], None] = {}
         for found in differences(old, new):
             *_, (_, field) = found.outward()
