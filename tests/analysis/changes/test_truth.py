@@ -150,6 +150,17 @@ def test_one_expanded_op_leaves_the_rest_op_by_op(rename):
     ]
 
 
+def test_weights_tell_parallel_ops_apart():
+    def attention(x):
+        q, k, v = (op.nn.relu(op.matmul(x, relax.const(WEIGHT + n))) for n in range(3))
+        return op.subtract(v, op.multiply(k, op.nn.softmax(q)))
+
+    before = module(attention, ((4, 4), "float32"))
+    assert {c.kind for c in tedd.diff(before, relax.get_pipeline("zero")(before)).changes} == {
+        "lowered"
+    }
+
+
 def test_a_lost_accumulator_type():
     types = ((3, 10), "float16"), ((10, 5), "float16"), ((10, 5), "float16")
     before = module(lambda x, a, b: op.matmul(x, op.add(a, b), out_dtype="float32"), *types)

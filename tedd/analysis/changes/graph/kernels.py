@@ -1,6 +1,7 @@
 """The ops that a fused kernel was made from, where legalizing and fusing both lie in between."""
 
 from collections import Counter
+from string import digits
 
 from tedd.analysis.changes.graph.flow import GraphFlow
 from tedd.analysis.changes.graph.lowering import KERNEL_NAMES
@@ -70,4 +71,8 @@ def _needed_for(flow: GraphFlow, last: int, ops: list[int]) -> list[int]:
 
 def _fit_name(flow: GraphFlow, ops: list[int], name: str) -> bool:
     words = Counter(filter(None, (_word(flow.nodes[op]) for op in ops)))
-    return words.total() > 1 and all(name.count(word) >= n for word, n in words.items())
+    rest = name.removeprefix("fused")
+    for word in sorted(words, key=len, reverse=True):
+        rest = rest.replace(word, "")
+    is_whole = not rest.replace("tir_", "").strip(digits + "_")
+    return is_whole and words.total() > 1 and all(name.count(w) >= n for w, n in words.items())

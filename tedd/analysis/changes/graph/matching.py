@@ -48,6 +48,7 @@ def _kind(flow: GraphFlow, index: int) -> Hashable:
 def match(before: GraphData, after: GraphData) -> Pairs:
     pairs = _NodeMatcher(GraphFlow(before, _kernels(after)), GraphFlow(after, _kernels(before)))
     pairs.pair_inputs()
+    pairs.pair_equal_data()
     for _ in pairs.pair_ops():
         if not all(map(pairs.free_ops, SIDES)):
             break
@@ -112,6 +113,19 @@ class _NodeMatcher(Pairs):
         if len(old) == len(new):
             for was, now in zip(old, new, strict=True):
                 self.add(was.index, now.index)
+
+    def pair_equal_data(self) -> None:
+        """Weights tell apart the ops that read one value alike, as in attention."""
+        old, new = (
+            grouped(
+                (n for n in flow.nodes if n.digest and n.index in flow.uses),
+                lambda n: (n.digest, n.type),
+            )
+            for flow in self.flows
+        )
+        for data, constants in old.items():
+            if len(constants) == len(new.get(data, ())) == 1:
+                self.add(constants[0].index, new[data][0].index)
 
     def is_known(self, side: int, index: int) -> bool:
         """False for a constant with no partner yet: only its users tell which one it is."""
