@@ -149,7 +149,7 @@ def check(
 
         found[:0] = ill_formed(obj, function)
     if build:
-        found += _built(obj, target, function, schedules, found)
+        found = _built(obj, target, function, schedules, found)
     if not schedules and not found and not build:
         return Report([Finding("note", "partly-checked", _NO_KERNELS)])
     return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
@@ -159,11 +159,11 @@ def _built(
     obj: Any, target: Any, function: str | None, schedules: list[ScheduleData], known: list[Finding]
 ) -> list[Finding]:
     if not is_live(obj):
-        return [NOT_BUILT]
-    from tedd.readers.lowering.build import build_findings
+        return [*known, NOT_BUILT]
+    from tedd.readers.lowering.build import with_build
 
     is_gpu = any(schedule.kernels for schedule in schedules)
-    return build_findings(obj, target, function, is_gpu=is_gpu, known=known)
+    return with_build(obj, target, function, is_gpu=is_gpu, known=known)
 
 
 def _schedules(obj: Any, function: str | None) -> list[ScheduleData]:

@@ -14,6 +14,7 @@ from tedd.readers.lowering import nvcc
 from tedd.readers.lowering.pipelines import Attempt, attempt, with_symbol
 from tedd.readers.modules import callees, choose_function, functions
 from tedd.readers.own_work import own_work
+from tedd.readers.target import read_device
 from tedd.readers.tensors import default_schedule
 
 SECONDS = 300.0
@@ -30,41 +31,41 @@ _WORDS_OF = {
     "thread-extents": r"extent",
     "bad-split": r"zero|factor",
 }
-_BUILD_ALL_THE_SAME = ("out-of-bounds", "unwritten-read", "race", "clobbered", "misaligned")
+_BUILD_ALL_THE_SAME = ("cross-kernel-buffer",)
 
 
 @own_work()
-def build_findings(
+def with_build(
     obj: Any, target: Any, function: str | None, *, is_gpu: bool, known: Sequence[Finding]
 ) -> list[Finding]:
-    """What building a live object adds to the `known` findings. `is_gpu` chooses a default."""
+    """The `known` findings of a live object, and those of its build. `is_gpu` picks a default."""
     if any(each.code == "ill-formed" for each in known):
-        return []
+        return list(known)
     whole = _buildable(obj, function)
     if whole is None:
-        return [_unbuilt("it calls functions of a module that was not given")]
+        return [*known, _unbuilt("it calls functions of a module that was not given")]
     if target is None:
         target = _own_target(whole) or ("cuda" if is_gpu else "llvm")
     built = attempt(whole, target, seconds=SECONDS)
-    kernels = _kernels(whole)
     if built.obstacle:
-        return [_unbuilt(built.obstacle)]
-    if built.refusal is None:
-        return list(_device_findings(built, kernels, known))
-    name = "the target"
-    if isinstance(target, str) and re.fullmatch(r"[\w/.-]+", target):
-        name = target
-    return [
-        Finding(
-            "error",
-            "tvm-error",
-            f"{sentence(cause)} That stops TVM's build for {name}.",
-            function=where,
-            summary="TVM refuses it",
-        )
-        for where, cause in _refused(whole, kernels, target, built.refusal)
-        if not _is_explained(cause, where, known)
-    ]
+        return [*known, _unbuilt(built.obstacle)]
+    if built.refusal:
+        return [*known, *_tvm_errors(whole, target, built.refusal, known)]
+    if _is_model(whole):  # Its pipeline has scheduled the kernels that were not.
+        known = [each for each in known if each.code != "unbound-stage"]
+    return [*known, *_device_findings(built, _kernels(whole), known)]
+
+
+def _tvm_errors(whole: Any, target: Any, first: str, known: Sequence[Finding]) -> Iterator[Finding]:
+    device = read_device(target)
+    for where, cause in _refused(whole, target, first):
+        if not _is_explained(cause, where, known):
+            message = f"{sentence(cause)} That stops TVM's build for {device and device.kind}."
+            yield Finding("error", "tvm-error", message, function=where, summary="TVM refuses it")
+
+
+def _is_model(whole: Any) -> bool:
+    return kind_of(whole) == "module" and len(_kernels(whole)) < len(functions(whole))
 
 
 def _unbuilt(reason: str) -> Finding:
@@ -120,17 +121,15 @@ def _own_target(whole: Any) -> Any:
     return next((f.attrs["target"] for f in funcs if f.attrs and "target" in f.attrs), None)
 
 
-def _refused(
-    whole: Any, kernels: dict[str, Any], target: Any, cause: str
-) -> list[tuple[str | None, str]]:
+def _refused(whole: Any, target: Any, cause: str) -> list[tuple[str | None, str]]:
     """TVM stops at the first refusal, and names no function. So each is built alone."""
     names = list(functions(whole)) if kind_of(whole) == "module" else []
     if len(names) == 1:
         return [(names[0], cause)]
     # A model's pipeline may fuse or schedule its kernels, so alone they can fail in other ways.
-    is_model = len(kernels) < len(names)
+    is_model = _is_model(whole)
     found: list[tuple[str | None, str]] = []
-    for name in kernels:
+    for name in _kernels(whole):
         own = attempt(_part(whole, [name]), target, seconds=SECONDS).refusal
         if own == cause or (own and not is_model):
             found.append((name, own))

@@ -183,3 +183,8 @@ def test_folding_a_constant_does_not_wait_for_this_processs_workers(monkeypatch)
     relay.transform.FoldConstant()(relay.transform.InferType()(module))
     monkeypatch.setattr(build, "SECONDS", 60)
     assert told(tedd.check(module, build=True)) == []
+
+
+@pytest.mark.current
+def test_a_model_whose_pipeline_schedules_its_kernels_has_no_error():
+    assert told(tedd.check(model(), "metal", build=True)) == []
