@@ -114,8 +114,8 @@ def _likeness(old: Sighting, new: Sighting) -> float:
 
 
 def _are_apart(old: Sighting, new: Sighting) -> bool:
-    """Whether they are in different stages, all of which are there on both sides."""
-    if not old.stages or not new.stages or old.stages & new.stages or old.marked & new.marked:
+    """Whether they share no loop, and are in different stages that are there on both sides."""
+    if not old.stages or not new.stages or old.stages & new.stages or old.loops & new.loops:
         return False
     return old.stages <= new.neighbours and new.stages <= old.neighbours
 
