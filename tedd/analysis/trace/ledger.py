@@ -41,8 +41,8 @@ class Fault:
 class _Carried(NamedTuple):
     fault: Fault
     sighting: Sighting
-    hidden: Literal["", "lowered", "unread"] = ""
-    """Why this version does not show it."""
+    hidden: Literal["", "for good", "for now"] = ""
+    """This version does not show it: its form no longer can, or tedd could not read all of it."""
 
 
 class _Version(NamedTuple):
@@ -123,14 +123,20 @@ class Ledger:
         source = version if version in self._carried else None
         if source is None and version[1:] in self._latest:
             source = self._latest[version[1:]][0]
-        known = self._carried[source] if source else []
-        if source is None and name != _MODULE and (source := self._results.get(move.step.lowers)):
-            known = [each._replace(hidden="lowered") for each in self._carried[source]]
+        if source is None and name != _MODULE:
+            source = self._results.get(move.step.lowers)
         if source and self._counts(move):
             self._left.pop(source, None)
         if version not in self._carried:
+            known = self._handed(move, source) if source else []
             self._carried[version] = self._matched(move, state, name, known, given=True)
         return self._carried[version]
+
+    def _handed(self, move: Move, source: _Version) -> list[_Carried]:
+        """A function that leaves its schedule leaves its history, which some rules go by."""
+        if source.subject == move.step.subject or source.subject not in self._results:
+            return self._carried[source]
+        return [each._replace(hidden="for good") for each in self._carried[source]]
 
     def _hand_on(self, move: Move, name: str, carried: list[_Carried]) -> None:
         version = move.version(move.step.after, name)
@@ -147,7 +153,7 @@ class Ledger:
         made, maker = self._latest.get(move.version(step.after, name)[1:], (None, -1))
         if made is not None and maker >= move.number:  # It was seen while this pass ran.
             self._left.pop(made, None)
-            return self._carried[made]
+            return self._handed(move, made)
         if name in had:
             return had[name]
         # A new function: a kernel parted from its host, or several fused into one.
@@ -184,10 +190,10 @@ class Ledger:
             if each.fault in shown:
                 continue
             shown.add(each.fault)
-            if each.hidden == "lowered" or (lowers and not each.fault.is_lowered):
-                carried.append(each._replace(hidden="lowered"))
+            if each.hidden == "for good" or (lowers and not each.fault.is_lowered):
+                carried.append(each._replace(hidden="for good"))
             elif not exact and each.sighting.is_exact:
-                carried.append(each._replace(hidden="unread"))
+                carried.append(each._replace(hidden="for now"))
         return carried
 
     def _sightings(self, state: State, name: str, device: Device | None) -> list[Sighting]:

@@ -42,7 +42,7 @@ class Sighting:
 def is_exact(content: Snapshot | str) -> bool:
     """Whether a fault that is not found in it is not there."""
     if isinstance(content, ScheduleData):
-        return content.ranges == "exact" and not content.failure
+        return content.ranges == "exact" and not (content.failure or content.doubt)
     return not isinstance(content, str)
 
 

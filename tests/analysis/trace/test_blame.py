@@ -57,6 +57,15 @@ def test_a_pass_that_mends_a_finding_is_where_it_is_gone():
     assert checked(trace) == []
 
 
+def test_a_finding_that_needs_the_schedules_history_outlasts_the_schedule():
+    with tedd.Trace() as trace:
+        sch, loop = doubling(10)
+        sch.fuse(*sch.split(loop, [None, 4]))
+        a_pass("Uses")(sch.mod)
+    (note,) = checked(trace, severity="note")
+    assert (note.code, "after step 0 (split" in note.message) == ("tail", True)
+
+
 def test_one_rule_broken_in_two_stages_is_two_faults():
     A = te.placeholder((10,), name="A")
     B = te.compute((10,), lambda i: A[i] + 1, name="B")
@@ -94,6 +103,22 @@ def test_a_schedule_that_was_given_up_for_another_fails_no_check():
         bound(4096, 256)
     assert checked(trace) == checked(trace, severity="warning") == []
     assert "FAILED" not in str(trace)
+
+
+@pytest.mark.current
+def test_the_host_code_of_a_dynamic_model_is_no_unbound_kernel():
+    from tvm import relax
+    from tvm.relax.frontend import nn
+
+    class Doubled(nn.Module):
+        def main(self, x):
+            return nn.op.concat([x, x], 0)
+
+    mod, _ = Doubled().export_tvm({"main": {"x": nn.spec.Tensor(["n", 8], "float32")}})
+    with tedd.Trace("cuda") as trace:
+        tvm.compile(mod, cuda(), relax_pipeline=relax.get_default_pipeline(cuda()))
+    assert any("shape_func" in step.changed_functions for step in trace.steps)
+    assert staying(trace) == checked(trace) == []
 
 
 def model(constant=False):
