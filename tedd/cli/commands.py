@@ -29,6 +29,8 @@ from tedd.views.prose import Prose
 
 Command = Callable[[Sequence[str], Namespace], Answer]
 
+_DIFFERS = "The module did change, in names or beyond this function; `tedd draw` lists how."
+
 
 def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
@@ -47,15 +49,18 @@ def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
 def diff_command(paths: Sequence[str], options: Namespace) -> Answer:
     with comparing():
         sources = _open(paths, options)
+    differs = False
     if len(sources) == 2:
         old, new = sources
     elif isinstance(trace := sources[0].content, Trace):
-        old, new = map(Opened, traces.snapshots_around(trace, options.step, options.function))
+        before, after, differs = traces.snapshots_around(trace, options.step, options.function)
+        old, new = Opened(before), Opened(after)
     else:
         raise InputError(f"there is nothing to compare {paths[0]} with; name a second input")
     found = compare(old, new, lambda source: _snapshot(source, options), options.function)
+    left_out = (*found.left_out, *[_DIFFERS] * differs)
     shown = Options(fold=options.fold, shapes=options.shapes, device=read_device(options.target))
-    view = DiffView(found.before, found.after, options.view, shown, found.changes, found.left_out)
+    view = DiffView(found.before, found.after, options.view, shown, found.changes, left_out)
     figure = Diff(view, options.timeout)
     keys = ("kind", "message", "before", "after")
     changes = as_json({"changes": [{k: getattr(c, k) for k in keys} for c in figure.changes]})

@@ -35,8 +35,11 @@ def snapshot_at(trace: Trace, number: int | None, function: str | None) -> Snaps
 
 def snapshots_around(
     trace: Trace, number: int | None, function: str | None
-) -> tuple[Snapshot, Snapshot]:
-    """The program before and after a step; by default, as it began and as it ended."""
+) -> tuple[Snapshot, Snapshot, bool]:
+    """The program before and after a step; by default, as it began and as it ended.
+
+    The last value is whether TVM's own objects differ, even if the two snapshots do not.
+    """
     last = _chosen(trace, number)
     first = _by_subject(trace)[last[1].subject][0] if number is None else last
     if number is not None and first[1].before is None:
@@ -46,6 +49,11 @@ def snapshots_around(
     return (
         _snapshot(before, name, f"before {_title(*first)}"),
         _snapshot(after, name, f"after {_title(*last)}"),
+        before.digests[name] != after.digests[name]
+        or (
+            not function
+            and (before.digests, before.attributes) != (after.digests, after.attributes)
+        ),
     )
 
 

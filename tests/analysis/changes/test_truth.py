@@ -299,3 +299,39 @@ def test_a_program_with_no_blocks_is_told_by_its_lines(old, new, expected):
     figure = tedd.diff(script(LOWERED), script(LOWERED.replace(old, new)))
     assert [f"{change.kind}: {change.message}" for change in figure.changes] == [expected]
     assert figure.dot
+
+
+BOUND = """
+def main(A: T.Buffer((64,), "float32")):
+    for {} in T.grid({}):
+        with T.block("B"):
+            v = T.axis.spatial(64, {})
+            T.where({})
+            A[v] = T.float32(1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("extents", "binding", "condition", "ending"),
+    [
+        ("8, 8", "i_0 * 8 + i_1", "True", "i_0 (8) x i_1 (8)"),
+        ("8, 8", "i_0 * 7 + i_1", "True", "bindings v = i -> v = i_0 * 7 + i_1"),
+        ("8, 8", "i_0 * 8 + i_1", "i_1 < 3", "condition none -> i_1 < 3"),
+        ("7, 10", "i_0 * 10 + i_1", "True", "tail 4, unguarded"),
+    ],
+)
+def test_a_faulty_split_does_not_pass_for_a_sound_one(extents, binding, condition, ending):
+    before = script(BOUND.format("i", 64, "i", "True"))
+    found = told(before, script(BOUND.format("i_0, i_1", extents, binding, condition)))
+    assert found[-1].endswith(ending)
+
+
+def test_the_command_does_not_call_a_changed_module_unchanged(tmp_path, capsys):
+    growing = tvm.IRModule({"main": scaling(2), "helper": scaling(3)})
+    with tedd.Trace() as trace:
+        tvm.transform.module_pass(lambda *_: growing, opt_level=0)(
+            tvm.IRModule({"main": scaling(2)})
+        )
+    trace.save(tmp_path / "trace.json")
+    main(["diff", str(tmp_path / "trace.json"), "--step", "0"])
+    assert capsys.readouterr().out.startswith("No changes in what was compared.")

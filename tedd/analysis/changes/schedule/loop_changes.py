@@ -45,7 +45,10 @@ def _told(schedule: ScheduleData, step: LoopChange) -> tuple[str, str]:
     parts = list(map(schedule.itervar, step.targets))
     sources, targets = (some(sized(ends), _MOST_LOOPS) for ends in (step.sources, parts))
     if step.kind == "Split":
-        return "split", f"{sources} split into {' x '.join(sized(parts))}{_tail(step, parts)}"
+        return (
+            "split",
+            f"{sources} split into {' x '.join(sized(parts))}{_tail(schedule, step, parts)}",
+        )
     if step.kind == "Fuse":
         return "fused", f"{' x '.join(sized(step.sources))} fused into {targets}"
     if step.kind == "Transform" and step.relation:
@@ -57,10 +60,12 @@ def _told(schedule: ScheduleData, step: LoopChange) -> tuple[str, str]:
     return kind, f"{noun} {sources}{targets} {kind}"
 
 
-def _tail(step: LoopChange, parts: list[IterVar]) -> str:
+def _tail(schedule: ScheduleData, step: LoopChange, parts: list[IterVar]) -> str:
     whole, inner = rounds(step.sources), rounds(parts[1:])
     tail = step.relation.tail if step.relation else whole and inner and whole % inner
     unguarded = step.relation and step.relation.unguarded
+    if tail and schedule.dialect == "tensorir":
+        unguarded = unguarded or not any(stage.predicate for stage in schedule.stages)
     return f", tail {tail}" * bool(tail) + ", unguarded" * bool(unguarded)
 
 

@@ -147,6 +147,12 @@ class StageComparison:
         if not self.loops.share_loops or self.has_same_loops():
             texts.append(("bindings", _bindings(was), _bindings(now)))
             texts.append(("condition", was.predicate, now.predicate))
+        elif self.number not in self.loops.moved and self.is_only_split():
+            if _is_irregular(now) and not _is_irregular(was):
+                texts.append(("bindings", _bindings(was), _bindings(now)))
+            has_tail = any(relation.tail != 0 for relation in now.relations)
+            if bool(now.predicate) != bool(was.predicate) and not (has_tail and now.predicate):
+                texts.append(("condition", was.predicate, now.predicate))
         differing = [
             f"{what} {arrow(old or 'none', new or 'none')}"
             for what, old, new in texts
@@ -162,6 +168,12 @@ class StageComparison:
                 f"reads {new}" + (f" instead of {old}" if old != new else " from another stage"),
                 headed=True,
             )
+
+    def is_only_split(self) -> bool:
+        """Whether its new loops are said to be splits and fusions, which fixes its bindings."""
+        nest = set(self.loops.nests[self.number][1])
+        kinds = {step.kind for step in self.loops.steps if not nest.isdisjoint(step.targets)}
+        return bool(kinds) and kinds <= {"Split", "Fuse"}
 
     def has_same_loops(self) -> bool:
         old, new = self.loops.nests[self.number]
@@ -206,6 +218,10 @@ class StageComparison:
         ]
         if differing:
             self.tell("changed", f"{some(differing)}", headed=True)
+
+
+def _is_irregular(stage: Stage) -> bool:
+    return any(relation.kind == "Other" for relation in stage.relations)
 
 
 def _requoted(text: str | None) -> str | None:
