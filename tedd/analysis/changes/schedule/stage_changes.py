@@ -170,10 +170,11 @@ class StageComparison:
             )
 
     def is_only_split(self) -> bool:
-        """Whether its new loops are said to be splits and fusions, which fixes its bindings."""
-        nest = set(self.loops.nests[self.number][1])
-        kinds = {step.kind for step in self.loops.steps if not nest.isdisjoint(step.targets)}
-        return bool(kinds) and kinds <= {"Split", "Fuse"}
+        """Whether all its loops are its own, and the new ones said to be splits and fusions."""
+        nest = self.loops.nests[self.number][1]
+        kinds = {step.kind for step in self.loops.steps if not set(nest).isdisjoint(step.targets)}
+        is_owner = all(loop[0] == self.number for loop in nest)
+        return is_owner and bool(kinds) and kinds <= {"Split", "Fuse"}
 
     def has_same_loops(self) -> bool:
         old, new = self.loops.nests[self.number]
