@@ -51,7 +51,7 @@ tedd.draw(passes["FuseTIR"].functions["fused_matmul_add_relu"])
 with tedd.Trace() as trace:
     tvm.compile(fused, "llvm")
 
-print(f"{sum(step.changed for step in trace.steps)} of {len(trace.steps)} passes changed anything")
+print(f"{sum(step.changed for step in trace.steps)} of {len(trace.steps)} steps changed anything")
 for step in trace.steps:
     if "fused_matmul_add_relu" in step.changed_functions:
         print("  " * step.depth + step.name)
