@@ -10,7 +10,10 @@ from tedd.model.schedule import ScheduleData
 if TYPE_CHECKING:
     from tedd.model.graph import GraphData
 
-_NO_PROGRAM = "A snapshot was saved without its program, so strides and the like are not compared."
+_NO_PROGRAM = (
+    "A snapshot was saved without its program, so strides, the code of extern and hybrid ops, and "
+    "the like are not compared."
+)
 
 
 def changes_between(

@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support import only_te
 
 pytestmark = only_te()
 
+import tvm
 from tvm import te
 
 import tedd
@@ -146,3 +148,27 @@ def test_every_shared_case_equals_its_json_and_differs_from_the_next(tmp_path):
         figure = tedd.diff(before, after, next(views))
         assert bool(figure.changes) == (before != after)
         assert figure.dot
+
+
+def test_what_only_lowering_shows():
+    def predicated(wrap):
+        a = te.placeholder((8,), name="A")
+        b = te.compute((8,), lambda i: a[i] + 1, name="B")
+        s = te.create_schedule(b.op)
+        s[b].set_store_predicate(wrap(b.op.axis[0].var))
+        return s
+
+    three, four = (predicated(lambda i, n=n: tvm.tir.likely(i < n)) for n in (3, 4))
+    assert "likely(i < 3) -> if likely(i < 4)" in str(tedd.diff(three, four))
+    assert not tedd.diff(three, three.normalize()).changes
+
+
+def test_a_file_without_its_program_is_no_change_from_its_source():
+    from tests.cases.hybrid import with_scratch
+
+    live = tedd.snapshot(with_scratch(te.placeholder((4,), name="A")))
+    source, stage = live.stages
+    reworded = replace(stage, compute=stage.compute.replace("allocate t: ", "realize(t) "))
+    diff = tedd.diff(replace(live, stages=(source, reworded), program=None), live)
+    assert not diff.changes
+    assert "hybrid ops" in str(diff)

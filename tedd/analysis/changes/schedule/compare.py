@@ -5,6 +5,7 @@ follows from them, such as extents, bindings and sizes, is told in their message
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from tedd.analysis.changes.schedule.arithmetic import recomputed
 from tedd.analysis.changes.schedule.lines import has_blocks
@@ -38,11 +39,12 @@ def schedule_changes(
 ) -> list[Change]:
     """In the order of the stages. `callees` are new functions, into which lines may have gone."""
     if before == after:
-        return []
+        return _lowered_changes(before, after)
     old, new = before.program, after.program
     found = list(_function_changes(before, after))
     if old is None or new is None or "te" in (before.dialect, after.dialect):
-        return [*found, *_stage_changes(before, after)] or [*remaining_changes(before, after)]
+        found += _stage_changes(before, after)
+        return found or [*remaining_changes(before, after)] or _lowered_changes(before, after)
     if not any(differences(bare(old), bare(new))):
         named = _stage_changes(before, after) if old != new and has_blocks(old.body) else []
         return [*found, *[change for change in named if change.kind == "renamed"]]
@@ -56,6 +58,13 @@ def schedule_changes(
         return [*found, *inner, *remaining_changes(before, after)]
     inner = [*parameter_order(old, new), *line_changes(before, old, after, new, callees or {})]
     return [*found, *(inner or remaining_changes(before, after))]
+
+
+def _lowered_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
+    """A TE schedule has settings that neither its stages nor its program show."""
+    if "tensorir" in (before.dialect, after.dialect):
+        return []
+    return [*remaining_changes(*(replace(each, program=each.lowered) for each in (before, after)))]
 
 
 def _stage_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:

@@ -10,6 +10,7 @@ from tedd.analysis.changes.schedule.membership import buffer_size, names
 from tedd.analysis.changes.schedule.stages import renamed, stem
 from tedd.analysis.wording import loop_name, shape_text, size_text
 from tedd.base.phrases import some
+from tedd.ir.dtypes import bits_of
 from tedd.model.schedule import IterVar, Stage
 
 
@@ -21,8 +22,10 @@ class StageComparison:
         self.now = self.new.stages[number]
         self.sizes = buffer_size(self.old, self.was), buffer_size(self.new, self.now)
         self.worded_alike = bool(self.old.program) == bool(self.new.program)
-        """A file without its program wrote formulas another way, and TE's strings too."""
-        numbers = not any(t.bytes_formula for t in (*self.was.outputs, *self.now.outputs))
+        """A file without its program counted bytes, and wrote TE's code, another way."""
+        numbers = not any(
+            t.bytes_formula or bits_of(t.dtype) < 8 for t in (*self.was.outputs, *self.now.outputs)
+        )
         comparable = self.old.ranges == self.new.ranges and all(self.sizes)
         comparable = comparable and (self.worded_alike or numbers)
         self.resized = comparable and self.sizes[0] != self.sizes[1]
@@ -140,7 +143,9 @@ class StageComparison:
     def tell_body(self) -> None:
         was, now, old_names = self.was, self.now, self.old_names()
         texts = [("body", was.compute, now.compute), ("init", was.init, now.init)]
-        if not self.worded_alike:
+        if not self.worded_alike and now.op in ("extern", "hybrid"):
+            texts.clear()
+        elif not self.worded_alike:
             texts[0] = "body", _requoted(was.compute), _requoted(now.compute)
         if self.loops.share_loops:
             texts.append(("iterators", _domains(was, self.loops), _domains(now, self.loops)))
