@@ -115,6 +115,7 @@ def test_cases(make):
 def test_dlight(make):
     snap = tedd.snapshot(make())
     assert errors(snap) == errors(snap, "cuda") == []
+    assert {finding.severity for finding in tedd.check(snap, "nvidia/nvidia-a100")} <= {"note"}
 
 
 def test_a_module_lists_its_unscheduled_functions():
