@@ -41,13 +41,13 @@ def factors(subject: Subject) -> Iterator[Finding]:
 
 
 def tails(subject: Subject) -> Iterator[Finding]:
-    """The blocks of one nest share its splits, so those with the same loops are told once."""
+    """One extent that is split alike, over the same loops or threads, is told once."""
     alike: dict[tuple[object, ...], list[tuple[int, Relation]]] = {}
     for number, split in _splits(subject):
         if split.tail and not _bad_request(split) and subject.is_certain(split.sources[0]):
             loops = _loops_of(subject, split)
             if guard := _guard_of(subject, split, loops):
-                cause = guard, frozenset(loops), _sizes(subject, split)
+                cause = guard, _place(subject, loops), _sizes(subject, split)
                 alike.setdefault(cause, []).append((number, split))
     for (kind, *_), found in alike.items():
         yield _tail(subject, found, is_guarded=kind == "kept")
@@ -56,6 +56,14 @@ def tails(subject: Subject) -> Iterator[Finding]:
 def _loops_of(subject: Subject, split: Relation) -> list[Path]:
     made = subject.lineage.descendants(split.targets)
     return [p for p in made if p in subject.nest.parent and subject.schedule.itervar(p).extent != 1]
+
+
+def _place(subject: Subject, loops: list[Path]) -> frozenset[object]:
+    """The loops that one kernel binds to a tag are the same threads."""
+    tags = {path: subject.schedule.itervar(path).thread for path in loops}
+    launch = subject.nest.launch
+    threads = [(launch[path], tag) for path, tag in tags.items() if tag and path in launch]
+    return frozenset(threads or loops)
 
 
 def _sizes(subject: Subject, split: Relation) -> tuple[int | str | None, ...]:

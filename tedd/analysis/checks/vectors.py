@@ -47,6 +47,7 @@ def scalar_code(subject: Subject) -> Iterator[Finding]:
 
 def _scalar(subject: Subject, path: Path, number: int, fate: _Fate) -> Finding:
     loop, name = subject.schedule.itervar(path), subject.stages[number].name
+    whose = "" if number == path[0] else f" for {name}"
     if fate == "guard":
         what, remedy = "a guard", "Choose factors that divide the extent, or pad the tensor."
     else:
@@ -58,7 +59,7 @@ def _scalar(subject: Subject, path: Path, number: int, fate: _Fate) -> Finding:
         [path, number],
         f"{what} makes {loop.name} a scalar loop",
         f"{subject.stages[path[0]].name} vectorizes {loop.name} ({loop.extent}), but {what} "
-        f"tests that loop, so TVM emits scalar code for {name}. {remedy}",
+        f"tests that loop, so TVM emits scalar code{whose}. {remedy}",
     )
 
 

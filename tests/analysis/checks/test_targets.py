@@ -117,6 +117,11 @@ def test_a_guard_that_keeps_its_vectors():
     assert codes(sch, "llvm") == []
 
 
+def test_blocks_that_split_over_the_same_threads_share_a_note():
+    (note,) = (f for f in tedd.check(dlight.general_reduction()) if f.code == "tail")
+    assert "T_softmax_maxelem, T_softmax_expsum and T_softmax_norm split" in note.message
+
+
 def test_blocks_that_share_a_split_share_its_note():
     func = script("""
         def f(A: T.Buffer((10,), "int32"), B: T.Buffer((10,), "int32")):
