@@ -11,7 +11,7 @@ from tedd.base.phrases import counted, sentence
 from tedd.model.finding import Finding
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering import nvcc
-from tedd.readers.lowering.pipelines import Attempt, attempt, with_symbol
+from tedd.readers.lowering.pipelines import Attempt, attempt, is_tile_program, with_symbol
 from tedd.readers.modules import callees, choose_function, functions
 from tedd.readers.own_work import own_work
 from tedd.readers.target import read_device
@@ -44,11 +44,14 @@ def with_build(
     whole = _buildable(obj, function)
     if whole is None:
         return [*known, _unbuilt("it calls functions of a module that was not given")]
-    if target is None:
-        target = _own_target(whole) or ("cuda" if is_gpu else "llvm")
+    stated = target or _own_target(whole)
+    target = stated or ("cuda" if is_gpu else "llvm")
     built = attempt(whole, target, seconds=SECONDS)
     if built.obstacle:
         return [*known, _unbuilt(built.obstacle)]
+    if built.refusal and not stated and any(map(is_tile_program, _primfuncs(whole))):
+        reason = f"no target was given, and TVM refuses it for {target}: {built.refusal}"
+        return [*known, _unbuilt(reason)]
     if built.refusal:
         return [*known, *_tvm_errors(whole, target, built.refusal, known)]
     if _is_model(whole):  # Its pipeline has scheduled the kernels that were not.
@@ -116,8 +119,12 @@ def _kernels(whole: Any) -> dict[str, Any]:
     return {name: func for name, func in found.items() if kind_of(func) == "primfunc"}
 
 
+def _primfuncs(whole: Any) -> list[Any]:
+    return [whole] if kind_of(whole) == "primfunc" else list(_kernels(whole).values())
+
+
 def _own_target(whole: Any) -> Any:
-    funcs = [whole] if kind_of(whole) == "primfunc" else _kernels(whole).values()
+    funcs = _primfuncs(whole)
     return next((f.attrs["target"] for f in funcs if f.attrs and "target" in f.attrs), None)
 
 

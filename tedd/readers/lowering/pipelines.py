@@ -20,6 +20,7 @@ from tedd.readers.versions import register_function, tir
 _OPTION = re.compile(r"(?<!\S)--?([\w-]+)(?:[= ]+([^\s-]\S*))?")
 _LISTS = ("keys", "libs", "mattr")
 _BACK_END = re.compile(r"target\.build\.(\w+)")
+_LOCATION = re.compile(r" Error in pass: .*")
 _LAST_WORDS = re.compile(r"^(?:\s*what\(\):|LLVM ERROR:)(.*)", re.MULTILINE | re.DOTALL)
 
 
@@ -78,7 +79,7 @@ def _attempt(obj: Any, described: Any, options: dict[str, Any], lower_only: bool
     if lower_only:
         for kind in ("llvm", "c", str(target.kind.name)):
             register_function(f"target.build.{kind}", _stop)
-    refused: list[Refusal] = []
+    refused: list[str] = []
     for build in _builds(obj, target):
         try:
             with tvm.transform.PassContext(opt_level=3, config=options), refusals():
@@ -88,10 +89,10 @@ def _attempt(obj: Any, described: Any, options: dict[str, Any], lower_only: bool
                 return Attempt()
             if lacking := _lacking(str(refusal.__cause__)):
                 return Attempt(obstacle=f"this TVM was built without the {lacking} back end")
-            refused.append(refusal)
+            refused.append(_LOCATION.sub("", str(refusal)))
         else:
             return Attempt(cuda=tuple(sources), arch=_stated_arch(described))
-    return Attempt(str(refused[0]))
+    return Attempt(refused[0])
 
 
 def _stop(*_: Any) -> None:
@@ -170,9 +171,13 @@ def _builds(obj: Any, target: Any) -> list[Callable[[], Any]]:
         return builds
     if not hasattr(tvm, "tirx"):
         return [lambda: tvm.build(module, target=target)]
-    is_scheduled = any(func.attrs and func.attrs.get("s_tir") for func in parts)
-    names = ("default",) if is_scheduled else ("tirx", "default")
+    names = ("tirx", "default") if all(map(is_tile_program, parts)) else ("default",)
     return [functools.partial(tir.build, module, target, name) for name in names]
+
+
+def is_tile_program(func: Any) -> bool:
+    """It is TIRx, which has a pipeline of its own, and whose loops do not show its device."""
+    return hasattr(tvm, "tirx") and not (func.attrs and func.attrs.get("s_tir"))
 
 
 def with_symbol(func: Any, name: str) -> Any:

@@ -1,6 +1,7 @@
 """`check(build=True)` tells what TVM's code generator and nvcc really say."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -170,7 +171,9 @@ def test_nvcc():
                         A[i, t] = X[127 - i, t] * T.call_extern("float32", "clock")
         """)
     message = verdict(crowded, CUDA, ("warning", "register-spill", None))
-    assert message is None or ("64 registers" in message and "bytes of stores" in message)
+    assert message is None or re.search(
+        r"main_kernel uses \d+ registers.* bytes of stores", message
+    )
 
 
 @pytest.mark.te
@@ -188,3 +191,12 @@ def test_folding_a_constant_does_not_wait_for_this_processs_workers(monkeypatch)
 @pytest.mark.current
 def test_a_model_whose_pipeline_schedules_its_kernels_has_no_error():
     assert told(tedd.check(model(), "metal", build=True)) == []
+
+
+@pytest.mark.current
+def test_tirx_is_refused_only_for_a_stated_target():
+    func = te.create_prim_func([a := te.placeholder((64,), name="A"), shuffled(a)])
+    func = func.without_attr("s_tir")
+    assert told(tedd.check(func, build=True)) == [("note", "partly-checked", None)]
+    (found,) = tedd.check(func, "llvm", build=True)
+    assert found.severity == "error" and "Error in pass" not in found.message
