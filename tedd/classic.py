@@ -6,8 +6,6 @@ from tedd.api import draw, snapshot
 from tedd.base.files import StrPath, write_whole
 from tedd.base.gc_pause import gc_paused
 from tedd.errors import InputTypeError
-from tedd.readers.kinds import is_te_schedule
-from tedd.readers.live import read
 from tedd.snapshots.schedule import Schedule
 
 
@@ -74,7 +72,7 @@ def _schedule(sch: Any, ranges: bool | None = None) -> Schedule:
 
 @gc_paused()
 def _output(sch: Any, view: str, show_svg: bool, path: StrPath, return_dot: bool) -> str | None:
-    figure = draw(read(sch, program=False) if is_te_schedule(sch) else _schedule(sch), view)
+    figure = draw(_schedule(sch), view)
     if path:
         write_whole(path, figure.dot)
     if show_svg:

@@ -132,3 +132,12 @@ def test_same_bytes_in_another_process():
     result = subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=env, capture_output=True)
     sch = cases.topi_cuda_winograd()
     assert result.stdout.decode() == f"{tedd.dump_json(sch)} {tedd.draw(sch).dot}\n"
+
+
+@pytest.mark.te
+def test_the_classic_calls_draw_what_draw_does():
+    from tests.cases.te_schedules import CASES
+
+    for name in (name for name in CASES if not name.startswith("topi_")):
+        schedule = CASES[name]()
+        assert tedd.viz_schedule_tree(schedule, output_dot_string=True) == tedd.draw(schedule).dot

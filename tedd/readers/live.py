@@ -25,12 +25,8 @@ def read(
     ranges: bool | None = None,
     lower: bool = False,
     initial: Any = None,
-    program: bool = True,
 ) -> "ScheduleData | GraphData":
-    """The snapshot of a live TVM object. The options are those of `tedd.snapshot`.
-
-    Without `program`, a TE schedule leaves that out, which saves time where it is only drawn.
-    """
+    """The snapshot of a live TVM object. The options are those of `tedd.snapshot`."""
     kind = kind_of(obj)
     if initial is not None and kind != "tensorir schedule":
         raise InputError("initial= is for a TensorIR Schedule; leave it out for other objects")
@@ -41,7 +37,7 @@ def read(
     if kind == "te schedule":
         from tedd.readers.te.reader import read_te_schedule
 
-        return read_te_schedule(obj, ranges=ranges, lower=lower, program=program)
+        return read_te_schedule(obj, ranges=ranges, lower=lower)
     if kind == "tensors":
         from tedd.readers.tensors import default_schedule
 

@@ -20,11 +20,9 @@ _INFER_UP_TO = 200
 
 
 def read_te_schedule(
-    schedule: Any, *, ranges: bool | None = None, lower: bool = False, program: bool = True
+    schedule: Any, *, ranges: bool | None = None, lower: bool = False
 ) -> ScheduleData:
-    """The options are those of `tedd.snapshot`. A caller that only draws needs neither the
-    `program` nor the elements that each stage reads.
-    """
+    """The options are those of `tedd.snapshot`."""
     stages = schedule.stages
     count = len(stages)
     limits.limit_nodes(count, "the schedule")
@@ -54,11 +52,11 @@ def read_te_schedule(
             hidden = hidden_settings(inference, statement)
     return with_kernels(
         ScheduleData(
-            reader.read(hidden, with_reads=program),
+            reader.read(hidden),
             ranges="exact" if exact else "none" if ranges is False else "declared",
             failure=inference.failure,
             notes=tuple(notes),
-            program=reader.program() if program else None,
+            program=reader.program(),
             lowered=hidden.program,
         )
     )

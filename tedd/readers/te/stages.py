@@ -54,14 +54,14 @@ class StageReader:
         blocks += [intrinsic_block(self.lift, intrin) for intrin in dict.fromkeys(used) if intrin]
         return ir.Function(parameters_of(self.ops, self.outputs), tuple(blocks))
 
-    def read(self, hidden: Hidden, with_reads: bool) -> tuple[Stage, ...]:
+    def read(self, hidden: Hidden) -> tuple[Stage, ...]:
         around = buffers.surroundings([place.attach for place in self.places], self.itervars)
         tensors = [self._tensors(n, each) for n, each in enumerate(around)]
         for (stage, index), (_, holder) in self.placer.scan_parts.items():
             tensors[stage][index] = self._part_of(tensors[stage][index], tensors, holder)
         inlined_into = self.flow.inlined_into(self.placer.already_inlined)
         return tuple(
-            self._stage(n, tuple(outputs), hidden, inlined_into.get(n, ()), with_reads)
+            self._stage(n, tuple(outputs), hidden, inlined_into.get(n, ()))
             for n, outputs in enumerate(tensors)
         )
 
@@ -71,7 +71,6 @@ class StageReader:
         outputs: tuple[Tensor, ...],
         hidden: Hidden,
         inlined_into: tuple[int, ...],
-        with_reads: bool,
     ) -> Stage:
         op, axes, place = self.ops[n], self.axes[n], self.places[n]
         annotations, is_code = self._annotations(n, hidden), op.kind in ("extern", "hybrid")
@@ -86,7 +85,7 @@ class StageReader:
             relations=tuple([axes.relation(step, n) for step in axes.steps]),
             inputs=self.flow.inputs[n],
             outputs=outputs,
-            reads=self.flow.reads(n, axes) if with_reads else (),
+            reads=self.flow.reads(n, axes),
             predicate=hidden.predicates.get(n),
             annotations=tuple([text for _, text in annotations]),
             annotation_kinds=tuple([kind for kind, _ in annotations]),
