@@ -1,6 +1,6 @@
 """What each stage evaluates, in terms of its loops: the same for TE and for TensorIR."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -82,13 +82,16 @@ def _changeable(node: IrNode) -> list[IrNode]:
     return [] if isinstance(node, ir.Buffer) else parts(node)
 
 
-def code_of(nest: Nest, lineage: Lineage) -> dict[int, StageCode]:
-    """By stage. One is left out if the snapshot does not say how its loops index it."""
+def code_of(nest: Nest, lineage: Lineage, wanted: Collection[int]) -> dict[int, StageCode]:
+    """By stage. One is left out if the snapshot does not say how its loops index it.
+
+    In TE, where each takes work of its own, so is one that is not `wanted`.
+    """
     program = nest.schedule.program
     if program is None:
         return {}
     if nest.schedule.dialect == "te":
-        return _of_ops(nest, lineage, program) if nest.schedule.ranges == "exact" else {}
+        return _of_ops(nest, lineage, program, wanted) if nest.schedule.ranges == "exact" else {}
     return _of_sites(nest, program)
 
 
@@ -129,12 +132,19 @@ def op_blocks(nest: Nest, program: ir.Function) -> dict[int, ir.Block]:
     return dict(zip(numbers, blocks, strict=False)) if len(numbers) <= len(blocks) else {}
 
 
-def _of_ops(nest: Nest, lineage: Lineage, program: ir.Function) -> dict[int, StageCode]:
-    found = {}
+def _of_ops(
+    nest: Nest, lineage: Lineage, program: ir.Function, wanted: Collection[int]
+) -> dict[int, StageCode]:
+    found, stages = {}, nest.schedule.stages
+
+    def inlined_inputs(number: int) -> list[int]:
+        return [n for n, _ in stages[number].inputs if stages[n].placement == "inline"]
+
+    needed = set(bottom_up(wanted, inlined_inputs))
     inlined: dict[ir.Var, ir.Store] = {}
     for number, block in op_blocks(nest, program).items():
-        stage = nest.schedule.stages[number]
-        if stage.op != "compute":
+        stage = stages[number]
+        if stage.op != "compute" or number not in needed:
             continue
         stores = [
             ir.Store(stmt.buffer, stmt.indices, _with_inlined(stmt.value, inlined))

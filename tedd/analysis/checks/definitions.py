@@ -53,16 +53,17 @@ def _foreign_axes(subject: Subject, program: ir.Function) -> Iterator[Finding]:
     used: dict[int, list[ir.Var]] = {}
     for number, block in op_blocks(subject.nest, program).items():
         if subject.stages[number].op == "compute":
-            nodes = list(walk(*(stmt.value for stmt in block.body if isinstance(stmt, ir.Store))))
-            reduced = (axis for node in nodes if type(node) is ir.Reduce for axis in node.axes)
+            values = [stmt.value for stmt in block.body if isinstance(stmt, ir.Store)]
+            reduced = (axis for each in values if type(each) is ir.Reduce for axis in each.axes)
             own[number] = {domain.var for domain in (*block.iterators, *reduced)}
-            used[number] = [node for node in nodes if type(node) is ir.Var]
+            # Inside the owner's loops, or inlined into its body, the axis has a value.
+            if subject.stages[number].placement == "root":
+                used[number] = variables(*values)
     owner = {var: number for number, axes in own.items() for var in axes}
     for number, found in used.items():
         stage = subject.stages[number]
         for var in found:
-            # Inside the owner's loops, or inlined into its body, the axis has a value.
-            if var in owner and var not in own[number] and stage.placement == "root":
+            if var in owner and var not in own[number]:
                 yield subject.finding(
                     "error",
                     "undefined-buffer",

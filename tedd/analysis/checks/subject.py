@@ -56,7 +56,15 @@ class Subject:
 
     @cached_property
     def code(self) -> dict[int, StageCode]:
-        return code_of(self.nest, self.lineage)
+        return code_of(self.nest, self.lineage, range(len(self.stages)))
+
+    def code_in(self, loops: set[Path]) -> dict[int, StageCode]:
+        """The `code` of the stages in these loops, and perhaps of others."""
+        if self.schedule.dialect != "te":
+            return self.code
+        around = ((n, self.nest.outward(self.nest.innermost(n))) for n, _ in self.running)
+        wanted = [number for number, outer in around if not loops.isdisjoint(outer)]
+        return code_of(self.nest, self.lineage, wanted)
 
     @cached_property
     def stages_under(self) -> dict[Path, list[int]]:

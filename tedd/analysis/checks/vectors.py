@@ -39,7 +39,7 @@ _Fate = Literal["vector", "guard", "if_then_else", "unknown"]
 
 def scalar_code(subject: Subject) -> Iterator[Finding]:
     told: set[Path] = set()
-    for path, number, _, fate in _vectorized_stores(subject):
+    for path, number, _, _, fate in _vectorized_stores(subject):
         if fate in ("guard", "if_then_else") and path not in told:
             told.add(path)
             yield _scalar(subject, path, number, fate)
@@ -87,8 +87,8 @@ def vector_widths(subject: Subject) -> Iterator[Finding]:
 
 def _vectors(subject: Subject) -> Iterator[tuple[int | Path, int, str, int]]:
     """Each vector that is sure to reach the code generator: its loop, stage, dtype and lanes."""
-    for path, number, store, fate in _vectorized_stores(subject):
-        code, lanes = subject.code[number], subject.schedule.itervar(path).extent
+    for path, number, code, store, fate in _vectorized_stores(subject):
+        lanes = subject.schedule.itervar(path).extent
         if fate == "vector" and isinstance(lanes, int):
             for dtype in _vector_dtypes(code, store, code.loops[path]):
                 yield path, number, dtype, lanes
@@ -110,22 +110,21 @@ def _vector_dtypes(code: StageCode, store: ir.Store, lane: ir.Var) -> list[str]:
     return [*stored, *(load.dtype for load in loads), *(cast.dtype for cast in casts)]
 
 
-def _vectorized_stores(subject: Subject) -> Iterator[tuple[Path, int, ir.Store, _Fate]]:
+def _vectorized_stores(subject: Subject) -> Iterator[tuple[Path, int, StageCode, ir.Store, _Fate]]:
     """Each store in a loop of two lanes or more, with that loop and its stage."""
     loops = {
         path
         for path, loop in subject.loops()
         if loop.kind == Kind.VECTORIZED and isinstance(loop.extent, int) and loop.extent > 1
     }
-    for number, code in subject.code.items() if loops else ():
+    for number, code in subject.code_in(loops).items() if loops else ():
         for path in loops.intersection(code.loops):
             for stmt in code.statements:
                 if isinstance(stmt, ir.Store):
-                    yield path, number, stmt, _fate(subject, number, stmt, path)
+                    yield path, number, code, stmt, _fate(subject, number, code, stmt, path)
 
 
-def _fate(subject: Subject, number: int, store: ir.Store, path: Path) -> _Fate:
-    code = subject.code[number]
+def _fate(subject: Subject, number: int, code: StageCode, store: ir.Store, path: Path) -> _Fate:
     lane = code.loops[path]
     if code.site is None and path[0] != number:
         return "unknown"  # A TE stage's region may move with the lanes of another's loop.
