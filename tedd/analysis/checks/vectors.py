@@ -7,7 +7,7 @@ from tedd.analysis.checks.code import StageCode
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.wording import listed
 from tedd.ir import grammar as ir
-from tedd.ir.walks import variables, walk
+from tedd.ir.walks import calls, expressions, variables, walk
 from tedd.model.finding import Finding
 from tedd.model.schedule import Kind, Path
 
@@ -38,11 +38,24 @@ _Fate = Literal["vector", "guard", "if_then_else", "unknown"]
 
 
 def scalar_code(subject: Subject) -> Iterator[Finding]:
+    if not _has_tests(subject):
+        return
     told: set[Path] = set()
     for path, number, _, _, fate in _vectorized_stores(subject):
         if fate in ("guard", "if_then_else") and path not in told:
             told.add(path)
             yield _scalar(subject, path, number, fate)
+
+
+def _has_tests(subject: Subject) -> bool:
+    """Whether anything could test a lane. It spares most TE schedules the closer look."""
+    program = subject.schedule.program
+    lanes = [loop for _, loop in subject.loops() if loop.kind == Kind.VECTORIZED]
+    if not lanes or program is None:
+        return False
+    if subject.schedule.dialect != "te" or any(loop.guarded for loop in lanes):
+        return True
+    return calls("if_then_else", *expressions(program.body))
 
 
 def _scalar(subject: Subject, path: Path, number: int, fate: _Fate) -> Finding:
