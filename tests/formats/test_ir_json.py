@@ -144,3 +144,12 @@ def test_tensorir_files_without_a_program_get_the_typed_fields(load):
     schedules = [case() for case in (*tensorir.CASES, *dlight.CASES)]
     for each in (*schedules, *lowered(dlight.reduction().mod).functions.values()):
         assert typed_fields_follow_from_the_words(tedd.snapshot(each), load)
+
+
+@pytest.mark.tvm
+def test_a_file_without_its_program_keeps_its_findings():
+    from tests.cases import tensorir
+
+    snap = tedd.snapshot(tensorir.split_with_tail())
+    codes = [[f.code for f in tedd.check(each)] for each in (snap, replace(snap, program=None))]
+    assert codes == [["vectorize-guard", "tail"], ["vectorize-guard", "tail", "partly-checked"]]

@@ -38,6 +38,8 @@ _Fate = Literal["vector", "guard", "if_then_else", "unknown"]
 
 
 def scalar_code(subject: Subject) -> Iterator[Finding]:
+    if subject.schedule.program is None:
+        yield from _guarded_lanes(subject)
     if not _has_tests(subject):
         return
     told: set[Path] = set()
@@ -45,6 +47,15 @@ def scalar_code(subject: Subject) -> Iterator[Finding]:
         if fate in ("guard", "if_then_else") and path not in told:
             told.add(path)
             yield _scalar(subject, path, number, fate)
+
+
+def _guarded_lanes(subject: Subject) -> Iterator[Finding]:
+    """A file without its program still says which loops a guard tests."""
+    may_mask = subject.device is not None and subject.device.may_scale
+    for path, loop in () if may_mask else subject.loops():
+        has_lanes = isinstance(loop.extent, int) and loop.extent > 1
+        if loop.kind == Kind.VECTORIZED and loop.guarded and has_lanes and subject.is_certain(path):
+            yield _scalar(subject, path, path[0], "guard")
 
 
 def _has_tests(subject: Subject) -> bool:
