@@ -1,6 +1,7 @@
 """All that differs between two inputs: the function that is drawn, and the modules around it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tedd.analysis.changes.compare import changes_between, version_changes
@@ -42,6 +43,7 @@ def compare(
     """`take` gives an input's snapshot. Without a `function` that was asked for, all count."""
     old_module, new_module = _module_of(old.content), _module_of(new.content)
     is_whole = function is None and old_module is not None and new_module is not None
+    name = None
     if is_whole and not (old.function or new.function) and (name := _to_draw(old, new)):
         old, new = old._replace(function=name), new._replace(function=name)
     with comparing():
@@ -49,8 +51,11 @@ def compare(
         changes = changes_between(before, after)
         funcs = _function_of(old.content, before), _function_of(new.content, after)
         changes = changes or tuple(_differing_lines(*funcs))
+        if name and _others(new_module, after):  # Nothing else says which function was picked.
+            changes = tuple(replace(c, message=f"{name}: {c.message}") for c in changes)
         if is_whole:
             changes += tuple(_module_changes(old_module, new_module, before, after))
+            changes = changes or tuple(_sharing_changes(old_module, new_module))
     others = max(len(_others(*pair)) for pair in ((old_module, before), (new_module, after)))
     note = f"Only one side is a module, so its {counted(others, 'other function')} had no match."
     return Comparison(
@@ -117,6 +122,16 @@ def _module_changes(
         kind = "added" if key not in was else "removed" if key not in now else "changed"
         if kind != "changed" or not are_equal(was[key], now[key]):
             yield Change("attribute", f"the module: {key} {kind}")
+
+
+def _sharing_changes(old: Any, new: Any) -> Iterator[Change]:
+    """For modules whose functions are equal one by one."""
+    from tedd.readers.equality import are_equal
+
+    was, now = modules.functions(old), modules.functions(new)
+    names = [name for name in was if name in now and kind_of(was[name]) in _PRINTED]
+    if len(names) > 1 and not are_equal(*[[each[n] for n in names] for each in (was, now)]):
+        yield Change("changed", "the module: its functions differ in the variables that they share")
 
 
 def _function_changes(name: str, old: Any, new: Any) -> tuple[Change, ...]:

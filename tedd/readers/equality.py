@@ -24,6 +24,8 @@ def are_equal(old: Any, new: Any) -> bool:
 
 
 def _nameless(obj: Any) -> Any:
+    if isinstance(obj, list):
+        return tvm.runtime.convert([_nameless(each) for each in obj])
     is_public = hasattr(obj, "body") and obj.attrs and "global_symbol" in obj.attrs
     return obj.with_attr("global_symbol", "main") if is_public else obj
 

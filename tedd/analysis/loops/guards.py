@@ -21,10 +21,15 @@ class Guard:
 
 
 def guards_of(site: Site) -> list[Guard | None]:
-    """The conditions that the predicate joins with `and`; None for one that bounds no sum."""
+    """One for each test of the predicate; None for one that bounds no sum."""
+    return [_guard(test, site.scope) for test in tests_of(site)]
+
+
+def tests_of(site: Site) -> list[ir.Expr]:
+    """The conditions that the predicate joins with `and`."""
     predicate = site.block and site.block.predicate
     tests = bottom_up([predicate], _joined) if predicate else []
-    return [_guard(test, site.scope) for test in tests if not _joined(test) and constant(test) != 1]
+    return [test for test in tests if not _joined(test) and constant(test) != 1]
 
 
 def _joined(test: ir.Expr) -> list[ir.Expr]:

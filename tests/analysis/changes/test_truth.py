@@ -318,12 +318,39 @@ def main(A: T.Buffer((64,), "float32")):
         ("8, 8", "i_0 * 7 + i_1", "True", "bindings v = i -> v = i_0 * 7 + i_1"),
         ("8, 8", "i_0 * 8 + i_1", "i_1 < 3", "condition none -> i_1 < 3"),
         ("7, 10", "i_0 * 10 + i_1", "True", "tail 4, unguarded"),
+        ("7, 10", "i_0 * 10 + i_1", "i_0 * 10 + i_1 < 64", "tail 4"),
+        ("7, 10", "i_0 * 10 + i_1", "i_0 * 10 + i_1 < 63", "none -> i_0 * 10 + i_1 < 63"),
+        ("7, 10", "i_0 * 10 + i_1", "i_0 * 10 + i_1 < 65", "none -> i_0 * 10 + i_1 < 65"),
+        ("8, 8", "i_1", "True", "bindings v = i -> v = i_1"),
     ],
 )
 def test_a_faulty_split_does_not_pass_for_a_sound_one(extents, binding, condition, ending):
     before = script(BOUND.format("i", 64, "i", "True"))
     found = told(before, script(BOUND.format("i_0, i_1", extents, binding, condition)))
     assert found[-1].endswith(ending)
+
+
+PRODUCER = """
+def main(A: T.Buffer((64,), "float32"), B: T.Buffer((64,), "float32")):
+    for i in range({}):
+        for ax0 in range({}):
+            with T.block("A"):
+                v = T.axis.spatial(64, {})
+                A[v] = T.float32(1)
+    {}for j in range({}):
+            with T.block("B"):
+                v = T.axis.spatial(64, {})
+                B[v] = A[v]
+"""
+
+
+@pytest.mark.parametrize("binding", ["i * 8 + ax0", "i * 7 + ax0", "i * 8 + ax0 + 1"])
+def test_faulty_bindings_are_told_beside_a_move(binding):
+    before = script(PRODUCER.format(1, 64, "ax0", "", 64, "j"))
+    after = script(PRODUCER.format(8, 8, binding, "    ", 8, "i * 8 + j"))
+    found = [text for text in told(before, after) if "bindings" in text]
+    is_news = binding != "i * 8 + ax0"
+    assert found == [f"body: A: bindings v = ax0 -> v = {binding}"] * is_news
 
 
 def test_the_command_does_not_call_a_changed_module_unchanged(tmp_path, capsys):
@@ -335,3 +362,19 @@ def test_the_command_does_not_call_a_changed_module_unchanged(tmp_path, capsys):
     trace.save(tmp_path / "trace.json")
     main(["diff", str(tmp_path / "trace.json"), "--step", "0"])
     assert capsys.readouterr().out.startswith("No changes in what was compared.")
+
+
+def test_without_a_main_function_each_change_names_its_own():
+    before = tvm.IRModule({"first": scaling(2), "second": scaling(2)})
+    after = tvm.IRModule({"first": scaling(3), "second": scaling(4)})
+    lines = tedd.diff(before, after).text.splitlines()
+    assert [line.partition(":")[0] for line in lines] == ["first", "second"]
+
+
+def test_functions_that_stop_sharing_their_variables():
+    func = scaling(2)
+    shared = tvm.IRModule({"main": func, "helper": func})
+    apart = tvm.IRModule({"main": scaling(2), "helper": scaling(2)})
+    assert "variables that they share" in tedd.diff(shared, apart).text
+    again = tvm.IRModule({"main": scaling(2), "helper": scaling(2)})
+    assert tedd.diff(again, apart).text == "No changes."

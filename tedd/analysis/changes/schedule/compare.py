@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from tedd.analysis.changes.schedule.arithmetic import recomputed
+from tedd.analysis.changes.schedule.coverage import differently_covered
 from tedd.analysis.changes.schedule.lines import has_blocks
 from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.loop_changes import annotation_change, tell_loops
@@ -78,8 +79,9 @@ def _stage_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
         comparison.tell_tensorization()
     tell_loops(log, loops)
     edited = recomputed(stages) if log.rewritten and loops.share_loops else set()
+    rebound = differently_covered(stages) if before.dialect == after.dialect == "tensorir" else ()
     for comparison in comparisons:
-        comparison.tell_content(comparison.number in edited)
+        comparison.tell_content(comparison.number in edited, comparison.number in rebound)
     tell_buffers(log)
     if loops.share_loops or not log.changes:
         _tell_order(log, loops)

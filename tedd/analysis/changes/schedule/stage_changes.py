@@ -95,8 +95,10 @@ class StageComparison:
             self.log.rewritten.add(self.number)
             self.log.relooped.update([self.number] if gone else ())
 
-    def tell_content(self, is_edited: bool) -> None:
-        """`is_edited`: its arithmetic differs by more than another change explains."""
+    def tell_content(self, is_edited: bool, is_rebound: bool) -> None:
+        """`is_edited`: its arithmetic differs by more than another change explains.
+        `is_rebound`: it runs for more or fewer values of its iterators.
+        """
         was, now = self.was, self.now
         rewritten = self.number in self.log.rewritten
         if was.op != now.op:
@@ -109,8 +111,8 @@ class StageComparison:
             self.tell("renamed", f" was called {was.name}")
         if not rewritten or [t.name for t in was.outputs] == [t.name for t in now.outputs]:
             self.tell_buffers()
-        if not rewritten or (is_edited and not now.matches_buffers):
-            self.tell_body()
+        if not rewritten or is_rebound or (is_edited and not now.matches_buffers):
+            self.tell_body(is_rebound)
         if text := annotation_change(_annotations(was), _annotations(now)):
             self.tell("annotation", f"{text}", headed=True)
 
@@ -140,7 +142,7 @@ class StageComparison:
             found.update(zip(new, old, strict=True))
         return {name: former for name, former in found.items() if name != former}
 
-    def tell_body(self) -> None:
+    def tell_body(self, is_rebound: bool) -> None:
         was, now, old_names = self.was, self.now, self.old_names()
         texts = [("body", was.compute, now.compute), ("init", was.init, now.init)]
         if not self.worded_alike and now.op in ("extern", "hybrid"):
@@ -149,15 +151,20 @@ class StageComparison:
             texts[0] = "body", _requoted(was.compute), _requoted(now.compute)
         if self.loops.share_loops:
             texts.append(("iterators", _domains(was, self.loops), _domains(now, self.loops)))
+        bindings = "bindings", _bindings(was), _bindings(now)
+        condition = "condition", was.predicate, now.predicate
         if not self.loops.share_loops or self.has_same_loops():
-            texts.append(("bindings", _bindings(was), _bindings(now)))
-            texts.append(("condition", was.predicate, now.predicate))
+            texts += bindings, condition
         elif self.number not in self.loops.moved and self.is_only_split():
-            if _is_irregular(now) and not _is_irregular(was):
-                texts.append(("bindings", _bindings(was), _bindings(now)))
             has_tail = any(relation.tail != 0 for relation in now.relations)
-            if bool(now.predicate) != bool(was.predicate) and not (has_tail and now.predicate):
-                texts.append(("condition", was.predicate, now.predicate))
+            is_unguarded = has_tail and not now.predicate  # Which the split tells.
+            if (_is_irregular(now) and not _is_irregular(was)) or (is_rebound and not is_unguarded):
+                texts.append(bindings)
+            came_or_went = bool(now.predicate) != bool(was.predicate)
+            if is_rebound or (came_or_went and not (has_tail and now.predicate)):
+                texts.append(condition)
+        elif is_rebound:
+            texts += bindings, condition
         differing = [
             f"{what} {arrow(old or 'none', new or 'none')}"
             for what, old, new in texts
