@@ -54,13 +54,18 @@ def _placements(subject: Subject) -> dict[str, bool | None]:
         kernel = None if kernel is not None and depth <= kernel else kernel
         if isinstance(stmt, ir.For) and (stmt.thread or "").startswith(("blockIdx", "threadIdx")):
             kernel = depth if kernel is None else kernel
-        elif isinstance(stmt, ir.Allocate):
+        elif isinstance(stmt, ir.Allocate) and not _may_lack_scope(stmt):
             found.append((stmt.buffer.name, kernel is not None))
         elif isinstance(stmt, ir.Block):
             # Once a function's blocks are opaque, its buffers have been placed.
             found += [(b.name, True if kernel is not None else None) for b in stmt.allocations]
     counts = Counter(name for name, _ in dict.fromkeys(found))
     return {name: inside for name, inside in found if counts[name] == 1}
+
+
+def _may_lack_scope(stmt: ir.Allocate) -> bool:
+    """Until TE's buffers are flattened, one that will get its scope from its place reads global."""
+    return stmt.buffer.scope == "global" and bool(stmt.spans or not stmt.buffer.shape)
 
 
 def _plans_inside(subject: Subject, tensor: Tensor, start: Path | None) -> bool:

@@ -12,6 +12,7 @@ from tedd.ir.ranges import same
 from tedd.ir.sums import amount
 from tedd.ir.walks import calls, descend, evaluated, variables, walk
 from tedd.model.finding import Finding
+from tedd.model.schedule import Kind
 
 
 class _SharedAccess(NamedTuple):
@@ -46,7 +47,7 @@ def _conditional(subject: Subject) -> Iterator[tuple[int, ir.Stmt, dict[object, 
     """Each statement of a kernel that is under conditions which lowering keeps, with them."""
     for number, code in subject.code.items():
         site = code.site
-        if site is None or not subject.in_kernel(number):
+        if site is None or not subject.in_kernel(number) or _reduces_across_threads(site):
             continue
         outer = _conditions(site)
         inner: dict[int, tuple[object, ir.Expr]] = {}
@@ -62,6 +63,13 @@ def _conditional(subject: Subject) -> Iterator[tuple[int, ir.Stmt, dict[object, 
                 inner[depth] = object(), last[1]
             elif isinstance(stmt, ir.Block) and stmt.predicate:
                 inner[depth] = object(), stmt.predicate
+
+
+def _reduces_across_threads(site: Site) -> bool:
+    """Lowering has such a block work in registers, and write its buffers once, after its guard."""
+    reduced = (d.value for _, d in site.iterators if d.value and Kind(d.kind) == Kind.COMM_REDUCE)
+    used = set(variables(*reduced))
+    return any(loop.stmt.thread and loop.stmt.var in used for loop in site.loops)
 
 
 def _is_kept(code: StageCode, test: ir.Expr) -> bool:

@@ -168,6 +168,31 @@ def test_a_model_that_builds_traces_with_no_error(kind, constant):
         assert "FAILED" not in str(loaded)
 
 
+@pytest.mark.current
+def test_dlights_argmax_traces_with_no_error():
+    from tvm import relax
+
+    from tests.readers.test_relax import model
+
+    mod = model(lambda x: relax.op.argmax(x, -1), [(1, 300)])
+    with tedd.Trace() as trace:
+        tvm.compile(mod, cuda(), relax_pipeline=relax.get_default_pipeline(cuda()))
+    assert checked(trace) == []
+
+
+@pytest.mark.te
+def test_a_te_stage_that_gets_its_scope_from_its_place_traces_with_no_error():
+    A = te.placeholder((64,), name="A")
+    B = te.compute((64,), lambda i: A[i] + 1, name="B")
+    C = te.compute((64,), lambda i: B[i] * 2, name="C")
+    with tedd.Trace() as trace:
+        s = te.create_schedule(C.op)
+        s[C].bind(C.op.axis[0], te.thread_axis("threadIdx.x"))
+        s[B].compute_at(s[C], C.op.axis[0])
+        build(s, "opencl", [A, C])
+    assert checked(trace) == blamed(trace, "global-in-kernel") == []
+
+
 @pytest.mark.te
 def test_a_relay_build_tells_a_finding_of_topis_once():
     from tvm import relay
