@@ -54,6 +54,8 @@ def ending_text(failure: Failure, outline: Outline | None = None) -> str:
 
 
 def fate_text(fault: Fault) -> str:
+    if fault.given_up_at is not None:
+        return f", in a build that the program gave up at step {fault.given_up_at}"
     return "" if fault.gone_at is None else f", gone at step {fault.gone_at}"
 
 

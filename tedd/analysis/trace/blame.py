@@ -3,11 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
+from tedd.analysis.checks.subject import Subject
+from tedd.analysis.nest import Nest
 from tedd.analysis.trace.ledger import Fault, Ledger, Move
 from tedd.analysis.trace.outline import Outline
+from tedd.analysis.trace.sightings import paired
 from tedd.model.device import Device
 from tedd.model.finding import SEVERITIES, Finding
+from tedd.model.schedule import ScheduleData
 from tedd.model.trace import State, StepData, TraceData
 
 
@@ -16,10 +21,10 @@ class Blame:
 
     def __init__(self, steps: Sequence[StepData], device: Device | None = None) -> None:
         self.outline = Outline(steps)
-        ledger = Ledger(self.outline)
-        for move in _moves(self.outline, _devices(self.outline, device)):
-            ledger.follow(move)
-        self.faults = ledger.close()
+        devices = _devices(self.outline, device)
+        ledger = _followed(self.outline, devices)
+        _trace_back(ledger, self.outline, devices)
+        self.faults = ledger.faults
         self._own: dict[int, list[Fault]] = defaultdict(list)
         for fault in sorted(self.faults, key=lambda f: SEVERITIES.index(f.finding.severity)):
             # What a pass mends itself, before it ends, is only its work in progress.
@@ -30,6 +35,40 @@ class Blame:
     def brought_by(self, number: int) -> list[Fault]:
         """The faults that came in with a step, and not with one inside it, errors first."""
         return self._own.get(number, [])
+
+
+def _followed(outline: Outline, devices: list[Device | None]) -> Ledger:
+    ledger = Ledger(outline)
+    for move in _moves(outline, devices):
+        ledger.follow(move)
+    ledger.close()
+    return ledger
+
+
+def _trace_back(ledger: Ledger, outline: Outline, devices: list[Device | None]) -> None:
+    """Give an error that showed once TVM bound a target to the step that made it one for that.
+
+    The steps are followed again for that target, but only to place what is known to be wrong:
+    the trace may hold other programs, which were never meant for it.
+    """
+    knowing = cache(lambda device: _followed(outline, [each or device for each in devices]))
+    for (number, name), carried in ledger.bound.items():
+        errors = [each for each in carried if each.fault.finding.severity == "error"]
+        late = [each for each in errors if each.fault.step == number and each.fault.stays]
+        target = _bound_target(outline, number, name) if late and not devices[number] else None
+        known = knowing(target).bound.get((number, name), []) if target else []
+        pairs = paired([k.sighting for k in known], [e.sighting for e in late], loosely=True)
+        for position, match in pairs.items():
+            fault, origin = late[position].fault, known[match].fault
+            fault.step, fault.given = origin.step, origin.given
+            fault.finding, fault.latest = origin.finding, origin.latest
+
+
+def _bound_target(outline: Outline, number: int, name: str) -> Device | None:
+    content = outline.steps[number].after.read(name)
+    stated = Subject(Nest(content), None).device if isinstance(content, ScheduleData) else None
+    built = (step.built_for for step in outline.steps[number:] if step.built_for)
+    return stated and next((each for each in built if each.kind == stated.kind), stated)
 
 
 def _moves(outline: Outline, devices: list[Device | None]) -> Iterator[Move]:

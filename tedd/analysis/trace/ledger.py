@@ -36,6 +36,8 @@ class Fault:
     gone_at: int | None = None
     stays: bool = False
     """A schedule or module that the program kept was left with it."""
+    given_up_at: int | None = None
+    """The step that raised on a function that had it, after which the program built another."""
 
 
 class _Carried(NamedTuple):
@@ -63,6 +65,11 @@ class Move(NamedTuple):
         kind, name = self.step.kind, self.step.name
         return kind == "codegen" or (kind == "pass" and name.startswith(_LOWERING))
 
+    @property
+    def binds_target(self) -> bool:
+        """What first shows in such a pass was there before, with no target to tell it by."""
+        return self.lowers and self.step.name.endswith(".BindTarget")
+
     def version(self, state: State, name: str) -> _Version:
         subject = self.step.subject
         content = (subject, state.faults) if name == _MODULE else version_of(state, name)
@@ -72,7 +79,7 @@ class Move(NamedTuple):
 class Ledger:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._faults: list[Fault] = []
+        self.faults: list[Fault] = []
         self._seen: dict[tuple[int, Device | None], list[Sighting]] = {}
         self._carried: dict[_Version, list[_Carried]] = {}
         self._latest: dict[Hashable, tuple[_Version, int]] = {}
@@ -81,12 +88,13 @@ class Ledger:
         """The versions that nothing has been made from."""
         self._results: dict[str | None, _Version] = {}
         """The latest version of each schedule, by its subject."""
+        self.bound: dict[tuple[int, str], list[_Carried]] = {}
+        """The faults of each function that a step gave its target, by the step and the name."""
 
-    def close(self) -> list[Fault]:
+    def close(self) -> None:
         for version in self._left:
             for each in self._carried[version]:
-                each.fault.stays, each.fault.gone_at = True, None
-        return self._faults
+                each.fault.stays, each.fault.gone_at = each.fault.given_up_at is None, None
 
     def follow(self, move: Move) -> None:
         before, after = move.step.before, move.step.after
@@ -102,7 +110,11 @@ class Ledger:
         }
         for name, carried in now.items():
             self._hand_on(move, name, carried)
+            if move.binds_target and name != _MODULE:
+                self.bound[move.number, name] = carried
         kept = {each.fault for carried in now.values() for each in carried}
+        for fault in kept if self._counts(move) else ():
+            fault.given_up_at = move.number if self._outline.is_given_up(move.number) else None
         for name, carried in had.items():
             if before and name not in now and move.lowers:
                 self._left[move.version(before, name)] = None
@@ -178,8 +190,9 @@ class Ledger:
                 fault = known[pairs[position]].fault
             else:
                 found = sighting.finding
-                fault = Fault(found, move.number, given, found, is_lowered=lowers and not given)
-                self._faults.append(fault)
+                is_lowered = lowers and not given and not move.binds_target
+                fault = Fault(found, move.number, given, found, is_lowered)
+                self.faults.append(fault)
             carried.append(_Carried(fault, sighting))
         if not given and self._counts(move) and move.step.kind != "pass":
             for each in reversed(carried):

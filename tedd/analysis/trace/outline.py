@@ -53,6 +53,13 @@ class Outline:
         starts = [*(part.before for part in parts), step.after]
         return bool(parts) and all(map(_same, ends, starts))
 
+    def is_given_up(self, number: int) -> bool:
+        """Whether a build ended there on an error that was caught, and a later one succeeded."""
+        step = self.steps[number]
+        is_caught = step.handled and step.kind != "primitive" and self.around[number] is None
+        later = self.steps[number:] if is_caught else ()
+        return any(each.kind == "codegen" and not each.error for each in later)
+
     @cached_property
     def failed(self) -> int | None:
         """The innermost step whose exception the program did not go on from."""

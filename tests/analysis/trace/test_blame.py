@@ -13,7 +13,16 @@ from tvm import te
 from tvm.ir.transform import Sequential
 
 import tedd
-from tests.analysis.trace.support import blamed, build, checked, cuda, doubling, reloaded, staying
+from tests.analysis.trace.support import (
+    blamed,
+    build,
+    checked,
+    cuda,
+    doubling,
+    matmul,
+    reloaded,
+    staying,
+)
 from tests.cases.tensorir import Schedule
 from tests.recording.hooks.test_passes import a_pass
 
@@ -93,6 +102,44 @@ def test_a_schedule_that_was_passed_over_fails_no_check():
             if not later:
                 a_pass("Uses")(earlier)
         assert [error.code for error in checked(trace)] == ["too-many-threads"]
+
+
+def test_an_error_that_needs_the_target_of_the_build_is_the_primitives():
+    with tedd.Trace() as trace:
+        other, loop = doubling(64)
+        other.split(loop, [8, 8])  # It is not meant for a GPU, so it is not unbound.
+        rows = Schedule(te.create_prim_func(list(matmul(100))))
+        i, j, k = rows.get_loops("C")
+        rows.bind(i, "blockIdx.x")
+        rows.bind(j, "threadIdx.x")
+        rows.compute_at(rows.cache_read("C", 1, "shared"), j)  # 40,000 bytes, of Metal's 32,768
+        culprit = len(trace.steps) - 1
+        rows.split(k, [None, 4])
+        build(rows.mod, tvm.target.Target("metal", host="llvm"))
+    for each in (trace, reloaded(trace)):
+        assert blamed(each, "shared-memory") == staying(each) == [each.steps[culprit]]
+        assert [f"after step {culprit} (" in error.message for error in checked(each)] == [True]
+
+
+@pytest.mark.current
+def test_a_stage_that_a_gpu_build_leaves_on_the_host_is_not_gone():
+    with tedd.Trace() as trace:
+        build(doubling(64)[0].mod, cuda())
+    assert [error.code for error in checked(trace)] == ["unbound-stage"]
+
+
+@pytest.mark.parametrize("retries", [True, False])
+def test_a_build_that_was_given_up_for_another_fails_no_check(retries):
+    with tedd.Trace() as trace:
+        sch, loop = doubling(64)
+        for part in sch.split(loop, [8, 8]):
+            sch.parallel(part)
+        with pytest.raises(Exception, match="Nested parallel"):
+            build(sch.mod, "llvm")
+        if retries:
+            build(doubling(64)[0].mod, "llvm")
+    assert [error.code for error in checked(trace)] == ["nested-parallel"] * (not retries)
+    assert ("in a build that the program gave up" in str(trace)) == retries
 
 
 def test_a_schedule_that_was_given_up_for_another_fails_no_check():
