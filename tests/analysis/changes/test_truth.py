@@ -378,3 +378,12 @@ def test_functions_that_stop_sharing_their_variables():
     assert "variables that they share" in tedd.diff(shared, apart).text
     again = tvm.IRModule({"main": scaling(2), "helper": scaling(2)})
     assert tedd.diff(again, apart).text == "No changes."
+
+
+def test_a_round_trip_names_the_dtype_that_it_passes_through():
+    plain = module(lambda x: op.exp(op.tanh(x)), ((4,), "float32"))
+    rounded = module(
+        lambda x: op.exp(op.astype(op.astype(op.tanh(x), "float16"), "float32")), ((4,), "float32")
+    )
+    assert told(plain, rounded) == ["added: 2 astype added before exp; via float16"]
+    assert told(rounded, plain) == ["removed: 2 astype removed before exp; no longer via float16"]

@@ -13,6 +13,8 @@ from tedd.model.change import Change
 from tedd.model.graph import Node
 from tedd.model.graph_type import NOTHING
 
+_CASTS = ("astype", "cast")
+
 
 def region_change(pairs: Pairs, region: Rewrite) -> Change | None:
     if not any(region.ops):
@@ -31,7 +33,8 @@ def region_change(pairs: Pairs, region: Rewrite) -> Change | None:
         only = [node for value, node in sources[side].items() if value not in sources[1 - side]]
         if only and region.wires:
             message += f"; {verb} {some([word(node) for node in only])}"
-    message += "".join(f"; {text}" for text in _retypings(pairs, region))
+    retypings = _retypings(pairs, region) or _detours(pairs, region, old, new)
+    message += "".join(f"; {text}" for text in retypings)
     before, after = (
         ids([*[node.index for node in main[-1:]], *region.ops[side]])
         for side, main in enumerate(list(filter(_is_heavy, nodes)) or nodes for nodes in (old, new))
@@ -74,6 +77,19 @@ def _retypings(pairs: Pairs, region: Rewrite) -> list[str]:
             elif old.dtype and new.dtype and old.dtype != new.dtype:
                 texts.append(f"dtype {arrow(old.dtype, new.dtype)}")
     return list(dict.fromkeys(texts))
+
+
+def _detours(pairs: Pairs, region: Rewrite, old: list[Node], new: list[Node]) -> list[str]:
+    """The dtypes that casts alone bring in or take out on the way, as in a round trip."""
+    if not all(word(node) in _CASTS for node in (*old, *new)):
+        return []
+    ends = (pairs.flows[NEW].nodes[n] for w in region.wires if (n := w.ends[NEW]) is not None)
+    was, now, last = ({n.type.dtype for n in each if n.type} for each in (old, new, ends))
+    return [
+        f"{verb} {', '.join(sorted(only))}"
+        for verb, only in (("no longer via", was - now - last), ("via", now - was - last))
+        if only and last and all(only) and all(node.type for node in (*old, *new))
+    ]
 
 
 def precision_changes(pairs: Pairs) -> Iterator[Change]:
