@@ -330,6 +330,14 @@ def test_a_faulty_split_does_not_pass_for_a_sound_one(extents, binding, conditio
     assert found[-1].endswith(ending)
 
 
+@pytest.mark.parametrize("bound", [999_999, 1_000_000, 1_000_001])
+def test_a_wrong_bound_is_told_in_a_large_split(bound):
+    text, value = BOUND.replace("64", "1000000"), "i_0 * 1024 + i_1"
+    before = script(text.format("i", 1_000_000, "i", "True"))
+    found = told(before, script(text.format("i_0, i_1", "977, 1024", value, f"{value} < {bound}")))
+    assert found[-1].endswith("tail 576" if bound == 1_000_000 else f"-> {value} < {bound}")
+
+
 PRODUCER = """
 def main(A: T.Buffer((64,), "float32"), B: T.Buffer((64,), "float32")):
     for i in range({}):

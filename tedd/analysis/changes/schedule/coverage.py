@@ -5,6 +5,7 @@ follow from the new loops from those that are news.
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
@@ -12,9 +13,10 @@ from typing import Any
 
 from tedd.analysis.changes.schedule.stages import StagePairs
 from tedd.analysis.changes.sequences import grouped
-from tedd.analysis.loops.guards import tests_of
+from tedd.analysis.loops.guards import guards_of, tests_of
 from tedd.analysis.loops.sites import Site, find_sites
 from tedd.ir import grammar as ir
+from tedd.ir.lengths import constant
 from tedd.ir.walks import inner_first, variables
 
 _MOST_ROUNDS = 2**15
@@ -51,12 +53,9 @@ def differently_covered(stages: StagePairs) -> set[int]:
     for number, former in stages.was.items():
         was, now = stages.old.stages[former], stages.new.stages[number]
         sites = old.get(was.name, []), new.get(now.name, [])
-        if was.op == now.op == "block" and len(sites[0]) == len(sites[1]) == 1:
-            try:
-                if _differ(sites[0][0], sites[1][0]):
-                    found.add(number)
-            except (_UncountableError, ZeroDivisionError):
-                continue
+        is_known = was.op == now.op == "block" and len(sites[0]) == len(sites[1]) == 1
+        if is_known and _differ(sites[0][0], sites[1][0]):
+            found.add(number)
     return found
 
 
@@ -71,8 +70,38 @@ def _differ(was: Site, now: Site) -> bool:
         )
         for site in (was, now)
     )
-    is_same_domain = [d.span for d in old[0]] == [d.span for d in new[0]]
-    return old != new and is_same_domain and _reach(*old) != _reach(*new)
+    if old == new or [d.span for d in old[0]] != [d.span for d in new[0]]:
+        return False
+    try:
+        return _reach(*old) != _reach(*new)
+    except (_UncountableError, ZeroDivisionError):
+        runs = _runs(was), _runs(now)
+        return None not in runs and runs[0] != runs[1]
+
+
+def _runs(site: Site) -> int | None:
+    """How often a block runs, if it is alone in its loops and each guard bounds a split of some."""
+    extents: dict[ir.Expr, int] = {}
+    for loop in site.loops:
+        extent = constant(loop.axis.extent)
+        if extent is None or constant(loop.axis.start) != 0 or loop.sites > 1:
+            return None
+        extents[loop.stmt.var] = extent
+    runs = 1
+    for guard in guards_of(site):
+        if guard is None or not isinstance(guard.high, int):
+            return None
+        scales = {var: n for var, n in guard.terms if isinstance(n, int) and var in extents}
+        if len(scales) < len(guard.terms):
+            return None
+        whole = 1
+        for var in sorted(scales, key=scales.__getitem__):
+            extent = extents.pop(var)
+            if extent != 1 and scales[var] != whole:
+                return None
+            whole *= extent
+        runs *= min(whole, guard.high)
+    return runs * math.prod(extents.values())
 
 
 def _reach(
