@@ -26,6 +26,8 @@ class _SharedAccess(NamedTuple):
 def barriers(subject: Subject) -> Iterator[Finding]:
     if not subject.launches or subject.schedule.dialect == "te":
         return
+    if subject.has_its_barriers:
+        return
     earlier: dict[object, list[_SharedAccess]] = {}
     told: set[object] = set()
     for number, stmt, conditions in _conditional(subject):

@@ -125,6 +125,8 @@ def _lasting(stmt: ir.Stmt, nodes: list[ir.Expr]) -> Iterator[ir.Var]:
             yield var
         case ir.Allocate(buffer) | ir.Declare(buffer):
             yield buffer.data
+        case ir.For() if stmt.thread == stmt.var.name:
+            yield stmt.var  # A launched thread's index has a value in all of its kernel.
         case ir.Block():
             yield from (buffer.data for buffer in stmt.allocations)
             yield from _defined_by(match.buffer for match in stmt.matches)

@@ -10,7 +10,7 @@ from tedd.analysis.nest import Nest
 from tedd.analysis.wording import loop_name
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant
-from tedd.ir.walks import descend
+from tedd.ir.walks import calls, descend
 from tedd.model.device import GPU_DEFAULTS, Device
 from tedd.model.finding import Finding, Severity
 from tedd.model.schedule import IterVar, Path, ScheduleData, Stage, itervar_id, stage_id
@@ -47,12 +47,23 @@ class Subject:
         """The kinds of statement in it that tedd does not know."""
         return sorted({s.what.kind for s in self._statements if isinstance(s, ir.Unknown)})
 
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The keys of its attribute statements."""
+        return {stmt.key for stmt in self._statements if isinstance(stmt, ir.Attr)}
+
+    @property
+    def has_its_barriers(self) -> bool:
+        """Whether TVM adds no more: it is told not to, or lowering has already placed them."""
+        called = (stmt.value for stmt in self._statements if isinstance(stmt, ir.Evaluate))
+        is_lowered = "target" in self._attributes and calls("tvm_storage_sync", *called)
+        return is_lowered or "hand_threaded" in self._marks
+
     @property
     def names_devices(self) -> bool:
         """Whether it says itself what runs on a device, so that its threads do not tell."""
-        keys = {stmt.key for stmt in self._statements if isinstance(stmt, ir.Attr)}
         is_kernel = constant(self._attributes.get("calling_conv", 0)) == _KERNEL_LAUNCH
-        return is_kernel or not keys.isdisjoint(("target", "device_scope"))
+        return is_kernel or not self._marks.isdisjoint(("target", "device_scope"))
 
     @cached_property
     def code(self) -> dict[int, StageCode]:

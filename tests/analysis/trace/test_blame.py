@@ -216,12 +216,13 @@ def test_a_model_that_builds_traces_with_no_error(kind, constant):
 
 
 @pytest.mark.current
-def test_dlights_argmax_traces_with_no_error():
+@pytest.mark.parametrize(("op", "size"), [("argmax", 300), ("sort", 50)])
+def test_a_kernel_whose_threads_cooperate_traces_with_no_error(op, size):
     from tvm import relax
 
     from tests.readers.test_relax import model
 
-    mod = model(lambda x: relax.op.argmax(x, -1), [(1, 300)])
+    mod = model(lambda x: getattr(relax.op, op)(x, -1), [(1, size)])
     with tedd.Trace() as trace:
         tvm.compile(mod, cuda(), relax_pipeline=relax.get_default_pipeline(cuda()))
     assert checked(trace) == []
@@ -238,6 +239,16 @@ def test_a_te_stage_that_gets_its_scope_from_its_place_traces_with_no_error():
         s[B].compute_at(s[C], C.op.axis[0])
         build(s, "opencl", [A, C])
     assert checked(trace) == blamed(trace, "global-in-kernel") == []
+
+
+@pytest.mark.te
+def test_topis_argmax_traces_with_no_error():
+    from tvm import relay
+
+    mod = tvm.IRModule.from_expr(relay.argmax(relay.var("x", shape=(3, 300)), 1))
+    with tedd.Trace() as trace:
+        relay.build(mod, "opencl")
+    assert checked(trace) == []
 
 
 @pytest.mark.te
