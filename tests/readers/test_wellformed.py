@@ -50,7 +50,7 @@ def test_a_relay_type_error_names_its_op(capfd):
         (relay.nn.dense(relay.abs(a), b, units=3), "nn.dense(abs(...): Tensor[(2, 7)", "9"),
         (relay.add(a, b), "add(a: ", "Incompatible broadcast"),
         (relay.reshape(relay.reshape(a, (7, 2)), (5, 5)), "reshape(reshape(", "not compatible"),
-        (relay.concatenate([a, b], 0), "concatenate(", "same shape"),
+        (relay.concatenate([a, b], 0), "concatenate((Tensor[(2, 7), float32], ", "same shape"),
         (relay.Let(held, relay.exp(a), relay.multiply(held, b)), "multiply(held", "broadcast"),
         (relay.abs(relay.var("untyped")), "abs(untyped: no type)", "unable to infer"),
     ]:

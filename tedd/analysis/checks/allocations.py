@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from tedd.analysis.checks.code import StageCode
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.kernels import buffer_users
 from tedd.analysis.wording import listed
 from tedd.ir import grammar as ir
-from tedd.ir.walks import descend
+from tedd.ir.walks import descend, walk
 from tedd.model.finding import Finding
 from tedd.model.schedule import Path, Tensor
 
@@ -144,3 +145,24 @@ def missing_dtypes(subject: Subject) -> Iterator[Finding]:
                 f"{subject.stages[inside[0]].name} uses {tensor.name}, whose dtype is "
                 f"{tensor.dtype}, and {device.kind} has no such type. Use one of 32 bits.",
             )
+    doubles = (n for n, code in subject.code.items() if subject.in_kernel(n) and _in_doubles(code))
+    if "float64" not in told and (number := next(doubles, None)) is not None:
+        yield subject.finding(
+            "error",
+            "unsupported-dtype",
+            [number],
+            f"{device.kind} has no float64",
+            f"{subject.stages[number].name} computes in float64, and {device.kind} has no such "
+            "type. Use constants and casts of 32 bits.",
+        )
+
+
+def _in_doubles(code: StageCode) -> bool:
+    """Whether it stores what it has worked out from data in float64, which nothing folds away."""
+    nodes = walk(*(stmt.value for stmt in code.statements if isinstance(stmt, ir.Store)))
+    return any(
+        isinstance(node, ir.Binary | ir.Call)
+        and node.dtype == "float64"
+        and any(isinstance(part, ir.Load) for part in walk(node))
+        for node in nodes
+    )

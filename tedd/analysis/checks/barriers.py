@@ -1,12 +1,13 @@
 """The rule on barriers that TVM would have to put inside a condition."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
-from tedd.analysis.checks.code import StageCode
+from tedd.analysis.checks.code import StageCode, conditions_around, negated
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.loops.sites import Site
 from tedd.ir import grammar as ir
+from tedd.ir.lengths import constant
 from tedd.ir.printer import text_of
 from tedd.ir.ranges import same
 from tedd.ir.sums import amount
@@ -24,10 +25,12 @@ class _SharedAccess(NamedTuple):
 
 
 def barriers(subject: Subject) -> Iterator[Finding]:
-    if not subject.launches or subject.schedule.dialect == "te":
+    program = subject.schedule.program
+    if not subject.launches or subject.schedule.dialect == "te" or program is None:
         return
     if subject.has_its_barriers:
         return
+    outside_loops = cache(partial(_outside_loops, program))
     earlier: dict[object, list[_SharedAccess]] = {}
     told: set[object] = set()
     for number, stmt, conditions in _conditional(subject):
@@ -38,7 +41,9 @@ def barriers(subject: Subject) -> Iterator[Finding]:
         accesses = list(_accesses(number, subject.code[number], stmt))
         for place, test in conditions.items() if accesses else ():
             before = earlier.setdefault((launch, place), [])
-            pairs = ((a, b) for b in accesses for a in before if _conflict(a, b))
+            # In a loop, a statement also follows itself.
+            again = accesses if test in outside_loops().get(stmt, ()) else []
+            pairs = ((a, b) for b in accesses for a in before + again if _conflict(a, b))
             if told.isdisjoint(conditions) and (pair := next(pairs, None)):
                 told.add(place)
                 yield _finding(subject, *pair, test)
@@ -51,18 +56,19 @@ def _conditional(subject: Subject) -> Iterator[tuple[int, ir.Stmt, dict[object, 
         site = code.site
         if site is None or not subject.in_kernel(number) or _reduces_across_threads(site):
             continue
-        outer = _conditions(site)
+        outer = conditions_around(site)
         inner: dict[int, tuple[object, ir.Expr]] = {}
         for stmt, depth in [(site.stmt, 0)] if site.is_container else descend((site.stmt,)):
             last = inner.get(depth)
             inner = {level: each for level, each in inner.items() if level < depth}
             around = (*outer.items(), *inner.values())
-            if kept := {place: test for place, test in around if _is_kept(code, test)}:
+            kept = {place: test for place, test in around if _is_kept(code, test)}
+            if kept and not any(code.never_holds(test) for _, test in around):
                 yield number, stmt, kept
             if isinstance(stmt, ir.If | ir.While):
                 inner[depth] = object(), stmt.condition
             elif isinstance(stmt, ir.Else) and last:
-                inner[depth] = object(), last[1]
+                inner[depth] = object(), negated(last[1])
             elif isinstance(stmt, ir.Block) and stmt.predicate:
                 inner[depth] = object(), stmt.predicate
 
@@ -75,18 +81,27 @@ def _reduces_across_threads(site: Site) -> bool:
 
 
 def _is_kept(code: StageCode, test: ir.Expr) -> bool:
-    return not calls("tvm_thread_invariant", test) and not isinstance(code.simplified(test), ir.Int)
+    return not calls("tvm_thread_invariant", test) and not code.never_holds(negated(test))
 
 
-def _conditions(site: Site) -> dict[object, ir.Expr]:
-    """Those around a site, by the branch, block or while loop that each belongs to."""
-    found: dict[object, ir.Expr] = {branch: branch.condition for branch in site.branches}
-    for outer in site.containers:
-        if outer.block and outer.block.predicate:
-            found[outer] = outer.block.predicate
-        elif isinstance(outer.stmt, ir.While):
-            found[outer] = outer.stmt.condition
+def _outside_loops(program: ir.Function) -> dict[ir.Stmt, list[ir.Expr]]:
+    """For each store, the conditions that stand outside a loop which repeats it."""
+    found: dict[ir.Stmt, list[ir.Expr]] = {}
+    around: list[ir.Stmt] = []
+    for stmt, depth in descend(program.body):
+        around[depth:] = [stmt]
+        loops = (n for n in reversed(range(depth)) if _repeats(around[n]))
+        if isinstance(stmt, ir.Store) and stmt.buffer.scope.startswith("shared"):
+            level = next(loops, 0)
+            # A call may be a barrier that the program has placed itself.
+            if not any(isinstance(each, ir.Evaluate) for each, _ in descend((around[level],))):
+                found[stmt] = [test for outer in around[:level] for test in evaluated(outer)]
     return found
+
+
+def _repeats(stmt: ir.Stmt) -> bool:
+    is_serial = isinstance(stmt, ir.For) and stmt.style in ("range", "unrolled")
+    return isinstance(stmt, ir.For) and is_serial and constant(stmt.span.extent) not in (0, 1)
 
 
 def _accesses(number: int, code: StageCode, stmt: ir.Stmt) -> Iterator[_SharedAccess]:

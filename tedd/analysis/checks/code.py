@@ -65,6 +65,32 @@ class StageCode:
         tests += [branch.condition for branch in self.site.branches]
         return list(map(self.simplified, tests))
 
+    def never_holds(self, test: ir.Expr) -> bool:
+        """Whether TVM drops what stands under a condition."""
+        dropped_at = False
+        while isinstance(test, ir.Unary) and test.op == "Not":
+            test, dropped_at = test.a, not dropped_at
+        value = self.simplified(test)
+        return isinstance(value, ir.Int) and bool(value.value) == dropped_at
+
+
+def negated(test: ir.Expr) -> ir.Expr:
+    return ir.Unary("Not", test, "bool")
+
+
+def conditions_around(site: Site) -> dict[object, ir.Expr]:
+    """What holds where a site runs, by the branch, block or while loop that each belongs to."""
+    found: dict[object, ir.Expr] = {
+        branch: negated(branch.condition) if branch.opposite_of else branch.condition
+        for branch in site.branches
+    }
+    for outer in site.containers:
+        if outer.block and outer.block.predicate:
+            found[outer] = outer.block.predicate
+        elif isinstance(outer.stmt, ir.While):
+            found[outer] = outer.stmt.condition
+    return found
+
 
 def substituted(root: ir.Expr, meanings: Mapping[ir.Expr, ir.Expr]) -> ir.Expr:
     if meanings.keys().isdisjoint(variables(root)):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from tedd.analysis.checks.code import StageCode
+from tedd.analysis.checks.code import StageCode, conditions_around
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.wording import listed
 from tedd.ir import grammar as ir
@@ -152,12 +152,14 @@ def _fate(subject: Subject, number: int, code: StageCode, store: ir.Store, path:
     lane = code.loops[path]
     if code.site is None and path[0] != number:
         return "unknown"  # A TE stage's region may move with the lanes of another's loop.
+    if code.site and any(map(code.never_holds, conditions_around(code.site).values())):
+        return "unknown"
     guarded = subject.schedule.itervar(path).guarded if code.site is None else False
     if guarded or lane in variables(*code.guards):
         may_mask = subject.device is not None and subject.device.may_scale
         return "unknown" if may_mask or subject.may_partition(path) else "guard"
     branches = [stmt.condition for stmt in code.statements if isinstance(stmt, ir.If | ir.While)]
-    if lane in variables(*map(code.simplified, branches)):
+    if lane in variables(*map(code.simplified, branches)) or any(map(code.never_holds, branches)):
         return "unknown"
     return _fate_of_value(code, store, lane, may_partition=subject.may_partition(path))
 

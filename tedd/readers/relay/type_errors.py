@@ -139,7 +139,14 @@ def _told(call: Any, given: list[Any]) -> str:
     for argument, found in zip(call.args, given, strict=True):
         source = getattr(getattr(argument, "op", None), "name", None)
         label = f"{source}(...)" if source else getattr(argument, "name_hint", None)
-        text = "no type" if found is None else " ".join(str(found).split())
+        text = "no type" if found is None else _type_text(found)
         parts.append(f"{label}: {text}" if label else text)
     origin = getattr(getattr(call.span, "source_name", None), "name", None)
     return f"{call.op.name}({', '.join(parts)})" + (f", from {origin}," if origin else "")
+
+
+def _type_text(found: Any) -> str:
+    """TVM prints a tuple's type as TVMScript, and any other as Relay."""
+    if type(found).__name__ == "TupleType":
+        return f"({', '.join(map(_type_text, found.fields))})"
+    return " ".join(str(found).split())

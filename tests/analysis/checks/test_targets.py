@@ -165,6 +165,44 @@ def test_a_barrier_inside_a_condition(test, index, refused):
     assert codes(func, "opencl") == ["error barrier-in-condition"] * refused
 
 
+def in_threads(*lines):
+    body = "".join(f"\n{' ' * 24}{line}" for line in lines)
+    return script(f"""
+        def f(A: T.Buffer((512,), "float32"), B: T.Buffer((512,), "float32"), n: T.int32):
+            T.func_attr({{"global_symbol": "f"}})
+            for b in T.thread_binding(4, thread="blockIdx.x"):
+                for t in T.thread_binding(32, thread="threadIdx.x"):
+                    with T.block("tile"):
+                        S = T.alloc_buffer((32,), "float32", scope="shared"){body}
+    """)
+
+
+LOOP, FILL, DRAIN = " for i in range(31):", "S[t] = A[t]", "B[t] = S[t]"
+SYNC = '  T.tvm_storage_sync("shared")'
+WIDE = " for v in T.vectorized(16):", "  B[t * 16 + v] = A[t * 16 + v]"
+BODIES = [
+    ("barrier-in-condition", FILL, "if t == 0:", LOOP, "  S[i + 1] = S[i] + S[i + 1]", DRAIN),
+    ("barrier-in-condition", FILL, "if t == 0:", LOOP, "  S[0] = S[0] + A[i]", DRAIN),
+    (None, FILL, "if t == 0:", LOOP, "  S[i + 1] = S[i] + S[i + 1]", SYNC, DRAIN),
+    (None, FILL, "if t < 16:", LOOP, "  S[t] = S[t] + A[i]", DRAIN),
+    (None, FILL, LOOP.strip(), " if t < 16:", "  S[t] = S[t] + S[t + 16]", DRAIN),
+    (None, "if b < n:", f" {FILL}", " if t > 40:", "  B[t] = S[31 - t]"),
+    (None, "if b < n:", f" {FILL}", " if t < 40:", f"  {DRAIN}", " else:", "  B[t] = S[31 - t]"),
+    (None, "B[t] = A[t]", "if t > 40:", *WIDE),
+    ("vector-width", "if t < 40:", *WIDE),
+    ("unsupported-dtype", 'B[t] = T.Cast("float32", T.Cast("float64", A[t]) * T.float64(1.1))'),
+    (None, 'B[t] = A[t] * T.Cast("float32", T.float64(1.1))'),
+]
+
+
+@pytest.mark.parametrize("case", BODIES)
+def test_what_reaches_the_code_generator(case):
+    code, *lines = case
+    func = in_threads(*lines)
+    assert bool(oracle.outcome(func, "metal").fault) == bool(code)
+    assert codes(func, "metal") == [f"error {code}"] * bool(code)
+
+
 @pytest.mark.parametrize("stray", ["buffer", "variable"])
 def test_what_nothing_defines(stray):
     out, other = (tir.decl_buffer((8,), "int32", name) for name in ("out", "stray"))
