@@ -5,7 +5,9 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from tedd.analysis.checks.code import StageCode, conditions_around, negated
+from tedd.analysis.checks.memory import shrinking_loop
 from tedd.analysis.checks.subject import Subject
+from tedd.analysis.loops.sites import Site
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant
 from tedd.ir.printer import text_of
@@ -13,7 +15,7 @@ from tedd.ir.ranges import same
 from tedd.ir.sums import amount
 from tedd.ir.walks import calls, descend, evaluated, variables, walk
 from tedd.model.finding import Finding
-from tedd.model.schedule import Kind
+from tedd.model.schedule import Kind, Path
 
 
 class _SharedAccess(NamedTuple):
@@ -48,6 +50,40 @@ def barriers(subject: Subject) -> Iterator[Finding]:
                 told.add(place)
                 yield _finding(subject, *pair, test)
             before += accesses
+
+
+def partitioned_grids(subject: Subject) -> Iterator[Finding]:
+    """TE gives the last block of a symbolic grid a branch of its own, around the whole kernel."""
+    for launch in subject.launches if subject.schedule.dialect == "te" else ():
+        grid = (at[0] for tag, at in launch.threads.items() if tag.startswith("blockIdx"))
+        loop = next((path for path in grid if _has_last_block(subject, path)), None)
+        if loop is None or launch.reduces or not subject.on_gpu:
+            continue
+        # A thread that reads a range of a buffer is sure to need a barrier.
+        ranged = (buffer for buffer in launch.shared if shrinking_loop(subject, buffer))
+        inside = (b for b in ranged if loop in subject.nest.outward(subject.nest.innermost(b[0])))
+        if buffer := next(inside, None):
+            name, blocks = subject.stages[buffer[0]].name, subject.schedule.itervar(loop)
+            yield subject.finding(
+                "error",
+                "barrier-in-condition",
+                [buffer[0], loop],
+                f"{name} needs a barrier inside a condition",
+                f"Reading {name} needs a barrier, which TVM does not put inside a condition. "
+                f"But {subject.name(loop)} gives {blocks.thread} the symbolic extent "
+                f"{blocks.extent}, so TVM wraps the kernel in a test for the last block. Use a "
+                "constant shape, or one that the split is sure to divide.",
+            )
+
+
+def _has_last_block(subject: Subject, path: Path) -> bool:
+    """Whether it is the outer part of a symbolic axis, whose guard TVM can solve for it."""
+    split, itervar = subject.lineage.made_by.get(path), subject.schedule.itervar
+    if split is None or split.kind != "Split" or split.sources[0] in subject.lineage.made_by:
+        return False
+    is_outer = path == split.targets[0] and isinstance(split.factor, int) and split.factor > 1
+    is_symbolic = isinstance(itervar(path).extent, str) and subject.is_certain(path)
+    return is_outer and is_symbolic and isinstance(split.tail, str) and not split.unguarded
 
 
 def _conditional(subject: Subject) -> Iterator[tuple[int, ir.Stmt, dict[object, ir.Expr]]]:

@@ -77,14 +77,14 @@ def _remedy(subject: Subject, buffer: Path) -> str:
     if stage.attach is None:
         return f"Compute {stage.name} at a loop of its consumer, so that it holds only a tile."
     where = f"{stage.name} is computed at {subject.name(stage.attach)}"
-    loop = _shrinking_loop(subject, buffer)
+    loop = shrinking_loop(subject, buffer)
     if loop is None:
         return f"{where}; use smaller tiles, or compute it at a deeper loop."
     name = subject.schedule.itervar(loop).name
     return f"{where}, outside {name}; at {name} it would shrink."
 
 
-def _shrinking_loop(subject: Subject, buffer: Path) -> Path | None:
+def shrinking_loop(subject: Subject, buffer: Path) -> Path | None:
     """The outermost serial loop, inside the attachment, that moves where the buffer is read."""
     nest, attach = subject.nest, subject.stages[buffer[0]].attach
     readers = nest.running_consumers(buffer[0])

@@ -21,6 +21,7 @@ from tedd.analysis.nest import Nest
 from tedd.analysis.wording import listed
 from tedd.model.device import Device
 from tedd.model.finding import SEVERITIES, Finding
+from tedd.model.schedule import Path
 
 _Rule = Callable[[Subject], Iterable[Finding]]
 
@@ -50,6 +51,7 @@ _RULES_FOR_KNOWN_CODE: tuple[_Rule, ...] = (
     allocations.kernel_buffers,
     allocations.missing_dtypes,
     barriers.barriers,
+    barriers.partitioned_grids,
     vectors.vector_widths,
     vectors.scalar_code,
     splits.tails,
@@ -84,10 +86,16 @@ def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
     if schedule.failure and not explained:
         words = set(re.findall(r"[\w.]+", schedule.failure))
         named = [n for n, stage in subject.running if stage.name in words]
-        if not named and (loop := re.search(r"Itervar (\S+)", schedule.failure)):
-            owners = [n for n, s in subject.running if loop[1] in (i.name for i in s.itervars)]
-            named = owners if len(owners) == 1 else []
         message = f"TVM refuses this schedule: {schedule.failure}"
+        if loop := _offset_loop(subject, schedule.failure):
+            named = [loop[0]]
+            message += (
+                f". That is {subject.name(loop)}, which is bound to a thread as it is. Split it, "
+                "and bind a part, which does start at zero."
+            )
+        elif not named and (axis := re.search(r"Itervar (\S+)", schedule.failure)):
+            owners = [n for n, s in subject.running if axis[1] in (i.name for i in s.itervars)]
+            named = owners if len(owners) == 1 else []
         return [subject.finding("error", "tvm-error", named, "TVM refuses it", message)]
     if not schedule.failure and (schedule.ranges != "exact" or schedule.classic):
         message = (
@@ -105,3 +113,14 @@ def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
         )
         return [subject.finding("note", "partly-checked", [], "", message)]
     return []
+
+
+def _offset_loop(subject: Subject, failure: str) -> Path | None:
+    """TVM names it without its stage, and all cache stages call their axes alike."""
+    named = re.search(r"Itervar (\S+) must start at zero", failure)
+    bound = (
+        path
+        for path, loop in (subject.loops() if named else ())
+        if named and loop.name == named[1] and loop.thread and loop.min not in (0, None)
+    )
+    return next(bound, None)

@@ -20,6 +20,8 @@ from tedd.readers.versions import register_function, tir
 _OPTION = re.compile(r"(?<!\S)--?([\w-]+)(?:[= ]+([^\s-]\S*))?")
 _LISTS = ("keys", "libs", "mattr")
 _BACK_END = re.compile(r"target\.build\.(\w+)")
+_SHAPE_CHECK = "vm.builtin.check_tensor_info"
+"""What VMShapeLower calls, at the end of every pipeline."""
 _LOCATION = re.compile(r" Error in pass: .*")
 _LAST_WORDS = re.compile(r"^(?:\s*what\(\):|LLVM ERROR:)(.*)", re.MULTILINE | re.DOTALL)
 
@@ -164,6 +166,8 @@ def _builds(obj: Any, target: Any) -> list[Callable[[], Any]]:
     if "relax" in kinds:
         from tvm import relax
 
+        if any(_is_for_the_vm(func) for func in parts if isinstance(func, relax.Function)):
+            return [lambda: relax.build(module, target, None, None)]  # No params, and no pipeline.
         builds = [lambda: relax.build(module, target)]
         if hasattr(relax, "get_default_pipeline") and "gpu" in map(str, target.keys):
             pipeline = relax.get_default_pipeline
@@ -173,6 +177,17 @@ def _builds(obj: Any, target: Any) -> list[Callable[[], Any]]:
         return [lambda: tvm.build(module, target=target)]
     names = ("tirx", "default") if all(map(is_tile_program, parts)) else ("default",)
     return [functools.partial(tir.build, module, target, name) for name in names]
+
+
+def _is_for_the_vm(func: Any) -> bool:
+    """Whether a Relax function has been through a whole pipeline, which cannot run twice."""
+    from tvm import relax
+
+    nodes: list[Any] = []
+    relax.analysis.post_order_visit(func, nodes.append)
+    return any(
+        isinstance(each, relax.ExternFunc) and each.global_symbol == _SHAPE_CHECK for each in nodes
+    )
 
 
 def is_tile_program(func: Any) -> bool:

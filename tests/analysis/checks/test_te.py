@@ -12,6 +12,7 @@ import tvm
 from tvm import te
 
 import tedd
+from tests.analysis.checks.oracle import outcome
 from tests.cases import te_mistakes as mistakes
 from tests.cases import te_schedules as cases
 from tests.cases import workloads
@@ -372,3 +373,35 @@ def test_an_axis_of_another_op():
 def test_a_free_variable_may_be_an_argument():
     A, scale = te.placeholder((8,), name="A"), te.var("scale", "float32")
     assert not tedd.check(te.compute((8,), lambda i: A[i] * scale, name="B"))
+
+
+def staged_matmul(rows, *, splits_fetch=True):
+    left, right = te.placeholder((rows, 64), name="left"), te.placeholder((64, 64), name="right")
+    k = te.reduce_axis((0, 64), "k")
+    out = te.compute((rows, 64), lambda y, x: te.sum(left[y, k] * right[k, x], k), name="out")
+    sch = te.create_schedule(out.op)
+    caches = [sch[sch.cache_read(tensor, "shared", [out])] for tensor in (left, right)]
+    axes = [te.thread_axis(f"{kind}Idx.{c}") for kind in ("block", "thread") for c in "yx"]
+    for loop, axis in zip(sch[out].tile(*out.op.axis, 8, 8), axes, strict=True):
+        sch[out].bind(loop, axis)
+    outer, _ = sch[out].split(k, 8)
+    for cache, splits in zip(caches, (splits_fetch, True), strict=True):
+        cache.compute_at(sch[out], outer)
+        for loop, axis in zip(cache.op.axis, axes[2:], strict=True):
+            cache.bind(cache.split(loop, nparts=8)[0] if splits else loop, axis)
+    return sch, [left, right, out]
+
+
+@pytest.mark.parametrize("rows", ["constant", "symbolic", "multiple"])
+def test_a_barrier_under_a_symbolic_grid(rows):
+    n = te.var("n")
+    sch, args = staged_matmul({"constant": 50, "symbolic": n, "multiple": n * 8}[rows])
+    refused = "syncs inside condition" in outcome(sch, "opencl", [n, *args]).fault
+    assert refused == (rows == "symbolic")
+    assert found(sch, "opencl") == [("barrier-in-condition", "left.shared")] * refused
+
+
+def test_a_bound_axis_with_an_offset_names_its_stage():
+    sch, _ = staged_matmul(64, splits_fetch=False)
+    assert not lowers(sch)
+    assert found(sch, "cuda") == [("tvm-error", "left.shared")]

@@ -200,3 +200,17 @@ def test_tirx_is_refused_only_for_a_stated_target():
     assert told(tedd.check(func, build=True)) == [("note", "partly-checked", None)]
     (found,) = tedd.check(func, "llvm", build=True)
     assert found.severity == "error" and "Error in pass" not in found.message
+
+
+def test_a_model_that_has_been_through_its_pipeline_is_not_sent_through_again():
+    builder = relax.BlockBuilder()
+    tensor = getattr(relax, "TensorStructInfo", None) or relax.TensorType
+    x = relax.Var("x", tensor((te.var("n", "int64"), 8), "float32"))
+    with builder.function("main", [x]):
+        builder.emit_func_output(builder.emit(relax.op.exp(relax.op.flatten(x))))
+    has_own = hasattr(relax, "get_default_pipeline")
+    with tvm.target.Target("metal" if has_own else "llvm") as target:
+        pipeline = relax.get_default_pipeline(target) if has_own else None
+        lowered = (pipeline or relax.get_pipeline("default_build"))(builder.get())
+    report = tedd.check(lowered, target, build=True)
+    assert [each.message for each in report if each.code != "tail"] == []
