@@ -28,7 +28,12 @@ class Standby(Generic[Q, A]):
         self._turn, self._owner = threading.Lock(), os.getpid()
         with far, scratch() as log:
             self._child = forked(lambda: _attend(answer, far), log)
-        self._dismiss = weakref.finalize(self, _dismiss, self._line, self._child, self._owner)
+        reaper = None
+        if self._child:
+            # Or one that has ended by itself would stay as a zombie for as long as this is held.
+            reaper = threading.Thread(target=exit_code, args=(self._child,), daemon=True)
+            reaper.start()
+        self._dismiss = weakref.finalize(self, _dismiss, self._line, reaper, self._owner)
 
     @property
     def is_alive(self) -> bool:
@@ -64,9 +69,10 @@ def _attend(answer: Callable[[Q], A], line: socket.socket) -> None:
             line.sendall(pickle.dumps(answer(question)))
 
 
-def _dismiss(line: socket.socket, child: int | None, owner: int) -> None:
+def _dismiss(line: socket.socket, reaper: threading.Thread | None, owner: int) -> None:
     with line:
-        if child and owner == os.getpid():
+        if reaper and owner == os.getpid():
             with contextlib.suppress(OSError):
                 line.shutdown(socket.SHUT_RDWR)  # Closing would leave the copies that forks hold.
-            exit_code(child)
+            if reaper is not threading.current_thread():
+                reaper.join()

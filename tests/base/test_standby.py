@@ -1,6 +1,8 @@
 import os
 import signal
+import time
 
+import psutil
 import pytest
 
 from tedd.base import standby
@@ -34,8 +36,12 @@ def test_a_crash_or_an_exception_is_no_answer(question, handler):
         signal.signal(signal.SIGCHLD, before)
 
 
-def test_it_ends_when_left_idle(monkeypatch):
+def test_it_ends_when_left_idle_and_leaves_no_zombie(monkeypatch):
     monkeypatch.setattr(standby, "_IDLE_SECONDS", 0.01)
     child = Standby(answer)
-    os.waitpid(child._child, 0)
+    for _ in range(600):
+        if not psutil.pid_exists(child._child):
+            break
+        time.sleep(0.05)
+    assert not psutil.pid_exists(child._child)
     assert child.ask(1) is None

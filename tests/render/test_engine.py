@@ -1,5 +1,6 @@
 """The layout process under faults. Each fault must leave the next call working."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -25,8 +26,11 @@ SLOW = (
 
 
 def workers(parent=None):
-    children = psutil.Process(parent).children()
-    return [p for p in children if any(part.endswith("worker.py") for part in p.cmdline())]
+    found = []
+    for child in psutil.Process(parent).children():
+        with contextlib.suppress(psutil.NoSuchProcess):  # Another of ours may be ending.
+            found += [child] if any(part.endswith("worker.py") for part in child.cmdline()) else []
+    return found
 
 
 def works():
