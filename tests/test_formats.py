@@ -7,6 +7,7 @@ import jsonschema
 import pytest
 
 import tedd
+from tedd.ir.printer import Printer
 from tests.support import ROOT
 
 SCHEMAS = ROOT / "docs" / "schemas"
@@ -63,6 +64,14 @@ def test_the_sizes_of_a_saved_schedule(dialect):
     assert [(r.factor, r.tail) for r in schedule.stages[2].relations if r.kind == "Split"] == [
         (64, 40)
     ]
+
+
+@pytest.mark.parametrize("dialect", ["te", "tensorir"])
+def test_a_saved_program(dialect):
+    schedule = tedd.load(SAVED / f"{dialect}_program.json")
+    assert "* 0.5" in Printer().body(schedule.program.body)
+    assert "* 3" in Printer().body(schedule.lowered.body)
+    assert [finding.code for finding in tedd.check(schedule)] == ["tail"]
 
 
 def test_a_saved_relay_graph():
