@@ -175,6 +175,9 @@ def _fate_of_value(code: StageCode, store: ir.Store, lane: ir.Var, *, may_partit
         seen.add(expr)
         match expr:
             case ir.Call("if_then_else", [condition, then, otherwise]):
+                has_lanes = lane in variables(code.resolved(condition))
+                if not has_lanes and _is_plain(then, otherwise):
+                    continue  # Neither branch matters, which spares the slow simplification.
                 test = code.simplified(condition)
                 if isinstance(test, ir.Int):
                     pending.append(then if test.value else otherwise)
@@ -182,7 +185,7 @@ def _fate_of_value(code: StageCode, store: ir.Store, lane: ir.Var, *, may_partit
                 if lane in (tested := variables(test)):
                     is_sure = code.unplaced.isdisjoint(tested) and not may_partition
                     return "if_then_else" if is_sure else "unknown"
-                if lane in variables(code.resolved(condition)):
+                if has_lanes:
                     fate = "unknown"  # TVM drops the lanes from only some such tests in time.
             case ir.Call() | ir.Opaque() if getattr(expr, "name", "") not in _ON_VECTORS:
                 fate = "unknown" if lane in variables(code.resolved(expr)) else fate
@@ -190,3 +193,7 @@ def _fate_of_value(code: StageCode, store: ir.Store, lane: ir.Var, *, may_partit
                 fate = "unknown"
         pending += expr.operands
     return fate
+
+
+def _is_plain(*exprs: ir.Expr) -> bool:
+    return not any(isinstance(e, ir.Call | ir.Opaque | ir.Reduce) for e in walk(*exprs))
