@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tedd.base.files import format_of, path_text, write_whole
+from tedd.base.progress import progress
 from tedd.cli import commands, terminal
 from tedd.cli.arguments import FIGURE_FORMATS
 from tedd.cli.inputs import is_plain_folder
@@ -112,7 +113,7 @@ def _attempts(jobs: list[Job], work: Callable[[Job], T]) -> Iterator[tuple[Job, 
     """Each job with what `work` gives for it, or else with None and the reason."""
     for done, job in enumerate(jobs):
         try:
-            with terminal.progress(done, len(jobs), job.title):
+            with progress(terminal.bar(done, len(jobs), job.title), at_once=True):
                 result = work(job)
         except (TeddError, MemoryError) as error:
             problem = terminal.error_line(error)

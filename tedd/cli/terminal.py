@@ -2,11 +2,10 @@
 
 import contextlib
 import os
-import shutil
 import sys
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, TextIO
 
+from tedd.base.progress import is_terminal
 from tedd.errors import FileError, Keyword, TeddError
 from tedd.render.quoting import visible
 
@@ -20,7 +19,7 @@ def show(text: "str | Prose") -> None:
     """Write the result to standard output. Raises BrokenPipeError once nobody reads it."""
     if sys.stdout is None:
         raise FileError("standard output is closed; save to a file with -o")
-    if not isinstance(text, str) and _is_terminal(sys.stdout) and not os.environ.get("NO_COLOR"):
+    if not isinstance(text, str) and is_terminal(sys.stdout) and not os.environ.get("NO_COLOR"):
         from tedd.cli.colour import coloured
 
         text = coloured(text)
@@ -39,7 +38,7 @@ def show(text: "str | Prose") -> None:
 
 def say(message: str) -> None:
     """Write one line to standard error, in place of the progress bar if there is one."""
-    start = "\r\x1b[K" if _is_terminal(sys.stderr) else ""
+    start = "\r\x1b[K" if is_terminal(sys.stderr) else ""
     _write_aside(f"{start}tedd: {one_line(message)}\n")
 
 
@@ -59,27 +58,13 @@ def error_line(error: Exception) -> str:
     return bug_text(error)
 
 
-@contextlib.contextmanager
-def progress(done: int, total: int, name: str) -> Iterator[None]:
-    """Show a bar on a terminal while `name` is worked on."""
-    if not _is_terminal(sys.stderr):
-        yield
-        return
-    bar = f"[{'#' * (_BAR * done // total):<{_BAR}}] {done + 1}/{total} {one_line(name)}"
-    # With wrapping off, wide characters cannot push the bar onto a second line.
-    _write_aside(f"\r\x1b[?7l{bar[: shutil.get_terminal_size().columns - 1]}\x1b[?7h")
-    try:
-        yield
-    finally:
-        _write_aside("\r\x1b[K")
+def bar(done: int, total: int, name: str) -> str:
+    """The progress bar while `name` is worked on."""
+    return f"[{'#' * (_BAR * done // total):<{_BAR}}] {done + 1}/{total} {one_line(name)}"
 
 
 def _option(keyword: Keyword) -> str:
     return f"--{keyword.name}" + ("" if keyword.value is None else f" {keyword.value!r}")
-
-
-def _is_terminal(stream: TextIO | None) -> bool:
-    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def _write_aside(text: str) -> None:

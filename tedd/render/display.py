@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from tedd.base.files import StrPath, write_whole
+from tedd.base.progress import in_notebook
 from tedd.errors import FileError
 
 _NO_HTML = "This console cannot show the page; write it to a file with .save('page.html')."
@@ -24,12 +25,6 @@ class Picture(Protocol):
 
 collected: list[Picture] | None = None
 """While sphinx-gallery runs, `tedd.sphinx` keeps a list here, and shows what is put in it."""
-
-
-def in_notebook() -> bool:
-    """Whether a Jupyter kernel runs this code. One would have imported IPython already."""
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def show(figure: Picture) -> None:

@@ -21,6 +21,13 @@ CELLS = {
     "diff": "tedd.diff(s, s)",
     "explore": "tedd.draw(s).explore()",
     "trace": f"t = tedd.Trace(); t.add(tedd.load({str(SAVED / 'relax_graph.json')!r}), 'model'); t",
+    "progress": (
+        "import time\n"
+        "from tedd.base import progress\n"
+        "progress.PATIENCE = 0\n"
+        "with progress.progress('Working'): time.sleep(0.3)\n"
+        "progress.PATIENCE = 60"
+    ),
     "no_layout": (
         "import dataclasses\n"
         "big = dataclasses.replace(s, stages=s.stages + s.stages[:1] * 500)\n"
@@ -146,3 +153,8 @@ def test_explore_with_no_desktop_prints_the_path(tmp_path):
     output = run(["-c", code + "; print('webbrowser' in sys.modules)"], tmp_path)
     assert saved_file(output).exists()
     assert output.endswith("False\n")
+
+
+def test_progress_is_shown_in_its_cell_and_then_wiped(outputs):
+    (output,) = outputs["progress"]
+    assert (output.output_type, output.data) == ("display_data", {"text/plain": ""})
