@@ -69,10 +69,12 @@ class _Writer:
             f'\tedge [{font} fontsize=10 fontcolor="{theme.QUIET}" color="{theme.EDGE}"'
             " arrowsize=0.7]",
         ]
-        self.contents(diagram.nodes, diagram.groups)
+        # Packed and then turned, parts and their edges come out last first.
+        order = -1 if (diagram.direction, diagram.arrangement) == ("left", "grid") else 1
+        self.contents(diagram.nodes, diagram.groups[::order])
         if diagram.legend:
             self.group(Group("legend", "Legend", nodes=[DiagramNode("legend", diagram.legend)]))
-        self.lines += map(_edge, diagram.edges)
+        self.lines += map(_edge, diagram.edges[::order])
         if diagram.captions:
             # Set last, so that no cluster inherits it.
             text = "<br/>".join(label_text(line, _CAPTION_WIDTH) for line in diagram.captions)
@@ -175,6 +177,10 @@ def _cell(cell: Cell, text: str, tone: Tone, boxed: bool, span: int, attributes:
 
 
 def _arrangement(diagram: Diagram) -> str:
+    if diagram.direction == "left":
+        # Edges fan out to rows. Parts are packed before the picture is turned.
+        grid = ' pack=14 packmode="array_ir1"' if diagram.arrangement == "grid" else ""
+        return f" ordering=in ranksep=1.5{grid}"
     if diagram.arrangement == "grid":
         # The parts tend to be twice as wide as high. Aligned left, they overlap in dot 2.43.
         columns = max(2, round((len(diagram.groups) / 2) ** 0.5))
@@ -225,6 +231,9 @@ def _edge(edge: Edge) -> str:
     attributes = []
     if edge.style != "solid":
         attributes.append(f"style={edge.style}")
+    if edge.wire:
+        colour = theme.WIRES[(edge.wire - 1) % len(theme.WIRES)]
+        attributes.append(f'color="{colour}" penwidth=1.5')
     if edge.label:
         attributes.append(f"label=< {label_text(edge.label, _WIDTH)} >")
     return f"\t{source} -> {target}" + (f" [{' '.join(attributes)}]" if attributes else "")

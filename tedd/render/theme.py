@@ -14,6 +14,7 @@ ACCENT = "#1A5276"
 BORDER = "#9AA5B1"
 EDGE = "#5D6D7E"
 ON_DARK = "#FFFFFF"
+WIRES = ("#1F6FC5", "#C9590A", "#0B8A7A", "#A23BB0", "#8A7500")
 
 DARK_TONES = {"header": "#2E3B4E", "shared": "#1F618D", "local": "#1E6F5C"}
 _HUES = (

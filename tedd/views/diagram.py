@@ -66,6 +66,8 @@ class Edge(NamedTuple):
     target_port: str = ""
     label: str = ""
     style: Literal["solid", "dashed", "dotted"] = "solid"
+    wire: int = 0
+    """From 1 on, a colour that tells it from the edges beside it, and means nothing by itself."""
 
 
 @dataclass(slots=True)

@@ -27,7 +27,7 @@ def _picture_rules() -> Iterator[str]:
     pale = [colour for tone, colour in theme.TONES.items() if tone not in theme.DARK_TONES]
     for colour in dict.fromkeys([*pale, *(style.fill for style in marks)]):
         yield f'{_DARK} #sheet :not(text)[fill="{colour}" i] {{ fill: {_fill(colour)}; }}'
-    inks = [theme.TEXT, theme.QUIET, theme.ACCENT, theme.BORDER, theme.EDGE]
+    inks = [theme.TEXT, theme.QUIET, theme.ACCENT, theme.BORDER, theme.EDGE, *theme.WIRES]
     for colour in dict.fromkeys([*inks, *(style.ink for style in marks)]):
         yield f'{_DARK} #sheet [fill="{colour}" i] {{ fill: {_ink(colour)}; }}'
         yield f'{_DARK} #sheet [stroke="{colour}" i] {{ stroke: {_ink(colour)}; }}'

@@ -102,7 +102,8 @@ class DiffView:
     def diagram(self) -> Diagram:
         halves = {side: half.diagram() for side, half in self._sides.items()}
         later = halves["after"]
-        whole = Diagram(later.name, later.direction, arrangement="grid")
+        direction = "left" if halves["before"].direction == "left" else later.direction
+        whole = Diagram(later.name, direction, arrangement="grid")
         for side, half in halves.items():
             box = _group(side, Group("all", side.title(), "plain", half.nodes, half.groups))
             whole.groups.append(box)

@@ -15,7 +15,7 @@ _NAMED_PORTS = {
 
 def diagram(nest: Nest, shown: list[int]) -> Diagram:
     schedule = nest.schedule
-    picture = Diagram("IterVar Relationship Graph", legend=labels.LEGEND, arrangement="grid")
+    picture = Diagram("IterVar Relationship Graph", arrangement="grid")
     # Inputs come last, so that their empty boxes do not leave holes in the grid.
     for number in sorted(shown, key=lambda n: not schedule.stages[n].itervars):
         stage = schedule.stages[number]
@@ -33,6 +33,7 @@ def diagram(nest: Nest, shown: list[int]) -> Diagram:
             ]
         title = stage.name + (" (inlined)" if stage.placement == "inline" else "")
         picture.groups.append(Group(stage_id(number), title, "muted", nodes))
+    picture.legend = labels.legend({n.rows[0].tone for g in picture.groups for n in g.nodes})
     return picture
 
 

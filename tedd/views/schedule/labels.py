@@ -1,5 +1,7 @@
 """The words and tones that the three schedule views share."""
 
+from collections.abc import Container
+
 from tedd.analysis.lineage import SPLITS
 from tedd.analysis.nest import is_virtual
 from tedd.analysis.wording import launch_text, shape_text, size_text, tensor_bytes
@@ -15,9 +17,22 @@ _KIND_WORDS = {
     Kind.PARALLELIZED: "parallel",
     Kind.TENSORIZED: "tensorized",
 }
-_SWATCHES = [Cell(name, "accent", tone=name) for name in _KIND_NAMES.values()]
+_ROW_WORDS = {
+    Kind.DATA_PAR: "spatial",
+    Kind.THREAD_INDEX: "thread",
+    Kind.COMM_REDUCE: "reduce",
+    **_KIND_WORDS,
+}
+_SWATCHES = {
+    name: Row([Cell(_ROW_WORDS[kind], "accent"), Cell(name, "quiet")], name)
+    for kind, name in _KIND_NAMES.items()
+}
 
-LEGEND = [Row(_SWATCHES[n : n + 2]) for n in range(0, len(_SWATCHES), 2)]
+
+def legend(tones: Container[Tone]) -> list[Row]:
+    """The kinds of loop that a picture has, by our word and by TVM's name."""
+    used = [row for tone, row in _SWATCHES.items() if tone in tones]
+    return used or [Row([Cell("no loops", "quiet")])]
 
 
 def loop_tone(itervar: IterVar) -> Tone:

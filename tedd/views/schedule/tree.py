@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from tedd.analysis.nest import Nest
 from tedd.model.schedule import Path, Stage, itervar_id, stage_id
-from tedd.views.diagram import Cell, Diagram, DiagramNode, Edge, Row
+from tedd.views.diagram import Cell, Diagram, DiagramNode, Edge, Row, Tone
 from tedd.views.schedule import labels
 
 _SHORT_START = 32
@@ -23,7 +23,7 @@ def diagram(nest: Nest, shown: list[int]) -> Diagram:
             *map(tree.node, shown),
         ],
         edges=[e for n in sorted(shown, key=tree.turn) for e in tree.edges(n) if e.target in ids],
-        legend=labels.LEGEND,
+        legend=labels.legend(tree.tones),
         arrangement="ordered",
         hub="ROOT",
     )
@@ -41,12 +41,22 @@ class _Tree:
         self.nest, self.schedule = nest, nest.schedule
         self.tails = labels.tails(self.schedule)
         self.launches = labels.launch_lines(self.schedule)
+        self.tones: set[Tone] = set()
+        """Those of the loops drawn so far."""
         self.guests: dict[Path | None, list[int]] = defaultdict(list)
         for number, stage in enumerate(self.schedule.stages):
             self.guests[stage.attach].append(number)
         stages = [self.schedule.stages[number] for number in shown]
         boxes = Counter(s.attach and s.attach[0] for s in stages if s.placement in ("root", "at"))
-        self.sideways = max(boxes.values(), default=0) > _WIDEST
+        entered: dict[int, list[Path]] = defaultdict(list)
+        for loop in dict.fromkeys(stage.attach for stage in stages if stage.attach):
+            entered[loop[0]].append(loop)
+        self.wires: dict[Path | None, int] = {
+            loop: n for each in entered.values() if each[1:] for n, loop in enumerate(each, 1)
+        }
+        """Where a box is entered at several loops, the colour of the arrows to each."""
+        # From below, those arrows would run up one edge of the box together.
+        self.sideways = bool(self.wires) or max(boxes.values(), default=0) > _WIDEST
 
     def turn(self, number: int) -> tuple[int, int, int]:
         """Sorts the stages attached to one owner into the order in which they run."""
@@ -55,15 +65,6 @@ class _Tree:
             return (2 if self.schedule.stages[number].placement == "inline" else 0), 0, number
         depth = self.schedule.itervar(attach).index
         return (0, depth, number) if number < attach[0] else (1, -depth, number)
-
-    def _right_side(self, number: int) -> set[Path]:
-        """The loops whose edges arrive on the right, so that they cross as little as they can."""
-        hosts = [loop for loop in self.nest.loops[number] if loop in self.guests]
-        if self.sideways:
-            return set(hosts)
-        if any(self.guests[loop][-1] > number for loop in hosts):
-            return {loop for loop in hosts if self.guests[loop][0] > number}
-        return set(hosts[1:][-1:])
 
     def node(self, number: int) -> DiagramNode:
         stage = self.schedule.stages[number]
@@ -108,23 +109,22 @@ class _Tree:
 
     def _loop_rows(self, number: int) -> list[Row]:
         rows = []
-        on_right = self._right_side(number)
         in_intrinsic = False
         for path in self.nest.loops[number]:
             loop, name = self.schedule.itervar(path), itervar_id(path)
             tags = self._tags(path) + (["in the intrinsic"] if in_intrinsic else [])
             in_intrinsic |= loop.intrin is not None
             quiet = loop.extent == 1
-            left, right = ("", name) if path in on_right else (name, "")
             cells = [
-                Cell(str(loop.index), "quiet", "center", left),
+                Cell(str(loop.index), "quiet", "center"),
                 Cell(loop.name, "quiet" if quiet else "plain"),
                 Cell(
                     labels.extent_text(self.schedule, loop), "quiet" if quiet else "strong", "right"
                 ),
-                Cell(" · ".join(tags), "accent", port=right),
+                Cell(" · ".join(tags), "accent", port=name),
             ]
-            rows.append(Row(cells, labels.loop_tone(loop), name))
+            rows.append(Row(cells, tone := labels.loop_tone(loop), name))
+            self.tones.add(tone)
         return rows
 
     def _tags(self, path: Path) -> list[str]:
@@ -143,10 +143,12 @@ class _Tree:
             label = f"at {stage.lost.name} (gone)"
             return [Edge(source, owner, label=label, style="dotted") for owner in owners]
         if stage.inside is not None and held_directly(self.nest, number):
-            port = (
-                itervar_id(stage.attach) if stage.attach and stage.attach[0] == stage.inside else ""
-            )
-            return [Edge(source, stage_id(stage.inside), target_port=port)]
-        if stage.attach is None:
+            host = stage.inside
+        elif stage.attach is not None:
+            host = stage.attach[0]
+        else:
             return [Edge(source, "ROOT", style="dotted" if stage.placement == "input" else "solid")]
-        return [Edge(source, stage_id(stage.attach[0]), target_port=itervar_id(stage.attach))]
+        port = itervar_id(stage.attach) if stage.attach and stage.attach[0] == host else ""
+        return [
+            Edge(source, stage_id(host), target_port=port, wire=self.wires.get(stage.attach, 0))
+        ]

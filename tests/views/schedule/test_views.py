@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import tedd
@@ -32,6 +34,25 @@ def test_edges():
     assert set(tree) == {"Stage_0 -> ROOT", "Stage_1 -> Stage_2:IterVar_2_1", "Stage_2 -> ROOT"}
     assert "Split_Relation_2_0:Inner -> IterVar_2_2:itervar" in itervars
     assert {"Stage_0:O_0 -> Tensor_0_0", "Tensor_0_0 -> Stage_1:I_0"} <= set(dataflow)
+
+
+@pytest.mark.tvm
+def test_arrows_to_different_loops_of_one_box_can_be_told_apart():
+    from tests.cases.dlight import matmul
+
+    figure = tedd.draw(matmul())
+    arrows = set(re.findall(r'-> (\w+:\w+) \[color="(#\w+)"', figure.dot))
+    assert len(arrows) == len({loop for loop, _ in arrows}) == len({c for _, c in arrows}) == 2
+    assert "rankdir=RL" in figure.dot
+
+
+@pytest.mark.tvm
+@pytest.mark.parametrize("view", VIEWS[:2])
+def test_the_legend_has_both_names_of_the_kinds_in_use(view):
+    from tests.cases.tensorir import gpu_matmul
+
+    words = shown_text(tedd.draw(gpu_matmul(), view).svg, "legend")
+    assert words == ["spatial", "kDataPar", "thread", "kThreadIndex", "reduce", "kCommReduce"]
 
 
 def test_a_split_shows_its_factor_and_tail():
