@@ -18,7 +18,7 @@ from typing import Any, Literal
 
 from tedd.errors import InputError
 from tedd.model.graph_syntax import Syntax
-from tedd.model.graph_type import Type
+from tedd.model.graph_type import NOTHING, Type
 from tedd.model.schedule import ScheduleData, Size
 
 NodeKind = Literal[
@@ -180,6 +180,40 @@ class GraphData:
         return origins
 
     @cached_property
+    def fillers(self) -> Mapping[int, int]:
+        """In lowered Relax, a kernel returns nothing and fills a tensor that it is given.
+
+        For each allocated tensor, that call. Until its first call, it holds nothing to read.
+        """
+        found = {}
+        for node in self.nodes:
+            if node.kind == "op" and node.op.endswith(".alloc_tensor") and self.readers[node.index]:
+                first = self.nodes[self.readers[node.index][0]]
+                if first.inside == node.inside and self._may_write(first):
+                    found[node.index] = first.index
+        return found
+
+    def _may_write(self, call: Node) -> bool:
+        if call.op == "call_packed":
+            return not call.callee.startswith("vm.builtin.")
+        is_kernel = call.callee in self.kernels or call.type == NOTHING
+        return is_kernel and call.op in ("call", "vm.call_tir_dyn")
+
+    def source(self, value: int, reader: int | None) -> int:
+        """Where a reader's data comes from: the value itself, or the call that has filled it."""
+        filler = self.fillers.get(value, value)
+        return value if filler == reader else filler
+
+    @cached_property
+    def _users(self) -> Sequence[Sequence[int]]:
+        """As `readers`, but those of a filled tensor belong to the call that filled it."""
+        found: list[list[int]] = [[] for _ in self.nodes]
+        for value, readers in enumerate(self.readers):
+            for reader in readers:
+                found[self.source(value, reader)].append(reader)
+        return found
+
+    @cached_property
     def _named(self) -> Mapping[str, Node]:
         return {node.id: node for node in self.nodes} | {node.name: node for node in self.nodes}
 
@@ -197,14 +231,14 @@ class GraphData:
 
     def producer(self, value: "NodeKey") -> Node:
         """The node that computes a value, even inside a fused group or layer."""
-        return self.nodes[self.origins[self.find(value).index]]
+        return self.nodes[self.source(self.origins[self.find(value).index], None)]
 
     def consumers(self, value: "NodeKey") -> tuple[Node, ...]:
         """The nodes that use a value, even inside fused groups and layers."""
         origin = self.producer(value).index
         pending, users = [origin], set()
         while pending:
-            for reader in self.readers[pending.pop()]:
+            for reader in self._users[pending.pop()]:
                 if self.nodes[reader].kind not in GROUPS:
                     users.add(reader)
                 elif self.origins[reader] == origin:
@@ -216,14 +250,15 @@ class GraphData:
         start = self.find(node).index
         read: list[int] = []
         for part in self.nodes[start : self.ends[start]]:
-            read += (*part.inputs, *[body.result for body in part.bodies])
+            values = (*part.inputs, *[body.result for body in part.bodies])
+            read += (self.source(value, part.index) for value in values)
         return tuple(self.nodes[source] for source in dict.fromkeys(read) if source < start)
 
     def children(self, node: "NodeKey") -> tuple[Node, ...]:
         """The nodes beside this one that read it, themselves or in their bodies."""
         source = self.find(node)
         found = set()
-        for index in self.readers[source.index]:
+        for index in self._users[source.index]:
             reader = self.nodes[index]
             while reader.inside and reader.inside != source.inside:
                 reader = self.nodes[reader.inside[0]]

@@ -200,6 +200,23 @@ def test_data_flows_through_the_kernels_of_a_lowered_function():
     drawn = set(re.findall(r"(\w+) -> (\w+)", tedd.draw(graph).dot))
     assert drawn >= {("Node_0", first), (first, second), (second, "Output")}
     assert len(drawn) == 5
+    linked = {(p.id, node.id) for node in graph.nodes for p in graph.parents(node)}
+    assert linked == drawn - {(second, "Output")}
+    assert linked == {(node.id, c.id) for node in graph.nodes for c in graph.children(node)}
+    assert graph.producer(graph.outputs[0]).id == second
+    assert [node.id for node in graph.consumers(first)] == [second]
+
+
+@pytest.mark.parametrize("focus", [0, 3])
+def test_a_focus_follows_the_data_of_a_lowered_function(focus):
+    module = model(lambda x: op.sin(op.cos(op.log(op.exp(x)))), [(4,)])
+    for name in ("LegalizeOps", "ToNonDataflow", "RemovePurityChecking", "CallTIRRewrite"):
+        module = getattr(relax.transform, name)()(module)
+    graph = tedd.snapshot(module)
+    calls = [node for node in graph.nodes if node.kind == "call"]
+    dot = tedd.draw(graph, focus=calls[focus].name).dot
+    shown = [n for n, call in enumerate(calls) if re.search(rf"\b{call.id}\b", dot)]
+    assert shown == [n for n in range(4) if abs(n - focus) <= 2]
 
 
 SCRIPT = """

@@ -170,8 +170,12 @@ class _Drawing:
 
     def add_stretch(self, stretch: Stretch) -> None:
         scene, graph = self.scene, self.graph
-        read = (parent.index for n in stretch.nodes for parent in graph.parents(graph.nodes[n]))
-        sources = dict.fromkeys(scene.place(index) for index in read if index not in scene.rows)
+        sources = dict.fromkeys(
+            scene.place(parent.index, model.node_id(n))
+            for n in stretch.nodes
+            for parent in graph.parents(graph.nodes[n])
+            if parent.index not in scene.rows
+        )
         sources.pop(stretch.id, None)
         entry = stretch.entry or stretch.id
         self.diagram.edges += [Edge(source, entry, style="dotted") for source in sources]

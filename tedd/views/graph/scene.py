@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tedd.analysis.graph.allocations import fillers
 from tedd.analysis.graph.repeats import Repeat, find_repeats
 from tedd.analysis.graph.roles import roles
 from tedd.base.phrases import counted
@@ -143,19 +142,16 @@ class Scene:
             for read in rest
         }
 
-    @cached_property
-    def fillers(self) -> Mapping[int, int]:
-        return fillers(self.graph)
-
     def place(self, index: int, reader: str = "") -> str:
         """The id of the drawn node at which the value of a node appears, for the node `reader`."""
         source = self._source(index, reader)
         return source.id if isinstance(source, Stretch) else node_id(source)
 
     def _source(self, index: int, reader: str) -> int | Stretch:
+        fillers = self.graph.fillers
         while True:
-            if index in self.fillers and reader != node_id(self.fillers[index]):
-                index = self.fillers[index]
+            if index in fillers and reader != node_id(fillers[index]):
+                index = fillers[index]
             shown = self.stand_ins.get(index, index)
             if isinstance(shown, Stretch) or shown not in self.boxes:
                 return shown
@@ -221,11 +217,10 @@ def _outside_layers(graph: GraphData, node: Node) -> int:
 
 
 def _before(graph: GraphData, index: int) -> Iterator[int]:
-    return (
-        _outside_layers(graph, graph.producer(parent))
-        for parent in graph.parents(graph.nodes[index])
-    )
+    origins = (graph.origins[parent.index] for parent in graph.parents(graph.nodes[index]))
+    return (_outside_layers(graph, graph.nodes[origin]) for origin in origins)
 
 
 def _after(graph: GraphData, index: int) -> Iterator[int]:
-    return (_outside_layers(graph, user) for user in graph.consumers(graph.nodes[index]))
+    step = graph.children if index in graph.fillers else graph.consumers
+    return (_outside_layers(graph, user) for user in step(graph.nodes[index]))

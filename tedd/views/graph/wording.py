@@ -146,7 +146,7 @@ def _op_tone(op: str) -> Tone:
 def captions(scene: Scene) -> list[str]:
     graph = scene.graph
     found = list(graph.notes)
-    if scene.fillers:
+    if scene.graph.fillers:
         found.append("An allocated tensor is filled by the first call that takes it.")
     if scene.shapes and any(node.kind == "op" and node.type is None for node in scene.shown):
         found.append("Some values have no type here; run InferType first to see their shapes.")

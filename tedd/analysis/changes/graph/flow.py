@@ -4,7 +4,6 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from string import digits
 from typing import Any
 
-from tedd.analysis.graph.allocations import fillers
 from tedd.model.graph import GROUPS, LEAVES, GraphData, Node
 from tedd.model.graph_type import NOTHING, UNKNOWN, Type
 
@@ -35,7 +34,6 @@ class GraphFlow:
         for index in self.order:
             for position, operand in enumerate(self.operands[index]):
                 self.uses[operand].append((index, position))
-        self.fillers = fillers(graph)
         self.ops: dict[int, Hashable] = {}
         """What each node does."""
         self.labels: dict[int, Hashable] = {}

@@ -52,8 +52,9 @@ def _what_happened(
             needed = any(flow.has_effect(n.index) or n.kind == "function" for n in nodes)
             return kind, f"{'' if needed else 'unused '}{summary(nodes)} {kind}"
         flow = pairs.flows[NEW if new else OLD]
-        if all(node.index in flow.fillers for node in old or new):
-            calls = dict.fromkeys(word(flow.nodes[flow.fillers[n.index]]) for n in old or new)
+        fillers = flow.graph.fillers
+        if all(node.index in fillers for node in old or new):
+            calls = dict.fromkeys(word(flow.nodes[fillers[n.index]]) for n in old or new)
             return kind, f"{summary(old or new)} {kind} for the result of {some(list(calls))}"
         readers = list(dict.fromkeys(_reader(pairs, wire) for wire in region.wires))
         return kind, f"{summary(old or new)} {kind} before {some(readers)}"
