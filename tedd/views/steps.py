@@ -2,13 +2,14 @@
 
 import os
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.changes.steps import changes_of
 from tedd.analysis.trace.blame import Blame
 from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
-from tedd.base.phrases import and_more, counted
+from tedd.base.phrases import and_more, counted, some
 from tedd.model.trace import Failure, Source, StepData, TraceData
 from tedd.views.prose import Emphasised, Prose, joined
 
@@ -53,10 +54,23 @@ def ending_text(failure: Failure, outline: Outline | None = None) -> str:
     return f"The block ended{where}, with {_shortened(failure.error, _ERROR)}"
 
 
-def fate_text(fault: Fault) -> str:
-    if fault.given_up_at is not None:
-        return f", in a build that the program gave up at step {fault.given_up_at}"
-    return "" if fault.gone_at is None else f", gone at step {fault.gone_at}"
+def alike_faults(faults: Sequence[Fault]) -> list[list[Fault]]:
+    """Each fault that is left by itself, and then those that are gone, by their rule."""
+    left = [[fault] for fault in faults if fault.gone_at is None]
+    gone = (fault for fault in faults if fault.gone_at is not None)
+    return [*left, *grouped(gone, lambda f: (f.finding.code, f.finding.severity)).values()]
+
+
+def functions_text(faults: Sequence[Fault]) -> str:
+    names = dict.fromkeys(fault.finding.function for fault in faults if fault.finding.function)
+    return f" in {some(list(names), _FUNCTIONS_SHOWN)}" if names else ""
+
+
+def fate_text(faults: Sequence[Fault]) -> str:
+    if faults[0].given_up_at is not None:
+        return f", in a build that the program gave up at step {faults[0].given_up_at}"
+    ends = {fault.gone_at for fault in faults if fault.gone_at is not None}
+    return f", gone {'by' if len(ends) > 1 else 'at'} step {max(ends)}" if ends else ""
 
 
 def _ending(failure: Failure | None, outline: Outline) -> Iterator[Emphasised]:
@@ -119,11 +133,11 @@ def _details(blame: Blame, number: int, margin: str) -> Iterator[str | Prose]:
     step = blame.outline.steps[number]
     for change in _changes(step):
         yield from _wrapped(change, margin)
-    faults = sorted(blame.brought_by(number), key=lambda fault: fault.gone_at is not None)
-    for fault in faults[:_FINDINGS_SHOWN]:
-        yield _finding(fault, len(step.after.digests) > 1, margin)
-    if len(faults) > _FINDINGS_SHOWN:
-        yield f"{margin}… {and_more(len(faults) - _FINDINGS_SHOWN, 'finding')}"
+    groups = alike_faults(blame.brought_by(number))
+    for faults in groups[:_FINDINGS_SHOWN]:
+        yield _finding(faults, len(step.after.digests) > 1, margin)
+    if len(groups) > _FINDINGS_SHOWN:
+        yield f"{margin}… {and_more(len(groups) - _FINDINGS_SHOWN, 'finding')}"
 
 
 def _changes(step: StepData) -> Iterator[str]:
@@ -143,11 +157,11 @@ def _changes(step: StepData) -> Iterator[str]:
         yield f"… {', '.join(more)}"
 
 
-def _finding(fault: Fault, name_function: bool, margin: str) -> Prose:
-    finding = fault.finding
-    where = f" in {finding.function}" if finding.function and name_function else ""
+def _finding(faults: Sequence[Fault], name_function: bool, margin: str) -> Prose:
+    fault, finding = faults[0], faults[0].finding
+    where = functions_text(faults) if name_function else ""
     head = f"{finding.severity} [{finding.code}]"
-    fate = fate_text(fault) or f": {finding.message}"
+    fate = fate_text(faults) or f": {finding.message}"
     text, end = "\n".join(_wrapped(head + where + fate, margin)), len(margin + head)
     return Prose(
         [Emphasised(text[:end], finding.severity if fault.stays else "remark"), text[end:]]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import sys
 
 import pytest
@@ -174,3 +175,31 @@ def test_code_generation_is_a_step_with_its_error():
     last = trace.steps[-1]
     assert (last.kind, last.arguments, last.code, last.handled) == ("codegen", "cuda", None, False)
     assert "float32x16" in last.error
+
+
+@pytest.mark.parametrize("mode", ["bytecode", "compiled"])
+def test_the_generation_of_relaxs_own_code_is_a_step(mode):
+    from tvm import relax
+
+    from tests.readers.test_relax import model
+
+    mod = model(relax.op.exp, [(4,)])
+    with tedd.Trace() as trace:
+        built = relax.build(mod, "llvm", exec_mode=mode)
+    own, kernels = (step for step in reloaded(trace).steps if step.kind == "codegen")
+    assert (own.arguments, kernels.arguments) == (mode, "llvm")
+    assert own.code == built.as_text() if mode == "bytecode" else "def __vmtir__main" in own.code
+
+
+def test_an_op_that_has_no_bytecode_fails_that_step():
+    from tvm import relax
+
+    from tests.readers.test_relax import model
+
+    mod, nothing = model(relax.op.exp, [(4,)]), tvm.transform.Sequential([])
+    keyword = "relax_pipeline" if hasattr(tvm, "compile") else "pipeline"
+    with pytest.raises(Exception, match="CodeGenVM cannot"), tedd.Trace() as trace:
+        relax.build(mod, "llvm", **{keyword: nothing})
+    last = trace.steps[-1]
+    assert (last.kind, last.arguments, last.handled) == ("codegen", "bytecode", False)
+    assert re.search(r"\b(relax|R)\.exp\b", last.error)

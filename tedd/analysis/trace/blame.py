@@ -25,6 +25,9 @@ class Blame:
         ledger = _followed(self.outline, devices)
         _trace_back(ledger, self.outline, devices)
         self.faults = ledger.faults
+        for fault in self.faults:
+            if _is_unfinished_work(fault, self.outline):
+                fault.finding = _as_note(fault)
         self._own: dict[int, list[Fault]] = defaultdict(list)
         for fault in sorted(self.faults, key=lambda f: SEVERITIES.index(f.finding.severity)):
             # What a pass mends itself, before it ends, is only its work in progress.
@@ -35,6 +38,23 @@ class Blame:
     def brought_by(self, number: int) -> list[Fault]:
         """The faults that came in with a step, and not with one inside it, errors first."""
         return self._own.get(number, [])
+
+
+def _is_unfinished_work(fault: Fault, outline: Outline) -> bool:
+    """Whether a pipeline brought it in and took it out again, so that nobody has to act on it.
+
+    An ill-formed module is no such thing: each pass after it was entitled to a sound one.
+    """
+    step = outline.steps[fault.step]
+    is_over = not fault.stays and fault.given_up_at is None
+    by_pipeline = step.kind == "pass" or step.depth > 0
+    return is_over and by_pipeline and fault.finding not in step.after.faults
+
+
+def _as_note(fault: Fault) -> Finding:
+    end = "not kept" if fault.gone_at is None else f"gone at step {fault.gone_at}"
+    message = f"Work in progress, {end}. As it stood: {fault.finding.message}"
+    return replace(fault.finding, severity="note", message=message)
 
 
 def _followed(outline: Outline, devices: list[Device | None]) -> Ledger:

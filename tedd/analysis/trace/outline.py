@@ -58,7 +58,7 @@ class Outline:
         step = self.steps[number]
         is_caught = step.handled and step.kind != "primitive" and self.around[number] is None
         later = self.steps[number:] if is_caught else ()
-        return any(each.kind == "codegen" and not each.error for each in later)
+        return any(each.kind == "codegen" and each.built_for and not each.error for each in later)
 
     @cached_property
     def failed(self) -> int | None:

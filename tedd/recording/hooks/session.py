@@ -45,7 +45,7 @@ _patches = _Patches()
 
 
 def _all_patches() -> list[Patch]:
-    found = [*passes.patches(), *tensorir.patches()]
+    found = [*passes.patches(), *tensorir.patches(), *codegen.patches()]
     if hasattr(tvm.te, "create_schedule"):
         from tedd.recording.hooks import te
 

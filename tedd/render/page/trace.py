@@ -16,7 +16,7 @@ from tedd.render.quoting import visible
 from tedd.views.choice import view_of
 from tedd.views.diagram import Options
 from tedd.views.diff.view import DiffView
-from tedd.views.steps import ending_text, fate_text
+from tedd.views.steps import alike_faults, ending_text, fate_text, functions_text
 
 _FUNCTIONS_NAMED = 8
 _ERRORS_NAMED = 3
@@ -153,9 +153,8 @@ def _facts(blame: Blame, number: int) -> Iterator[tuple[str, str]]:
         yield "Changed", some(step.changed_functions, _FUNCTIONS_NAMED, strict=True)
     if step.before and step.before.attributes != step.after.attributes:
         yield "Module", "its attributes changed"
-    for fault in blame.brought_by(number):
-        finding = fault.finding
-        where = f" in {finding.function}" if finding.function else ""
+    for faults in alike_faults(blame.brought_by(number)):
+        finding, where = faults[0].finding, functions_text(faults)
         # The picture has the message of every finding but those on the module as a whole.
         message = f": {finding.message}" if finding in step.after.faults else ""
-        yield f"New {finding.severity}", finding.code + where + fate_text(fault) + message
+        yield f"New {finding.severity}", finding.code + where + fate_text(faults) + message

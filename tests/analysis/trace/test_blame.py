@@ -196,6 +196,18 @@ def test_a_pass_that_leaves_a_module_ill_formed_is_blamed():
         assert "after step 2 (Breaks" in checked(each)[0].message
 
 
+def test_an_ill_formed_module_is_an_error_even_if_a_later_pass_mends_it():
+    from tvm import relax
+
+    mod = model()
+    var, main = mod.get_global_var("main"), mod["main"]
+    breaks = a_pass("Breaks", lambda _: tvm.IRModule({var: relax.Function([], main.body)}))
+    with tedd.Trace() as trace:
+        Sequential([breaks, a_pass("Mends", lambda _: tvm.IRModule({var: main}))])(mod)
+    assert [(f.severity, f.code) for f in trace.steps[1].findings] == [("error", "ill-formed")]
+    assert checked(trace) == []
+
+
 @pytest.mark.current
 @pytest.mark.parametrize(("kind", "constant"), [("llvm", False), ("cuda", False), ("cuda", True)])
 def test_a_model_that_builds_traces_with_no_error(kind, constant):
@@ -206,6 +218,8 @@ def test_a_model_that_builds_traces_with_no_error(kind, constant):
         tvm.compile(mod, target, relax_pipeline=relax.get_default_pipeline(target))
     loaded = reloaded(trace)
     assert staying(loaded) == checked(loaded, kind) == []
+    assert {f.severity for step in loaded.steps for f in step.findings} <= {"note"}
+    assert "error [" not in str(loaded)
     assert loaded.error is None
     assert all(step.handled for step in loaded.steps if step.error)
     if kind == "cuda" and not constant:
@@ -213,6 +227,8 @@ def test_a_model_that_builds_traces_with_no_error(kind, constant):
         assert subjects == {"", "softmax)"}
         assert "(softmax) · dropped by the program" in str(loaded)
         assert "FAILED" not in str(loaded)
+        assert {step.name for step in blamed(loaded, "unbound-stage")} == {"LegalizeOps"}
+        assert str(loaded).count("note [unbound-stage] in softmax, gone by step") == 1
 
 
 @pytest.mark.current
