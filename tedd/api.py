@@ -54,8 +54,7 @@ def snapshot(
         that no other calls.
     :param ranges: for TE, True waits for TVM's bound inference even past 200 stages, and False
         leaves ranges out.
-    :param lower: also keep the program as TVM lowers it. For TE, that reveals rolling buffers
-        and store predicates.
+    :param lower: also keep the program as TVM lowers it.
     :param initial: for a TensorIR schedule, the module that it began from. Its trace is then
         replayed, which gives each loop's exact history.
     :param params: for a graph, the names of the inputs that are weights; a dict of them will do.
@@ -223,11 +222,8 @@ def diff(
 
 
 def _may_lower(obj: Any) -> bool:
-    """Lowering reveals more of a TE schedule, which must not pass for a change from a snapshot."""
-    if isinstance(obj, ScheduleData):
-        shows = (s.predicate or "rolling_buffer" in s.annotation_kinds for s in obj.stages)
-        return obj.lowered is not None or any(shows)
-    return True
+    """Lowering may fail, which must not pass for a change from a snapshot that was not lowered."""
+    return not isinstance(obj, ScheduleData) or obj.lowered is not None
 
 
 def weights(

@@ -160,3 +160,16 @@ def test_any_edit_either_lists_or_is_refused(data, value):
     except tedd.TeddError as error:
         text = str(error)
     assert text
+
+
+def test_long_generated_code_is_packed_and_comes_back_whole():
+    trace = tedd.load(ROOT / "tests" / "fixtures" / "format1" / "trace.json")
+    code = "%0 = fadd float %é, 1.0\n" * 50_000
+    trace.steps[0] = replace(trace.steps[0], code=code)
+    document = json.loads(trace.to_json())
+    assert len(document["steps"][0]["packed_code"]) < len(code) / 50
+    assert from_text(json.dumps(document), "trace.json").steps[0].code == code
+    for damaged in (document["steps"][0]["packed_code"][:400], "no code"):
+        document["steps"][0]["packed_code"] = damaged
+        with pytest.raises(tedd.TeddError, match=r"steps\[0\].packed_code"):
+            from_text(json.dumps(document), "trace.json")

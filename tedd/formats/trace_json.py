@@ -5,12 +5,15 @@ snapshot its parts. A part is one stage of a schedule or one node of a graph. Al
 programs share one table of the IR.
 """
 
+import base64
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from tedd.base import limits
+from tedd.base.gc_pause import gc_paused
 from tedd.errors import LimitError
 from tedd.formats import codec
 from tedd.formats.codec import Document, refuse
@@ -74,6 +77,8 @@ class _Step:
     error_in_full: str = ""
     built_for: Device | None = None
     lowers: str | None = None
+    packed_code: str | None = None
+    """In place of a long `code`: its UTF-8, compressed by zlib, in base64."""
 
 
 @dataclass(frozen=True)
@@ -90,9 +95,13 @@ class _Trace:
 _EXPANDED_BYTES = 2 * limits.FILE_BYTES
 """A small file could otherwise name one large part so often that it fills the memory."""
 _PARTS = {"Schedule": "stages", "Graph": "nodes"}
-_COPIED = [each.name for each in fields(_Step) if each.name not in ("before", "after", "handled")]
+_CONVERTED = ("before", "after", "handled", "code", "packed_code")
+_COPIED = [each.name for each in fields(_Step) if each.name not in _CONVERTED]
+_LONGEST_PLAIN_CODE = 2**20
+"""Characters. A model's LLVM IR would otherwise be half of the file."""
 
 
+@gc_paused()
 def trace_text(data: TraceData) -> str:
     tables = _Tables()
     records = tuple(map(tables.step, data.steps))
@@ -128,6 +137,10 @@ class _Tables:
         before = self._state(step.before) if step.before else None
         copied = {name: getattr(step, name) for name in _COPIED}
         handled = step.handled if step.error else None
+        if step.code and len(step.code) > _LONGEST_PLAIN_CODE:
+            copied["packed_code"] = base64.b64encode(zlib.compress(step.code.encode())).decode()
+        else:
+            copied["code"] = step.code
         return _Step(before=before, after=self._state(step.after), handled=handled, **copied)
 
     def _state(self, state: State) -> int:
@@ -240,5 +253,18 @@ def _step_from(record: _Step, states: list[State], deepest: int, where: str) -> 
     if not 0 <= (record.duration or 0) < 1e12:
         refuse(f"{where}.duration", "expected a number of seconds")
     before = None if record.before is None else _entry(states, record.before, f"{where}.before")
-    copied = {name: getattr(record, name) for name in _COPIED}
+    copied = {name: getattr(record, name) for name in _COPIED} | {"code": _code_of(record, where)}
     return StepData(before=before, after=_entry(states, record.after, f"{where}.after"), **copied)
+
+
+def _code_of(record: _Step, where: str) -> str | None:
+    if record.packed_code is None:
+        return record.code
+    unpacker = zlib.decompressobj()
+    try:
+        code = unpacker.decompress(base64.b64decode(record.packed_code), _EXPANDED_BYTES).decode()
+    except (ValueError, zlib.error):
+        refuse(f"{where}.packed_code", "expected text, compressed by zlib, in base64")
+    if not unpacker.eof:
+        refuse(f"{where}.packed_code", f"it is cut short, or over {_EXPANDED_BYTES // 2**20} MB")
+    return code

@@ -335,9 +335,11 @@ class ScheduleData:
     program: Function | None = None
     """The program as written; for TE, what its ops compute. None in a file saved without it."""
     lowered: Function | None = field(default=None, compare=False)
-    """The program as TVM lowers it, if that was asked for and succeeded."""
+    """The program as TVM lowers it, if that was asked for or needed, and succeeded."""
     doubt: str | None = None
     """Why TVM's passes did not all run, where that is not known to stop a build."""
+    unread_settings: bool = False
+    """A TE stage has a store predicate or a rolling buffer that the stages here do not show."""
 
     JSON_KEYS: ClassVar = {"kernels": "kernels", "dialect": "dialect", "ranges": "ranges"}
 

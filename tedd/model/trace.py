@@ -159,7 +159,7 @@ class StepData:
     @property
     def changed(self) -> bool:
         """Whether TVM's own object differs after the step, even if no snapshot shows how."""
-        if self.before is None or self.changed_functions:
+        if self.before is None or self.before.digests != self.after.digests:
             return True
         return self.before.attributes != self.after.attributes
 

@@ -1,5 +1,6 @@
 """The functions of an IRModule, and which of them to show."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tedd.base.phrases import some
@@ -17,15 +18,21 @@ def functions(module: Any) -> dict[str, Any]:
     return {name: found[name] for name in sorted(found) if hasattr(found[name], "body")}
 
 
-def default_function(module: Any) -> str | None:
-    """`main`, else the only function that no other calls; None if there is no such one."""
+def default_function(
+    module: Any, lifted: Callable[[str], ir.Function | None] = lambda _: None
+) -> str | None:
+    """`main`, else the only function that no other calls; None if there is no such one.
+
+    `lifted` gives a PrimFunc's program by its name, for a caller that needs it anyway.
+    """
     found = functions(module)
     if "main" in found:
         return "main"
     called: set[str] = set()
     if len(found) > 1:
         for name, func in found.items():
-            called |= callees(func) - {name}
+            program = lifted(name)
+            called |= (_called_in(program) if program else callees(func)) - {name}
     entries = [name for name in found if name not in called]
     return entries[0] if len(entries) == 1 else None
 
@@ -48,8 +55,7 @@ def choose_function(module: Any, name: str | None) -> str:
 def callees(func: Any) -> set[str]:
     """The names of the module's functions that `func` refers to."""
     if type(func).__name__ == "PrimFunc":
-        found = walk(*expressions(lift_function(func).program.body))
-        return {each.name for each in found if isinstance(each, ir.Call) and each.is_function}
+        return _called_in(lift_function(func).program)
     if ".relax." in type(func).__module__:
         from tvm import relax
 
@@ -60,3 +66,8 @@ def callees(func: Any) -> set[str]:
         nodes = []
         relay.analysis.post_order_visit(func, nodes.append)
     return {str(node.name_hint) for node in nodes if type(node).__name__ == "GlobalVar"}
+
+
+def _called_in(program: ir.Function) -> set[str]:
+    found = walk(*expressions(program.body))
+    return {each.name for each in found if isinstance(each, ir.Call) and each.is_function}

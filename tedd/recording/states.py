@@ -13,6 +13,7 @@ from typing import Any
 import tvm
 
 from tedd.errors import TeddError
+from tedd.ir import grammar as ir
 from tedd.model.finding import Finding
 from tedd.model.graph import GraphData
 from tedd.model.schedule import ScheduleData
@@ -140,8 +141,12 @@ class ModuleState(State):
             return self.working
         key = tuple(self.digests.items())
         if key not in self._library.defaults:
-            self._library.defaults[key] = modules.default_function(self._module)
+            self._library.defaults[key] = modules.default_function(self._module, self._program)
         return self._library.defaults[key]
+
+    def _program(self, name: str) -> ir.Function | None:
+        found = self.read(name) if kind_of(self.live[name]) == "primfunc" else None
+        return found.program if isinstance(found, ScheduleData) else None
 
     @cached_property
     def faults(self) -> tuple[Finding, ...]:

@@ -20,6 +20,7 @@ from tedd.model.trace import UNNAMED, State
 from tedd.readers.failure import cause_of
 from tedd.readers.own_work import own_work
 from tedd.readers.te.reader import read_te_schedule
+from tedd.readers.te.unlisted import with_unlisted_settings
 from tedd.readers.tir.live import address
 from tedd.recording.states import digest_of
 
@@ -46,7 +47,7 @@ class TeState(State):
         self._digest, self._hidden = digest_of(text), hidden
         self._packed = zlib.compress(text.encode(), 1)
         self._content: ScheduleData | str | None = None
-        if hidden or not _reads_back(schedule, text):
+        if with_unlisted_settings(schedule.stages) or not _reads_back(schedule, text):
             self._content = _read(lambda: schedule)
 
     def holds(self, text: str) -> bool:

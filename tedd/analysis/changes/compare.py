@@ -14,6 +14,10 @@ _NO_PROGRAM = (
     "A snapshot was saved without its program, so strides, the code of extern and hybrid ops, and "
     "the like are not compared."
 )
+_UNREAD_SETTINGS = (
+    "A store predicate or a rolling buffer is not compared, since only lowering shows it. Take "
+    "both snapshots with ranges=True and lower=True."
+)
 
 
 def changes_between(
@@ -50,8 +54,11 @@ def not_compared(
 ) -> Iterator[str]:
     """What may differ though there are no changes."""
     if isinstance(before, ScheduleData) or isinstance(after, ScheduleData):
-        if any(isinstance(s, ScheduleData) and not s.program for s in (before, after)):
+        schedules = [each for each in (before, after) if isinstance(each, ScheduleData)]
+        if not all(each.program for each in schedules):
             yield _NO_PROGRAM
+        if any(s.unread_settings for s in schedules) and not all(s.lowered for s in schedules):
+            yield _UNREAD_SETTINGS
         return
     constants = (n for graph in (before, after) for n in graph.nodes if n.kind == "constant")
     if any("value" not in node.attrs and not node.digest for node in constants):

@@ -10,6 +10,7 @@ from tedd.analysis.nest import Nest
 from tedd.analysis.trace.ledger import Fault, Ledger, Move
 from tedd.analysis.trace.outline import Outline
 from tedd.analysis.trace.sightings import paired
+from tedd.base.gc_pause import gc_paused
 from tedd.model.device import Device
 from tedd.model.finding import SEVERITIES, Finding
 from tedd.model.schedule import ScheduleData
@@ -19,6 +20,7 @@ from tedd.model.trace import State, StepData, TraceData
 class Blame:
     """The faults of a trace, for `device` or else for the target that it was recorded with."""
 
+    @gc_paused()
     def __init__(self, steps: Sequence[StepData], device: Device | None = None) -> None:
         self.outline = Outline(steps)
         devices = _devices(self.outline, device)

@@ -14,6 +14,7 @@ from tedd.readers.te.lowering import (
 )
 from tedd.readers.te.nodes import Nodes
 from tedd.readers.te.stages import StageReader
+from tedd.readers.te.unlisted import with_unlisted_settings
 
 _INFER_UP_TO = 200
 """Stages. TVM's bound inference is quadratic: it takes half a minute for a thousand."""
@@ -42,7 +43,8 @@ def read_te_schedule(
             f"TVM's bound inference was not run, since it is slow past {_INFER_UP_TO} stages. "
             "To wait for it, use tedd.snapshot(s, ranges=True)."
         )
-    hidden = Hidden()
+    hidden, unlisted = Hidden(), with_unlisted_settings(stages)
+    lower = lower or bool(unlisted)
     # Only lowering compares an intrinsic with the computation that it replaces.
     if exact and (lower or reader.tensorized):
         statement = first_lowering(inference)
@@ -58,5 +60,6 @@ def read_te_schedule(
             notes=tuple(notes),
             program=reader.program(),
             lowered=hidden.program,
+            unread_settings=not unlisted <= {*hidden.rolling, *hidden.predicates},
         )
     )

@@ -81,6 +81,22 @@ def test_two_live_schedules_are_lowered_to_compare_them():
     assert told(tedd.snapshot(rolling, lower=True), rolling) == []
 
 
+@pytest.mark.parametrize("name", ["rolling_buffer", "set_store_predicate"])
+def test_a_setting_that_no_stage_lists_is_never_passed_over(name):
+    case = getattr(te_steps, name)()
+    schedule = next(case)
+    before, unranged = tedd.snapshot(schedule), tedd.snapshot(schedule, ranges=False)
+    next(case, None)
+    assert told(before, schedule) == told(before, tedd.snapshot(schedule)) == EXPECTED[name]
+    unread = tedd.snapshot(schedule, ranges=False)
+    assert "rolling buffer is not compared" in str(tedd.diff(unranged, unread))
+    assert told(unread, schedule) == []
+    assert told(replace(before, program=None), schedule) == []  # It may have had it unseen.
+    with tedd.Trace() as trace:
+        schedule.stages[1].set_scope("shared")
+    assert trace.steps[0].snapshot == tedd.snapshot(schedule)
+
+
 def row_sum(length=32, start=0, factor=8, scale=2, name="B", dtype="float32"):
     a = te.placeholder((64, 32), dtype, "A")
     k = te.reduce_axis((start, length), "k")

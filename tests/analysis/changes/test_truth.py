@@ -203,6 +203,20 @@ def test_the_split_into_host_and_device():
     assert not any("B[" in c.message for c in changes["SplitHostDevice"] if c.kind == "removed")
 
 
+@pytest.mark.current
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_the_printers_other_spelling_of_a_view_is_no_new_buffer(dtype):
+    a = te.placeholder((te.var("n", "int64"), 4), dtype, "A")
+    func = te.create_prim_func([a, te.compute(a.shape, lambda i, j: -a[i, j], name="B")])
+    sch = Schedule(func)
+    sch.fuse(*sch.get_loops("B"))
+    with tedd.Trace() as trace:
+        BUILD(sch.mod, target="c")
+    (step,) = (step for step in trace.steps if step.name.endswith("NarrowDataType"))
+    assert not any("decl_buffer" in change.message for change in step.changes)
+    assert any("A_1: its offset" in change.message for change in step.changes)
+
+
 def test_shared_storage_is_no_renaming():
     a = te.placeholder((64,), name="A")
     b = te.compute((64,), lambda i: a[i] + 1, name="B")

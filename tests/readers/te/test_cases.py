@@ -192,9 +192,10 @@ def test_picture_and_text_say(case, words):
     assert words in " ".join(" ".join(shown_text(figure.svg)).split())
 
 
-def test_hidden_settings_need_lowering():
-    assert "rolling buffer" not in read("rolling_buffer")[1]["B"].annotations
-    assert read("rfactor_cross_thread")[1]["B.repl"].predicate is None
+def test_a_schedule_is_lowered_unasked_only_for_what_its_stages_hide():
+    assert "rolling buffer" in read("rolling_buffer")[1]["B"].annotations
+    assert read("rfactor_cross_thread")[1]["B.repl"].predicate == "threadIdx.x == 0"
+    assert read("split_tail")[0].lowered is None
     assert all(stage.predicate is None for stage in read("split_tail", lower=True)[0].stages)
 
 

@@ -30,7 +30,7 @@ from tedd.analysis.changes.sequences import out_of_order
 from tedd.ir.differences import differences
 from tedd.ir.grammar import Function
 from tedd.model.change import Change
-from tedd.model.schedule import ScheduleData
+from tedd.model.schedule import ScheduleData, Stage
 
 _DIALECTS = {"te": "TE", "tensorir": "TensorIR"}
 
@@ -41,6 +41,8 @@ def schedule_changes(
     """In the order of the stages. `callees` are new functions, into which lines may have gone."""
     if before == after:
         return _lowered_changes(before, after)
+    if _lacks_settings(before) or _lacks_settings(after):
+        before, after = _without_settings(before), _without_settings(after)
     old, new = before.program, after.program
     found = list(_function_changes(before, after))
     if old is None or new is None or "te" in (before.dialect, after.dialect):
@@ -59,6 +61,23 @@ def schedule_changes(
         return [*found, *inner, *remaining_changes(before, after)]
     inner = [*parameter_order(old, new), *line_changes(before, old, after, new, callees or {})]
     return [*found, *(inner or remaining_changes(before, after))]
+
+
+def _lacks_settings(schedule: ScheduleData) -> bool:
+    """Whether a TE schedule may have store predicates or rolling buffers, and shows none."""
+    may_have = schedule.unread_settings or (schedule.dialect == "te" and not schedule.program)
+    return may_have and _without_settings(schedule) == schedule
+
+
+def _without_settings(schedule: ScheduleData) -> ScheduleData:
+    def plain(stage: Stage) -> Stage:
+        rolling = stage.annotated("rolling_buffer")
+        texts = tuple(text for text in stage.annotations if text not in rolling)
+        kinds = tuple(kind for kind in stage.annotation_kinds if kind != "rolling_buffer")
+        return replace(stage, predicate=None, annotations=texts, annotation_kinds=kinds)
+
+    is_te = schedule.dialect == "te"
+    return replace(schedule, stages=tuple(map(plain, schedule.stages))) if is_te else schedule
 
 
 def _lowered_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:

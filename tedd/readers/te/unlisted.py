@@ -1,0 +1,42 @@
+"""Whether a stage has a store predicate or a rolling buffer.
+
+TVM lists neither among a stage's fields, and to lower every schedule for them would double the cost
+of reading it. So their places in a stage's memory are learned by setting them on one of our own.
+"""
+
+import ctypes
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from tvm import te, tir
+
+from tedd.readers.own_work import own_work
+from tedd.readers.tir.live import address
+
+_HEADER, _SEARCHED = 16, 152
+"""Bytes: an object's reference count and the like, and less than any release's stage has."""
+_WORD = ctypes.sizeof(ctypes.c_void_p)
+
+
+def with_unlisted_settings(stages: Iterable[Any]) -> set[int]:
+    """The positions of the stages that have either."""
+    places = _places()
+    held = (ctypes.string_at(address(stage), _SEARCHED) for stage in stages)
+    return {n for n, data in enumerate(held) if any(any(data[place]) for place in places)}
+
+
+@functools.cache
+@own_work()
+def _places() -> list[slice]:
+    probe = te.compute((1,), lambda i: i)
+    output = te.compute((1,), lambda i: probe[i])  # Which could have no rolling buffer.
+    stage, predicate = te.create_schedule(output.op)[probe], tir.Var("p", "bool")
+    stage.set_store_predicate(predicate)
+    before = ctypes.string_at(address(stage), _SEARCHED)
+    start = before.index(bytes(ctypes.c_void_p(address(predicate))), _HEADER)
+    if hasattr(stage, "rolling_buffer"):
+        stage.rolling_buffer()
+    after = ctypes.string_at(address(stage), _SEARCHED)
+    flags = [slice(n, n + 1) for n in range(_HEADER, _SEARCHED) if before[n] != after[n]]
+    return [slice(start, start + _WORD), *flags]
