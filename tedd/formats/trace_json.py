@@ -253,7 +253,8 @@ def _step_from(record: _Step, states: list[State], deepest: int, where: str) -> 
     if not 0 <= (record.duration or 0) < 1e12:
         refuse(f"{where}.duration", "expected a number of seconds")
     before = None if record.before is None else _entry(states, record.before, f"{where}.before")
-    copied = {name: getattr(record, name) for name in _COPIED} | {"code": _code_of(record, where)}
+    copied = {name: getattr(record, name) for name in _COPIED}
+    copied["code"] = _code_of(record, where)
     return StepData(before=before, after=_entry(states, record.after, f"{where}.after"), **copied)
 
 
