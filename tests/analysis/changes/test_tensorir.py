@@ -113,7 +113,10 @@ EXPECTED = {
     ],
     "annotate_buffer_access": ["annotation: C: gains explicit_read_region = [0]"],
     "merge": ["moved: B moved to C.i_m"],
-    "fuse_reduction_epilogue": ["inlined: D inlined into C"],
+    "fuse_reduction_epilogue": [
+        "inlined: D inlined into C",
+        "body: C: init C[v_i, v_j] = 0.0 -> D[v_i, v_j] = bias[v_i, v_j]",
+    ],
     "decompose_padding": [
         "added: B_pad_const added: 128 B",
         "extent: B: i extent 32 -> 30",

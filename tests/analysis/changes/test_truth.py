@@ -191,6 +191,16 @@ def test_a_kernel_that_fills_a_tensor_is_still_read():
     assert [c.message.removeprefix("main: ") for c in trace.steps[0].changes] == expected
 
 
+def test_a_shape_that_is_now_computed_is_not_unset():
+    before = module(lambda x: op.exp(x), ((te.var("n", "int64"), 8), "float32"))
+    with tedd.Trace() as trace:
+        relax.get_pipeline("default_build")(before)
+    (step,) = (step for step in trace.steps if step.name == "VMShapeLower")
+    texts = [change.message for change in step.changes if change.kind == "attribute"]
+    assert len(texts) >= 2
+    assert all("-> the value of vm.builtin.make_" in text for text in texts), texts
+
+
 def test_the_split_into_host_and_device():
     sch = Schedule(scaling(2))
     sch.bind(sch.get_loops(block(sch, "B"))[0], "threadIdx.x")

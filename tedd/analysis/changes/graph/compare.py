@@ -49,7 +49,7 @@ def _places(pairs: Pairs) -> tuple[dict[str, float], dict[str, float]]:
 def _function_changes(before: GraphData, after: GraphData) -> Iterator[Change]:
     if before.dialect != after.dialect:
         yield Change("dialect", f"{before.dialect.title()} became {after.dialect.title()}")
-    if texts := attribute_changes(before.attrs, after.attrs, "unset", NOT_MEANING):
+    if texts := attribute_changes(before.attrs, after.attrs, ("unset", "unset"), NOT_MEANING):
         yield Change("attribute", f"the function: {', '.join(texts)}")
     was, now = ("global_symbol" in graph.attrs for graph in (before, after))
     if was != now and before.dialect == after.dialect == "relax":

@@ -34,7 +34,7 @@ def group_changes(pairs: Pairs, regions: list[Rewrite]) -> Iterator[Change]:
     for content, groups in old.items():
         others = new.get(content, [])
         for was, now in zip(groups, others, strict=False):
-            if texts := attribute_changes(was.attrs, now.attrs, "unset", NOT_MEANING):
+            if texts := attribute_changes(was.attrs, now.attrs, ("unset", "unset"), NOT_MEANING):
                 message = f"{_title(now)} of {_ops(pairs.flows[NEW], now)}: {', '.join(texts)}"
                 yield Change("attribute", message, (was.id,), (now.id,))
         for group in groups[len(others) :]:

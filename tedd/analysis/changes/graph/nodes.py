@@ -19,11 +19,9 @@ _FIXED = LEAVES | {"parameter"}
 
 def node_changes(pairs: Pairs) -> Iterator[Change]:
     old, new = pairs.flows
-    # Relay leaves out the attributes that have their default value.
-    absent = "default" if new.graph.dialect == "relay" else "unset"
     for before, after in pairs.pairs:
         was, now = old.nodes[before], new.nodes[after]
-        if found := _difference(pairs, was, now, absent):
+        if found := _difference(pairs, was, now):
             yield Change(*found, (was.id,), (now.id,))
         if _place(pairs, OLD, before) != _place(pairs, NEW, after) and now.kind not in _FIXED:
             yield Change(
@@ -37,7 +35,7 @@ def node_changes(pairs: Pairs) -> Iterator[Change]:
     yield from _effect_changes(pairs)
 
 
-def _difference(pairs: Pairs, was: Node, now: Node, absent: str) -> tuple[str, str] | None:
+def _difference(pairs: Pairs, was: Node, now: Node) -> tuple[str, str] | None:
     old, new = pairs.flows
     types = arrow(str(was.type), str(now.type)) if types_differ(was.type, now.type) else ""
     if now.kind in LEAVES:
@@ -60,6 +58,7 @@ def _difference(pairs: Pairs, was: Node, now: Node, absent: str) -> tuple[str, s
     both_read = was.callee in old.graph.kernels and now.callee in new.graph.kernels
     if old.ops[was.index] != new.ops[now.index] or (was.callee != now.callee and not both_read):
         return "replaced", f"{_full(was, now)} replaced by {_full(now, was)}{result}"
+    absent = _absent(pairs, OLD, was, now), _absent(pairs, NEW, now, was)
     if texts := attribute_changes(was.attrs, now.attrs, absent, ("hash",)):
         implied = any("layout" in text.partition(" ")[0] for text in texts)
         implied = implied and (was.type and was.type.dtype) == (now.type and now.type.dtype)
@@ -67,6 +66,19 @@ def _difference(pairs: Pairs, was: Node, now: Node, absent: str) -> tuple[str, s
     if types and (_is_retyped(pairs, was, now) or not _has_other_operands(pairs, was, now)):
         return "type", f"{word(now)}: {types}"
     return None
+
+
+def _absent(pairs: Pairs, side: int, node: Node, other: Node) -> str:
+    """What it means that a node lacks an attribute which its partner has."""
+    flow = pairs.flows[side]
+    if flow.graph.dialect == "relay":
+        return "default"
+    # A shape or scalar that is written in place is an attribute, and any other an operand.
+    operands, others = flow.operands[node.index], pairs.flows[1 - side].operands[other.index]
+    if len(operands) <= len(others):
+        return "unset"
+    extra = (flow.nodes[n] for n in operands if pairs.partner[side].get(n) not in others)
+    return f"the value of {some(list(dict.fromkeys(map(word, extra)))) or 'an operand'}"
 
 
 def _merger(parts: Sequence[Node], kernel: Node) -> str:

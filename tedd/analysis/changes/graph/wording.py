@@ -1,7 +1,7 @@
 """How nodes and their attributes are named in a change."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from tedd.analysis.changes.arrows import arrow
@@ -54,11 +54,12 @@ def attribute_value_text(value: Any) -> str:
 
 
 def attribute_changes(
-    old: Mapping[str, Any], new: Mapping[str, Any], absent: str, ignored: Collection[str] = ()
+    old: Mapping[str, Any], new: Mapping[str, Any], absent: Sequence[str], ignored: Collection[str]
 ) -> list[str]:
-    """Each like "strides [1, 1] -> [2, 2]", with `absent` for a value that is not there."""
+    """Each like "strides [1, 1] -> [2, 2]". `absent` has each side's word for a missing value."""
+    values = {key: (old.get(key, absent[0]), new.get(key, absent[1])) for key in {**old, **new}}
     return [
-        f"{key} {arrow(*[attribute_value_text(attrs.get(key, absent)) for attrs in (old, new)])}"
-        for key in {**old, **new}
-        if key not in ignored and frozen(old.get(key, absent)) != frozen(new.get(key, absent))
+        f"{key} {arrow(attribute_value_text(was), attribute_value_text(now))}"
+        for key, (was, now) in values.items()
+        if key not in ignored and frozen(was) != frozen(now)
     ]

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from tedd.analysis.changes.schedule.arithmetic import recomputed
-from tedd.analysis.changes.schedule.coverage import differently_covered
+from tedd.analysis.changes.schedule.coverage import differently_bound
 from tedd.analysis.changes.schedule.lines import has_blocks
 from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.loop_changes import annotation_change, tell_loops
 from tedd.analysis.changes.schedule.loops import LoopPairs
 from tedd.analysis.changes.schedule.lowered import line_changes
-from tedd.analysis.changes.schedule.membership import tell_added, tell_removed
+from tedd.analysis.changes.schedule.membership import tell_added, tell_new_bodies, tell_removed
 from tedd.analysis.changes.schedule.program import (
     attribute_changes,
     bare,
@@ -97,10 +97,11 @@ def _stage_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
         comparison.tell_move()
         comparison.tell_tensorization()
     tell_loops(log, loops)
-    edited = recomputed(stages) if log.rewritten and loops.share_loops else set()
-    rebound = differently_covered(stages) if before.dialect == after.dialect == "tensorir" else ()
+    edited = recomputed(stages, log.rewritten)
+    rebound = differently_bound(loops) if before.dialect == after.dialect == "tensorir" else ()
     for comparison in comparisons:
         comparison.tell_content(comparison.number in edited, comparison.number in rebound)
+    tell_new_bodies(log, edited)
     tell_buffers(log)
     if loops.share_loops or not log.changes:
         _tell_order(log, loops)

@@ -6,43 +6,28 @@ follow from the new loops from those that are news.
 
 import functools
 import math
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
-from typing import Any
 
-from tedd.analysis.changes.schedule.stages import StagePairs
+from tedd.analysis.changes.schedule.integers import Table, UncountableError, values_of
+from tedd.analysis.changes.schedule.loops import LoopPairs
+from tedd.analysis.changes.schedule.rebinding import is_permuted
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.loops.guards import guards_of, tests_of
 from tedd.analysis.loops.sites import Site, find_sites
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant
-from tedd.ir.walks import inner_first, variables
+from tedd.ir.walks import variables
 
 _MOST_ROUNDS = 2**15
 """Of loops that bindings or a condition tie together."""
-_SYMBOLIC_SIZE = 131
-"""Stands for any. It is a prime, and above the usual factors of a split."""
-# fmt: off
-_OPERATIONS: dict[str, Callable[..., Any]] = {
-    "Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Min": min, "Max": max,
-    "FloorDiv": operator.floordiv, "FloorMod": operator.mod, "EQ": operator.eq, "NE": operator.ne,
-    "LT": operator.lt, "LE": operator.le, "GT": operator.gt, "GE": operator.ge,
-    "And": operator.and_, "Or": operator.or_, "Not": operator.not_, "Cast": int,
-}
-# fmt: on
 
 _Loops = tuple[tuple[ir.Var, ir.Span], ...]
-_Table = dict[ir.Expr, list[int]]
-"""The value of each expression in each round."""
 
 
-class _UncountableError(Exception):
-    """There are too many rounds, or they depend on more than integer arithmetic."""
-
-
-def differently_covered(stages: StagePairs) -> set[int]:
-    """The new stages that are known to run for more or fewer values than they did."""
+def differently_bound(loops: LoopPairs) -> set[int]:
+    """The new stages that are known to run for other values than they did, or in another order."""
+    stages = loops.stages
     if stages.old.program is None or stages.new.program is None:
         return set()
     old, new = (
@@ -54,12 +39,12 @@ def differently_covered(stages: StagePairs) -> set[int]:
         was, now = stages.old.stages[former], stages.new.stages[number]
         sites = old.get(was.name, []), new.get(now.name, [])
         is_known = was.op == now.op == "block" and len(sites[0]) == len(sites[1]) == 1
-        if is_known and _differ(sites[0][0], sites[1][0]):
+        if is_known and _differ(loops, number, sites[0][0], sites[1][0]):
             found.add(number)
     return found
 
 
-def _differ(was: Site, now: Site) -> bool:
+def _differ(loops: LoopPairs, number: int, was: Site, now: Site) -> bool:
     if any(site.branches or any(c.iterators for c in site.containers) for site in (was, now)):
         return False
     old, new = (
@@ -72,9 +57,11 @@ def _differ(was: Site, now: Site) -> bool:
     )
     if old == new or [d.span for d in old[0]] != [d.span for d in new[0]]:
         return False
+    if is_permuted(loops, number, was, now):
+        return True
     try:
         return _reach(*old) != _reach(*new)
-    except (_UncountableError, ZeroDivisionError):
+    except UncountableError:
         runs = _runs(was), _runs(now)
         return None not in runs and runs[0] != runs[1]
 
@@ -138,33 +125,22 @@ def _independent(exprs: Iterable[ir.Expr], loops: _Loops) -> list[tuple[set[ir.V
 def _counted(
     domains: tuple[ir.Domain, ...], tests: tuple[ir.Expr, ...], loops: _Loops
 ) -> tuple[int, int]:
-    table: _Table = {}
+    table: Table = {}
     rounds = 1
     for var, span in loops:
-        starts, extents = (_values(end, dict(table), rounds) for end in (span.start, span.extent))
+        starts, extents = (values_of(end, dict(table), rounds) for end in (span.start, span.extent))
         if (rounds := sum(max(extent, 0) for extent in extents)) > _MOST_ROUNDS:
-            raise _UncountableError
+            raise UncountableError
         rows = [row for row, extent in enumerate(extents) for _ in range(extent)]
         table = {outer: list(map(column.__getitem__, rows)) for outer, column in table.items()}
         table[var] = [n for a, b in zip(starts, extents, strict=True) for n in range(a, a + b)]
-    runs = map(all, zip([1] * rounds, *[_values(t, table, rounds) for t in tests], strict=True))
-    columns = [_values(domain.value or domain.var, table, rounds) for domain in domains]
+    runs = map(all, zip([1] * rounds, *[values_of(t, table, rounds) for t in tests], strict=True))
+    columns = [values_of(domain.value or domain.var, table, rounds) for domain in domains]
     reached = set(compress(zip(*columns, strict=True) if columns else [()] * rounds, runs))
     inside = reached
     for n, domain in enumerate(domains):
-        start, extent = (_values(end, {}, 1)[0] for end in (domain.span.start, domain.span.extent))
+        start, extent = (
+            values_of(end, {}, 1)[0] for end in (domain.span.start, domain.span.extent)
+        )
         inside = {point for point in inside if start <= point[n] < start + extent}
     return len(inside), len(reached)
-
-
-def _values(root: ir.Expr, table: _Table, rounds: int) -> list[int]:
-    for expr in inner_first([root]):
-        if expr in table:
-            continue
-        if isinstance(expr, ir.Int | ir.Var):
-            table[expr] = [expr.value if isinstance(expr, ir.Int) else _SYMBOLIC_SIZE] * rounds
-        elif isinstance(expr, ir.Binary | ir.Unary) and expr.op in _OPERATIONS:
-            table[expr] = list(map(_OPERATIONS[expr.op], *[table[e] for e in expr.operands]))
-        else:
-            raise _UncountableError
-    return table[root]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tedd.analysis.changes.arrows import quoted
 from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.stages import StagePairs, copy_of
 from tedd.analysis.changes.sequences import grouped
@@ -53,6 +54,15 @@ def tell_added(log: ChangeLog) -> None:
         before = tuple(stage_id(log.stages.was[n]) for n in rewritten)
         after = tuple(map(stage_id, (number, *rewritten)))
         log.add(Change(kind, message, before, after), number, *rewritten)
+
+
+def tell_new_bodies(log: ChangeLog, edited: set[int]) -> None:
+    """An edit may be in the part of a stage's work that a new one has taken over."""
+    for number in log.stages.added:
+        stage = log.stages.new.stages[number]
+        if number in edited and stage.compute and stage.copy != "plain":
+            message = f"{stage.name}: body {quoted(stage.compute)}"
+            log.add(Change("body", message, (), (stage_id(number),)), number)
 
 
 class _Arrivals:

@@ -97,7 +97,7 @@ class StageComparison:
 
     def tell_content(self, is_edited: bool, is_rebound: bool) -> None:
         """`is_edited`: its arithmetic differs by more than another change explains.
-        `is_rebound`: it runs for more or fewer values of its iterators.
+        `is_rebound`: its iterators take other values, or in other rounds, than its loops explain.
         """
         was, now = self.was, self.now
         rewritten = self.number in self.log.rewritten
