@@ -96,6 +96,8 @@ class IterVar:
     axis: ThreadAxis | None = None
     shared_with: Path | None = None
     """An earlier stage's axis that is the very same TE object."""
+    alignment: tuple[int, int] | None = field(default=None, compare=False)
+    """The factor and offset of a TE axis's storage_align."""
 
     JSON_KEYS: ClassVar = {
         "name": "name",

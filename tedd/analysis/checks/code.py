@@ -1,7 +1,7 @@
 """What each stage evaluates, in terms of its loops: the same for TE and for TensorIR."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
 
@@ -14,7 +14,7 @@ from tedd.ir.node import IrNode, bottom_up, parts, replaced
 from tedd.ir.ranges import Interval, Ranges, interval_of
 from tedd.ir.sums import as_length
 from tedd.ir.walks import descend, variables
-from tedd.model.schedule import Path
+from tedd.model.schedule import Path, Size
 
 
 @dataclass
@@ -32,6 +32,8 @@ class StageCode:
     """None in TE, where guards come only with lowering."""
     unplaced: frozenset[ir.Var] = frozenset()
     """Variables that stand for where a TE stage's region starts."""
+    values: Mapping[Path, Length] = field(default_factory=dict)
+    """In TE, how far each itervar is from its start."""
 
     def resolved(self, expr: ir.Expr) -> ir.Expr:
         """`expr` with loops in place of iterators and lets."""
@@ -72,6 +74,11 @@ class StageCode:
             test, dropped_at = test.a, not dropped_at
         value = self.simplified(test)
         return isinstance(value, ir.Int) and bool(value.value) == dropped_at
+
+
+def named_length(size: Size) -> Length:
+    """A number as it is, and a symbolic size as a variable that has its text for a name."""
+    return size if isinstance(size, int) else ir.Var(size or "?", "int32", -1)
 
 
 def negated(test: ir.Expr) -> ir.Expr:
@@ -210,7 +217,7 @@ def _scheduled(
         if relation.kind not in ("Split", "Fuse") or len(known) != len(relation.targets):
             return None
         inner = itervar((relation.targets if relation.kind == "Split" else relation.sources)[-1])
-        size = inner.extent if isinstance(inner.extent, int) else ir.Var(inner.name, "int32", -1)
+        size = named_length(inner.extent)
         if relation.kind == "Split":
             values[relation.sources[0]] = combined("Add", combined("Mul", known[0], size), known[1])
         else:
@@ -230,4 +237,4 @@ def _scheduled(
         meanings[domain.var] = as_expr(combined("Add", start, values[path]))
     extents = {var: itervar(path).extent for path, var in loops.items()}
     intervals = {v: interval_of(0, n if isinstance(n, int) else v) for v, n in extents.items()}
-    return StageCode(list(stores), loops, intervals, meanings, unplaced=frozenset(unplaced))
+    return StageCode(list(stores), loops, intervals, meanings, None, frozenset(unplaced), values)

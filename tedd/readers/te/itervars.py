@@ -32,7 +32,7 @@ class IterVarReader:
         itervars = []
         for n, ref in enumerate(axes.refs):
             kind = _KINDS.get(fields[ref]["iter_type"], Kind.OPAQUE)
-            reduces, intrin = kind is _REDUCE, None
+            reduces, intrin, alignment = kind is _REDUCE, None, None
             annotations: tuple[str, ...] = ()
             if attributes := axes.attributes.get(n):
                 # 0 here means that no annotation has changed the kind.
@@ -40,6 +40,8 @@ class IterVarReader:
                     kind = _KINDS.get(annotated, Kind.OPAQUE)
                 intrin = fields[nodes.ref(attributes, "tensor_intrin")].get("name")
                 annotations = self._annotations(attributes)
+                if annotations and (factor := nodes.number(attributes, "dim_align_factor")):
+                    alignment = factor, nodes.number(attributes, "dim_align_offset")
             thread, start, extent = axes.threads.get(n), axes.mins[n], axes.extents[n]
             shared = self._first_use.setdefault(ref, (stage, n)) if reduces else None
             itervars.append(
@@ -57,6 +59,7 @@ class IterVarReader:
                     annotations,
                     axis=self._thread_axis(thread) if thread else None,
                     shared_with=None if shared == (stage, n) else shared,
+                    alignment=alignment,
                 )
             )
         return tuple(itervars)
