@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
-from tedd.analysis.changes.schedule.integers import Table, UncountableError, values_of
+from tedd.analysis.changes.schedule.integers import Rounds, UncountableError, values_of
 from tedd.analysis.changes.schedule.loops import LoopPairs
 from tedd.analysis.changes.schedule.rebinding import is_permuted
 from tedd.analysis.changes.sequences import grouped
@@ -125,7 +125,7 @@ def _independent(exprs: Iterable[ir.Expr], loops: _Loops) -> list[tuple[set[ir.V
 def _counted(
     domains: tuple[ir.Domain, ...], tests: tuple[ir.Expr, ...], loops: _Loops
 ) -> tuple[int, int]:
-    table: Table = {}
+    table: Rounds = {}
     rounds = 1
     for var, span in loops:
         starts, extents = (values_of(end, dict(table), rounds) for end in (span.start, span.extent))

@@ -25,7 +25,7 @@ _Formula = _Column | int
 
 
 @dataclass(frozen=True)
-class _Writer:
+class _Storing:
     block: ir.Block
     store: ir.Store | None
     """None if the block does more than store."""
@@ -35,7 +35,7 @@ class _Writer:
 class _Side:
     """One of the two programs."""
 
-    writers: dict[ir.Buffer, list[_Writer]]
+    writers: dict[ir.Buffer, list[_Storing]]
     common: dict[ir.Buffer, Hashable] = field(default_factory=dict)
     """The buffers that the other has too, each with what both go by."""
 
@@ -62,7 +62,7 @@ def reindexed(old: ir.Function, new: ir.Function, suspects: set[str]) -> Iterato
             yield from after.blocks
 
 
-def _writers(program: ir.Function) -> dict[ir.Buffer, list[_Writer]]:
+def _writers(program: ir.Function) -> dict[ir.Buffer, list[_Storing]]:
     found = defaultdict(list)
     for block, _ in descend(program.body):
         if not isinstance(block, ir.Block):
@@ -71,11 +71,11 @@ def _writers(program: ir.Function) -> dict[ir.Buffer, list[_Writer]]:
         stores = [each for each in statements if isinstance(each, ir.Store)]
         if len(stores) == len(statements) and not block.matches:
             for store in stores:
-                found[store.buffer].append(_Writer(block, store))
+                found[store.buffer].append(_Storing(block, store))
         elif not any(isinstance(each, ir.Block) for each, _ in descend(statements)):
             written = [each.buffer for each, _ in descend(statements) if isinstance(each, ir.Store)]
             for buffer in (*written, *(region.buffer for region in block.writes)):
-                found[buffer].append(_Writer(block, None))
+                found[buffer].append(_Storing(block, None))
     return dict(found)
 
 
@@ -134,7 +134,7 @@ class _Expansion:
         self.turns = max(self.turns, len(stored))
         return stored[0] if len(stored) == 1 else self._number("in turn", *stored)
 
-    def _stored(self, writer: _Writer, elements: tuple[_Formula, ...]) -> Steps[_Formula]:
+    def _stored(self, writer: _Storing, elements: tuple[_Formula, ...]) -> Steps[_Formula]:
         self._stores += 1
         store = writer.store
         if store is None or self._stores > _MOST_STORES:

@@ -18,7 +18,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 # fmt: on
 
-Table = dict[ir.Expr, list[int]]
+Rounds = dict[ir.Expr, list[int]]
 """The value of each expression in each round."""
 
 
@@ -26,7 +26,7 @@ class UncountableError(Exception):
     """There are too many rounds, or they depend on more than integer arithmetic."""
 
 
-def values_of(root: ir.Expr, table: Table, rounds: int) -> list[int]:
+def values_of(root: ir.Expr, table: Rounds, rounds: int) -> list[int]:
     """A variable that is not in `table` is a symbolic size. The table gains every part."""
     for expr in inner_first([root]):
         if expr in table:

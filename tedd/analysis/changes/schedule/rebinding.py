@@ -8,7 +8,7 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
-from tedd.analysis.changes.schedule.integers import Table, UncountableError, values_of
+from tedd.analysis.changes.schedule.integers import Rounds, UncountableError, values_of
 from tedd.analysis.changes.schedule.loops import LoopChange, LoopPairs
 from tedd.analysis.loops.guards import tests_of
 from tedd.analysis.loops.sites import Site
@@ -32,7 +32,7 @@ def is_permuted(loops: LoopPairs, number: int, was: Site, now: Site) -> bool:
         current = {path: later[loop.stmt.var] for path, loop in zip(new, now.loops, strict=True)}
         former = _undone(loops, current)
         named = {loop.stmt.var: path for path, loop in zip(old, was.loops, strict=True)}
-        earlier: Table = {var: former[path] for var, path in named.items() if path in former}
+        earlier: Rounds = {var: former[path] for var, path in named.items() if path in former}
         tests = [values_of(test, later, len(_REACHES)) for test in tests_of(now)]
         runs = list(map(all, zip(_REACHES, *tests, strict=True)))
         return any(
@@ -45,8 +45,8 @@ def is_permuted(loops: LoopPairs, number: int, was: Site, now: Site) -> bool:
         return False
 
 
-def _rounds(site: Site) -> Table:
-    table: Table = {}
+def _rounds(site: Site) -> Rounds:
+    table: Rounds = {}
     rng = random.Random(0)
     for loop in site.loops:
         span = loop.stmt.span
