@@ -180,7 +180,8 @@ def trace_from(document: Document, nodes: Sequence[IrNode]) -> TraceData:
     steps: list[StepData] = []
     for n, record in enumerate(trace.steps):
         steps.append(_step_from(record, states, steps[-1].depth + 1 if n else 0, f"steps[{n}]"))
-    return TraceData(_with_handled(steps, trace.steps), list(trace.notes), trace.failure)
+    steps = _with_lowers(_with_handled(steps, trace.steps))
+    return TraceData(steps, list(trace.notes), trace.failure)
 
 
 def _with_handled(steps: list[StepData], records: Sequence[_Step]) -> list[StepData]:
@@ -190,6 +191,28 @@ def _with_handled(steps: list[StepData], records: Sequence[_Step]) -> list[StepD
         is_at_end, depth = record.depth < depth, min(depth, record.depth)
         if record.error and (not is_at_end if record.handled is None else record.handled):
             steps[n] = replace(steps[n], handled=True)
+    return steps
+
+
+def _with_lowers(steps: list[StepData]) -> list[StepData]:
+    """A file without programs does not say which TE schedule a module came from. Its outputs do."""
+    schedules: dict[frozenset[str], str] = {}
+    seen = set()
+    for n, step in enumerate(steps):
+        is_first = step.kind == "pass" and step.subject not in seen and not step.lowers
+        seen.add(step.subject)
+        state = step.before if is_first else step.after if step.kind == "primitive" else None
+        found = state.snapshot(state.default) if state else None
+        if not isinstance(found, ScheduleData) or found.program:
+            continue
+        if found.dialect == "te":
+            outputs = frozenset(t.name for s in found.stages if s.is_output for t in s.outputs)
+            schedules.pop(outputs, None)
+            schedules[outputs] = step.subject
+        elif is_first and not any(stage.op == "block" for stage in found.stages):
+            held = {tensor.name for stage in found.stages for tensor in stage.outputs}
+            fitting = (schedules[each] for each in reversed(schedules) if each <= held)
+            steps[n] = replace(step, lowers=next(fitting, None))
     return steps
 
 

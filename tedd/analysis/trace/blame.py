@@ -7,7 +7,7 @@ from functools import cache
 
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.nest import Nest
-from tedd.analysis.trace.ledger import Fault, Ledger, Move
+from tedd.analysis.trace.ledger import Fault, Ledger, Move, binds_target
 from tedd.analysis.trace.outline import Outline
 from tedd.analysis.trace.sightings import paired
 from tedd.base.gc_pause import gc_paused
@@ -86,9 +86,13 @@ def _trace_back(ledger: Ledger, outline: Outline, devices: list[Device | None]) 
             fault.finding, fault.latest = origin.finding, origin.latest
 
 
+def _stated_target(state: State, name: str) -> Device | None:
+    content = state.read(name)
+    return Subject(Nest(content), None).device if isinstance(content, ScheduleData) else None
+
+
 def _bound_target(outline: Outline, number: int, name: str) -> Device | None:
-    content = outline.steps[number].after.read(name)
-    stated = Subject(Nest(content), None).device if isinstance(content, ScheduleData) else None
+    stated = _stated_target(outline.steps[number].after, name)
     built = (step.built_for for step in outline.steps[number:] if step.built_for)
     return stated and next((each for each in built if each.kind == stated.kind), stated)
 
@@ -129,6 +133,10 @@ def _devices(outline: Outline, asked: Device | None) -> list[Device | None]:
     for step in outline.steps:
         if step.built_for:
             built[step.subject].setdefault(step.built_for.kind, step.built_for)
+    for step in filter(binds_target, outline.steps):
+        # A GPU build with no kernel in it runs only the host's code generator.
+        for stated in filter(None, (_stated_target(step.after, n) for n in step.after.digests)):
+            built[step.subject].setdefault(stated.kind, stated)
     for step, around in zip(outline.steps, outline.around, strict=True):
         outer = None if around is None else outline.steps[around].subject
         if not built[step.subject] and (parent := step.lowers or outer):

@@ -53,6 +53,11 @@ class _Version(NamedTuple):
     content: Hashable
 
 
+def binds_target(step: StepData) -> bool:
+    """What first shows in such a pass was there before, with no target to tell it by."""
+    return step.kind == "pass" and step.name in (f"{space}BindTarget" for space in _LOWERING)
+
+
 class Move(NamedTuple):
     """A step; or the part of a pass's own work that lies between the passes inside it."""
 
@@ -64,11 +69,6 @@ class Move(NamedTuple):
     def lowers(self) -> bool:
         kind, name = self.step.kind, self.step.name
         return kind == "codegen" or (kind == "pass" and name.startswith(_LOWERING))
-
-    @property
-    def binds_target(self) -> bool:
-        """What first shows in such a pass was there before, with no target to tell it by."""
-        return self.lowers and self.step.name.endswith(".BindTarget")
 
     def version(self, state: State, name: str) -> _Version:
         subject = self.step.subject
@@ -110,7 +110,7 @@ class Ledger:
         }
         for name, carried in now.items():
             self._hand_on(move, name, carried)
-            if move.binds_target and name != _MODULE:
+            if binds_target(move.step) and name != _MODULE:
                 self.bound[move.number, name] = carried
         kept = {each.fault for carried in now.values() for each in carried}
         for fault in kept if self._counts(move) else ():
@@ -190,7 +190,7 @@ class Ledger:
                 fault = known[pairs[position]].fault
             else:
                 found = sighting.finding
-                is_lowered = lowers and not given and not move.binds_target
+                is_lowered = lowers and not given and not binds_target(move.step)
                 fault = Fault(found, move.number, given, found, is_lowered)
                 self.faults.append(fault)
             carried.append(_Carried(fault, sighting))

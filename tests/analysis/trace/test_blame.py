@@ -1,6 +1,7 @@
 """What becomes of a finding through schedules, passes and whole builds."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -25,6 +26,7 @@ from tests.analysis.trace.support import (
 )
 from tests.cases.tensorir import Schedule
 from tests.recording.hooks.test_passes import a_pass
+from tests.texts import from_text
 
 
 def bound(size, threads):
@@ -122,9 +124,12 @@ def test_an_error_that_needs_the_target_of_the_build_is_the_primitives():
 
 
 @pytest.mark.current
-def test_a_stage_that_a_gpu_build_leaves_on_the_host_is_not_gone():
-    with tedd.Trace() as trace:
-        build(doubling(64)[0].mod, cuda())
+@pytest.mark.parametrize("target", [None, "cuda"])
+def test_a_stage_that_a_gpu_build_leaves_on_the_host_is_told_once(target):
+    with tedd.Trace(target) as trace:
+        sch, loop = doubling(64)
+        sch.split(loop, [8, 8])
+        build(sch.mod, cuda())
     assert [error.code for error in checked(trace)] == ["unbound-stage"]
 
 
@@ -255,6 +260,23 @@ def test_a_te_stage_that_gets_its_scope_from_its_place_traces_with_no_error():
         s[B].compute_at(s[C], C.op.axis[0])
         build(s, "opencl", [A, C])
     assert checked(trace) == blamed(trace, "global-in-kernel") == []
+
+
+@pytest.mark.te
+def test_a_file_without_programs_tells_a_te_schedules_error_once():
+    A = te.placeholder((64,), name="A")
+    B = te.compute((64,), lambda i: A[i] + 1, name="B")
+    with tedd.Trace() as trace:
+        s = te.create_schedule(B.op)
+        for part in s[B].split(B.op.axis[0], 8):
+            s[B].parallel(part)
+        tvm.lower(s, [A, B])
+    document = json.loads(trace.to_json())
+    for entry in (*document["steps"], *document["snapshots"]):
+        for key in ("lowers", "program", "lowered"):
+            entry.pop(key, None)
+    (error,) = checked(from_text(json.dumps(document), "trace.json"))
+    assert (error.code, "after step 2 (parallel" in error.message) == ("nested-parallel", True)
 
 
 @pytest.mark.te
