@@ -84,7 +84,7 @@ class Definitions:
             if all(option in PLAIN for option in arguments):
                 return {"type": [PLAIN[option] for option in arguments]}
             return {"anyOf": list(map(self.of, arguments))}
-        if isinstance(annotation, type(IrNode)):
+        if type(annotation) is type and issubclass(annotation, IrNode):
             return {"type": "integer", "minimum": 0}
         if dataclasses.is_dataclass(annotation):
             return self._reference(annotation)

@@ -77,10 +77,12 @@ def with_kernels(schedule: ScheduleData) -> ScheduleData:
 def kernel_of(schedule: ScheduleData, launch: Launch) -> Kernel:
     def extent(tag: str) -> Size:
         """A tag bound several times is one thread index, never a product."""
-        extents = [schedule.itervar(loop).extent for loop in launch.threads.get(tag, ())]
+        if tag not in launch.threads:
+            return 1
+        extents = [schedule.itervar(loop).extent for loop in launch.threads[tag]]
         numbers = [size for size in extents if isinstance(size, int)]
         if len(numbers) == len(extents):
-            return max(numbers, default=1)
+            return max(numbers)
         return next(size for size in extents if not isinstance(size, int))
 
     tensors = [schedule.tensor(path) for path in launch.shared]

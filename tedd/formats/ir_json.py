@@ -44,7 +44,7 @@ def columns_of(kind: Any) -> tuple[Column, ...]:
         is_list = typing.get_origin(hints[field.name]) is tuple
         item = typing.get_args(hints[field.name])[0] if is_list else hints[field.name]
         options = typing.get_args(item) if isinstance(item, types.UnionType) else (item,)
-        kinds = tuple(each for each in options if isinstance(each, type(IrNode)))
+        kinds = tuple(each for each in options if type(each) is type and issubclass(each, IrNode))
         found.append(Column(field.name, hints[field.name], field.default, kinds, is_list))
     return tuple(found)
 
@@ -65,9 +65,10 @@ class IrWriter:
         return {KEY: list(map(self._row, self._positions))} if self._positions else {}
 
     def _row(self, node: IrNode) -> Document:
-        values = zip(columns_of(type(node)), replaced(node, self._positions.get), strict=True)
+        kind: type = type(node)
+        values = zip(columns_of(kind), replaced(node, self._positions.get), strict=True)
         stated = {column.name: value for column, value in values if value != column.default}
-        return {"type": type(node).__name__, **stated}
+        return {"type": kind.__name__, **stated}
 
 
 def nodes_in(document: Document) -> list[IrNode]:
@@ -76,7 +77,7 @@ def nodes_in(document: Document) -> list[IrNode]:
     extents: dict[IrNode, tuple[int, int]] = {}
     for n, row in enumerate(codec.decode(tuple[Document, ...], document.get(KEY, []), KEY)):
         where = f"{KEY}[{n}]"
-        kind = NODE_TYPES.get(codec.decode(str, row.get("type"), f"{where}.type"))
+        kind: Any = NODE_TYPES.get(codec.decode(str, row.get("type"), f"{where}.type"))
         if kind is None:
             refuse(f"{where}.type", f"expected one of {', '.join(NODE_TYPES)}")
         node = kind(*[_value(column, row, nodes, where) for column in columns_of(kind)])

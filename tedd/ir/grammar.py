@@ -1,7 +1,7 @@
 """The whole grammar of a loop program. It is the same for every TVM release, and for TE."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING, Literal
 
 from tedd.ir.node import IrNode
@@ -9,7 +9,7 @@ from tedd.ir.node import IrNode
 if TYPE_CHECKING:
     from dataclasses import dataclass as node
 else:
-    node = dataclass(frozen=True, slots=True, eq=False, repr=False)
+    from tedd.ir.node import shared as node
 
 # fmt: off
 BinaryOp = Literal[
@@ -27,10 +27,14 @@ class Expr(IrNode):
 
     __slots__ = ()
 
-    @property
-    def operands(self) -> Sequence["Expr"]:
-        """What is evaluated to give it. A buffer's shape is not."""
-        return ()
+    if TYPE_CHECKING:
+
+        @property
+        def operands(self) -> Sequence["Expr"]:
+            """What is evaluated to give it. A buffer's shape is not."""
+
+    else:
+        operands = ()  # Walks ask every node, so the commonest answer with no call into Python.
 
 
 @node
@@ -79,9 +83,7 @@ class Binary(Expr):
     b: Expr
     dtype: str
 
-    @property
-    def operands(self) -> Sequence[Expr]:
-        return self.a, self.b
+    operands = property(attrgetter("a", "b"))
 
 
 @node
@@ -91,9 +93,7 @@ class Select(Expr):
     otherwise: Expr
     dtype: str
 
-    @property
-    def operands(self) -> Sequence[Expr]:
-        return self.condition, self.then, self.otherwise
+    operands = property(attrgetter("condition", "then", "otherwise"))
 
 
 @node
@@ -103,9 +103,7 @@ class Ramp(Expr):
     lanes: Expr
     dtype: str
 
-    @property
-    def operands(self) -> Sequence[Expr]:
-        return self.base, self.stride, self.lanes
+    operands = property(attrgetter("base", "stride", "lanes"))
 
 
 @node
@@ -126,9 +124,7 @@ class Items(Expr):
 
     items: tuple[Expr, ...]
 
-    @property
-    def operands(self) -> Sequence[Expr]:
-        return self.items
+    operands = property(attrgetter("items"))
 
 
 @node
@@ -141,9 +137,7 @@ class Call(Expr):
     """It calls a function of the module."""
     attributes: Expr | None = None
 
-    @property
-    def operands(self) -> Sequence[Expr]:
-        return self.args
+    operands = property(attrgetter("args"))
 
 
 @node
@@ -155,9 +149,7 @@ class Opaque(Expr):
     """What to print, if there is more to say than its kind."""
     contents: tuple[Expr, ...] = ()
 
-    @property
-    def operands(self) -> Sequence[Expr]:
-        return self.contents
+    operands = property(attrgetter("contents"))
 
 
 @node

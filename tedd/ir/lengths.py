@@ -30,8 +30,7 @@ def length_of(value: Length) -> Length:
 
 
 def constant(value: Length) -> int | None:
-    value = length_of(value)
-    return value if isinstance(value, int) else None
+    return value.value if isinstance(value, ir.Int) else value if isinstance(value, int) else None
 
 
 def as_expr(value: Length, dtype: str = "int32") -> ir.Expr:
@@ -70,7 +69,9 @@ def byte_count(dtype: str, extents: Iterable[Length]) -> Length:
 def _factored(factors: Iterable[Length]) -> tuple[Length, int]:
     symbols: Length = 1
     number = 1
-    for factor in map(length_of, factors):
+    for factor in factors:
+        if isinstance(factor, ir.Int):
+            factor = factor.value
         while isinstance(factor, ir.Binary) and factor.op == "Mul":
             a, b = length_of(factor.a), length_of(factor.b)
             scale, rest = (b, a) if isinstance(b, int) else (a, b)

@@ -9,7 +9,6 @@ program are the same object.
 """
 
 import dataclasses
-import functools
 import weakref
 from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
@@ -28,55 +27,58 @@ class _Registration(weakref.ref["IrNode"]):
     key: tuple[Any, ...]
 
 
-_blank: Callable[[Any], Any] = object.__new__
-_existing: dict[tuple[Any, ...], _Registration] = {}
+def shared(declared: type) -> type:
+    """A frozen dataclass whose equal instances are one object.
 
+    It has no metaclass, since that would slow every `isinstance`.
+    """
+    kind: Any = dataclasses.dataclass(frozen=True, slots=True, init=False, eq=False, repr=False)(
+        declared
+    )
+    fields = dataclasses.fields(kind)
+    defaults = tuple(field.default for field in fields if field.default is not dataclasses.MISSING)
+    most, least = len(fields), len(fields) - len(defaults)
+    setters = [getattr(kind, field.name).__set__ for field in fields]
+    # Each step on it is atomic, so threads need no lock.
+    existing: dict[tuple[Any, ...], _Registration] = {}
 
-def _forget(
-    gone: _Registration, existing: Any = _existing, remove: Any = _remove_dead_weakref
-) -> None:
-    """The defaults keep both alive while Python shuts down."""
-    remove(existing, gone.key)
+    def forget(gone: _Registration, remove: Any = _remove_dead_weakref) -> None:
+        """The default stays alive while Python shuts down."""
+        remove(existing, gone.key)
 
-
-class _Sharing(type):
-    """Each step on `_existing` is atomic, so threads need no lock."""
-
-    __match_args__: tuple[str, ...]
-
-    def __call__(cls, *values: Any, **named: Any) -> Any:
-        if named:
-            values = tuple(super().__call__(*values, **named).values)
-        elif len(values) < len(cls.__match_args__):
-            values += _defaults(cls, len(values))
-        key = cls, values
-        known = _existing.get(key)
+    def make(cls: Any, /, *values: Any, **named: Any) -> Any:
+        if named or not least <= len(values) <= most:
+            values = _in_order(cls, fields, values, named)
+        elif len(values) < most:
+            values += defaults[len(values) - least :]
+        known = existing.get(values)
         while known is None or (node := known()) is None:
             if known is not None:
-                _forget(known)
-            made = _blank(cls)
-            for store, value in zip(_setters(cls), values, strict=True):
+                forget(known)
+            made = object.__new__(cls)
+            for store, value in zip(setters, values):  # noqa: B905 (a keyword slows the call)
                 store(made, value)
-            known = _Registration(made, _forget)
-            known.key = key
-            known = _existing.setdefault(key, known)
+            known = _Registration(made, forget)
+            known.key = values
+            known = existing.setdefault(values, known)
         return node
 
-
-@functools.cache
-def _setters(kind: Any) -> list[Callable[[Any, Any], None]]:
-    """Those of its slots, which take half the time of a frozen dataclass's `__init__`."""
-    return [getattr(kind, name).__set__ for name in kind.__match_args__]
+    kind.__new__ = staticmethod(make)
+    return kind  # type: ignore[no-any-return]
 
 
-@functools.cache
-def _defaults(kind: Any, given: int) -> tuple[Any, ...]:
-    found = (field.default for field in dataclasses.fields(kind)[given:])
-    return tuple(default for default in found if default is not dataclasses.MISSING)
+def _in_order(
+    kind: Any, fields: tuple[Any, ...], values: tuple[Any, ...], named: dict[str, Any]
+) -> tuple[Any, ...]:
+    """A value for each field, from arguments of which some are named."""
+    values += tuple([named.pop(field.name, field.default) for field in fields[len(values) :]])
+    if named or len(values) > len(fields) or dataclasses.MISSING in values:
+        raise TypeError(f"{kind.__name__} takes the fields {', '.join(kind.__match_args__)}")
+    return values
 
 
-class IrNode(metaclass=_Sharing):
-    """Each subclass is a frozen dataclass, whose fields are plain values, nodes and tuples."""
+class IrNode:
+    """Each subclass is `shared`, and its fields are plain values, nodes and tuples."""
 
     __slots__ = ("__weakref__",)
     __match_args__: ClassVar[tuple[str, ...]]

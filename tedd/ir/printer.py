@@ -169,7 +169,8 @@ class Printer:
         if expr.op == "Cast":
             return _call(expr.dtype, terms)
         sign, precedence = ("not ", _NOT) if expr.op == "Not" else ("~", _SIGN)
-        return sign + _operand(terms[0], precedence), precedence
+        text, binding = terms[0]
+        return sign + (text if binding >= precedence else f"({text})"), precedence
 
     def _atom(self, expr: ir.Expr) -> str:
         match expr:
@@ -203,27 +204,26 @@ class Printer:
         return f"{name or 'reduce'}({', '.join(arguments)})"
 
     def _listed(self, exprs: Iterable[ir.Expr], separator: str = ", ") -> str:
-        return separator.join([self.text(expr) for expr in exprs])
+        known = self._known
+        return separator.join([(known.get(expr) or self._term(expr, 0))[0] for expr in exprs])
 
     def _tupled(self, exprs: Sequence[ir.Expr]) -> str:
         return self.text(exprs[0]) if len(exprs) == 1 else f"({self._listed(exprs)})"
 
 
 def _binary(expr: ir.Binary, a: _Printed, b: _Printed) -> _Printed:
-    if expr.op not in _INFIX or (expr.op == "Div" and is_integer(expr.dtype)):
-        return _call(_CALLED[expr.op], [a, b])
-    symbol, precedence = _INFIX[expr.op]
+    op = expr.op
+    if op not in _INFIX or (op == "Div" and is_integer(expr.dtype)):
+        return _call(_CALLED[op], [a, b])
+    symbol, precedence = _INFIX[op]
     # Python would read a < b < c as a chain.
-    left = _operand(a, precedence + (precedence == _COMPARE))
-    return f"{left} {symbol} {_operand(b, precedence + 1)}", precedence
+    left = a[0] if a[1] > precedence or a[1] == precedence != _COMPARE else f"({a[0]})"
+    right = b[0] if b[1] > precedence else f"({b[0]})"
+    return f"{left} {symbol} {right}", precedence
 
 
 def _call(name: str, arguments: list[_Printed]) -> _Printed:
     return f"{name}({', '.join([text for text, _ in arguments])})", _ATOM
-
-
-def _operand(term: _Printed, least: int) -> str:
-    return term[0] if term[1] >= least else f"({term[0]})"
 
 
 def _printed_parts(expr: ir.Expr) -> Sequence[ir.Expr]:

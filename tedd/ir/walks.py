@@ -1,6 +1,7 @@
 """Going through expressions and statements, with no recursion."""
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from operator import attrgetter
 
 from tedd.ir import grammar as ir
@@ -10,6 +11,7 @@ ALLREDUCE = "tvm_thread_allreduce"
 """The intrinsic that reduces across threads."""
 
 _operands = attrgetter("operands")
+_NESTING = (ir.For, ir.If, ir.Else, ir.While, ir.Attr, ir.Unknown)
 
 
 def inner_first(exprs: Iterable[ir.Expr]) -> list[ir.Expr]:
@@ -19,14 +21,15 @@ def inner_first(exprs: Iterable[ir.Expr]) -> list[ir.Expr]:
 
 def walk(*exprs: ir.Expr) -> Iterator[ir.Expr]:
     """The distinct nodes of `exprs`, in reading order."""
-    seen = set()
-    pending = list(exprs)[::-1]
+    seen: dict[ir.Expr, None] = {}
+    pending = [*exprs[::-1]]
     while pending:
         expr = pending.pop()
         if expr not in seen:
-            seen.add(expr)
-            pending += expr.operands[::-1]
-            yield expr
+            seen[expr] = None
+            if operands := expr.operands:
+                pending += operands[::-1]
+    return iter(seen)
 
 
 def variables(*exprs: ir.Expr) -> list[ir.Var]:
@@ -36,15 +39,14 @@ def variables(*exprs: ir.Expr) -> list[ir.Var]:
 
 def calls(name: str, *exprs: ir.Expr) -> bool:
     """Whether `exprs` call the intrinsic `name`."""
-    return any(isinstance(expr, ir.Call) and expr.name == name for expr in walk(*exprs))
+    return name in [expr.name for expr in walk(*exprs) if type(expr) is ir.Call]
 
 
 def nested(stmt: ir.Stmt) -> ir.Statements:
     """The statements that stand one level inside `stmt`."""
     if isinstance(stmt, ir.Block):
         return stmt.init + stmt.body
-    holds = isinstance(stmt, ir.For | ir.If | ir.Else | ir.While | ir.Attr | ir.Unknown)
-    return stmt.body if holds else ()  # type: ignore[attr-defined]
+    return stmt.body if isinstance(stmt, _NESTING) else ()
 
 
 def following(stmt: ir.Stmt) -> ir.Statements:
@@ -61,8 +63,9 @@ def descend(body: ir.Statements) -> Iterator[tuple[ir.Stmt, int]]:
         stmt, depth = pending.pop()
         if not isinstance(stmt, ir.Scope):
             yield stmt, depth
-        pending += [(part, depth) for part in reversed(following(stmt))]
-        pending += [(part, depth + 1) for part in reversed(nested(stmt))]
+        if not isinstance(stmt, ir.Store):
+            pending += zip(reversed(following(stmt)), repeat(depth))
+            pending += zip(reversed(nested(stmt)), repeat(depth + 1))
 
 
 def evaluated(stmt: ir.Stmt) -> list[ir.Expr]:

@@ -47,7 +47,8 @@ class TeState(State):
         self._digest, self._hidden = digest_of(text), hidden
         self._packed = zlib.compress(text.encode(), 1)
         self._content: ScheduleData | str | None = None
-        if with_unlisted_settings(schedule.stages) or not _reads_back(schedule, text):
+        stages = schedule.stages
+        if with_unlisted_settings(stages, range(len(stages))) or not _reads_back(schedule, text):
             self._content = _read(lambda: schedule)
 
     def holds(self, text: str) -> bool:

@@ -1,6 +1,5 @@
 """A Diagram as Graphviz's DOT language."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -48,8 +47,8 @@ class _Writer:
         self.diagram = diagram
         self.selectable = selectable
         self.lines: list[str] = []
-        # Most cells of a picture recur.
-        self.text, self.cell = functools.cache(_text), functools.cache(_plain_cell)
+        self.texts: dict[tuple[str, int], str] = {}
+        """Most texts of a picture recur."""
         self.marks: dict[str, list[Mark]] = defaultdict(list)
         urgency = list(theme.MARKS)
         for mark in sorted(dict.fromkeys(diagram.marks), key=lambda m: urgency.index(m.kind)):
@@ -141,37 +140,44 @@ class _Writer:
         return "".join(rows)
 
     def row(self, row: Row, columns: int, boxed: bool) -> str:
-        link = f' href="#{row.id}"' if self.selectable and row.id else ""
-        marks = self.marks.get(row.id, ())
+        cells, tone, name, run_on = row
+        link = f' href="#{name}"' if self.selectable and name else ""
+        marks = self.marks.get(name)
         signs = "".join([f" {_mark_text(mark, worded=False)}" for mark in marks]) if marks else ""
-        *others, last = row.cells
-        if row.run_on:
-            first = row.cells[0]
-            dark = (first.tone or row.tone) in theme.DARK_TONES
-            text = "  ".join([self.text(cell, dark) for cell in row.cells if cell.text])
+        if run_on:
+            tone = cells[0].tone or tone
+            text = "  ".join([self.text(cell, tone) for cell in cells if cell.text])
             text = text.replace("  <br/>  ", "<br/>") + signs
-            return f"<tr>{_cell(first, text, row.tone, boxed, columns, link)}</tr>"
-        cells = [self.cell(cell, row.tone, boxed, 1, link, "") for cell in others]
-        end = self.cell(last, row.tone, boxed, columns - len(others), link, signs)
-        return f"<tr>{''.join(cells)}{end}</tr>"
+            return f"<tr>{_cell(cells[0], text, tone, boxed, columns, link)}</tr>"
+        found = "<tr>"
+        for cell in cells[:-1]:
+            own = cell.tone or tone
+            found += _cell(cell, self.text(cell, own), own, boxed, 1, link)
+        last, span = cells[-1], columns - len(cells) + 1
+        own = last.tone or tone
+        return f"{found}{_cell(last, self.text(last, own) + signs, own, boxed, span, link)}</tr>"
 
-
-def _plain_cell(cell: Cell, tone: Tone, boxed: bool, span: int, link: str, signs: str) -> str:
-    text = cell.text and _text(cell, (cell.tone or tone) in theme.DARK_TONES)
-    return _cell(cell, text + signs, tone, boxed, span, link)
+    def text(self, cell: Cell, tone: Tone) -> str:
+        if not cell.text:
+            return ""
+        if cell == NEW_LINE:
+            return "<br/>"
+        start, end = (_ON_DARK if tone in theme.DARK_TONES else _ON_LIGHT)[cell.ink]
+        key = cell.text, cell.width
+        return f"{start}{self.texts.get(key) or self.texts.setdefault(key, label_text(*key))}{end}"
 
 
 def _cell(cell: Cell, text: str, tone: Tone, boxed: bool, span: int, attributes: str) -> str:
-    tone = cell.tone or tone
-    if cell.align != "center":
-        attributes += f' align="{cell.align}"'
+    align = cell.align
+    if align != "center":
+        attributes += f' align="{align}"'
     if cell.port:
         attributes += f' PORT="{cell.port}"'
     if boxed and tone != "plain":
         attributes += f' bgcolor="{theme.TONES[tone]}"'
     if span > 1:
         attributes += f' colspan="{span}"'
-    if cell.align == "left" and "<br/>" in text:
+    if align == "left" and "<br/>" in text:
         attributes += ' balign="left"'
     return f"<td{attributes}>{text}</td>"
 
@@ -189,15 +195,6 @@ def _arrangement(diagram: Diagram) -> str:
         return f' pack=14 packmode="array_it{columns}"'
     # Edges to rows swing out sideways, and need room to pass each other.
     return " ordering=in ranksep=0.6" if diagram.arrangement == "ordered" else ""
-
-
-def _text(cell: Cell, dark: bool) -> str:
-    if not cell.text:
-        return ""
-    if cell == NEW_LINE:
-        return "<br/>"
-    start, end = (_ON_DARK if dark else _ON_LIGHT)[cell.ink]
-    return start + label_text(cell.text, cell.width) + end
 
 
 def _mark_text(mark: Mark, *, worded: bool = True) -> str:

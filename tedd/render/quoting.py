@@ -31,29 +31,28 @@ def label_text(text: str, width: int) -> str:
         return text
     lines: list[str] = []
     for line in visible(text[: width * LABEL_LINES * 2]).split("\n"):
-        lines += _wrap(line, width)
+        lines += _wrap(line, width) if len(line) > width else [line]
     if len(lines) > LABEL_LINES:
         lines[LABEL_LINES:] = [f"… ({len(text):,} characters in all)"]
-    return "<br/>".join(map(_escape, lines))
+    return _escaped(lines)
 
 
-def _escape(line: str) -> str:
-    # Graphviz drops a whole label over an empty element, or one that holds only "]".
-    if not line.strip("] "):
-        return line.replace("]", "&#93;") or " "
+def _escaped(lines: list[str]) -> str:
     # Graphviz expands \N, \G and their kin even in HTML labels.
-    line = line.replace("\\", "\\\\").replace("&", "&amp;").replace('"', "&quot;")
-    return line.replace("<", "&lt;").replace(">", "&gt;")
+    text = "\n".join(lines).replace("\\", "\\\\").replace("&", "&amp;").replace('"', "&quot;")
+    lines = text.replace("<", "&lt;").replace(">", "&gt;").split("\n")
+    # Graphviz drops a whole label over an empty element, or one that holds only "]".
+    return "<br/>".join([s if s.strip("] ") else s.replace("]", "&#93;") or " " for s in lines])
 
 
 def _wrap(line: str, width: int) -> list[str]:
-    if len(line) <= width:
-        return [line]
+    """What comes after the lines that a label shows is left in one."""
     indent = " " * min(len(line) - len(line.lstrip(" ")) + 2, width // 3)
     # Breaks are looked for in a copy that has none inside an element's indices.
     closed = _INDICES.sub(lambda found: "_" * len(found[0]), line)
-    lines, start, margin = [], 0, ""
-    while len(margin) + len(line) - start > width:
+    lines: list[str] = []
+    start, margin = 0, ""
+    while len(margin) + len(line) - start > width and len(lines) <= LABEL_LINES:
         end = _break(closed, line, start + width // 5 + 1, start + width - len(margin))
         lines.append(margin + line[start:end].rstrip(" "))
         start, margin = end, indent if line[end - 1] == " " else ""

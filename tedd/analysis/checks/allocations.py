@@ -18,7 +18,8 @@ _MISSING_DTYPES = {"metal": ("float64",), "webgpu": ("float64", "int64", "uint64
 def kernel_buffers(subject: Subject) -> Iterator[Finding]:
     if not subject.on_gpu or not subject.launches or subject.nest.cycles:
         return
-    nest, placed = subject.nest, _placements(subject)
+    nest = subject.nest
+    placed = {} if subject.schedule.dialect == "te" else _placements(subject)
     kind = subject.device.kind if subject.device else None
     fixed = ["shared", "local", *["shared.dyn"] * (kind in ("opencl", "webgpu"))]
     for buffer, users in buffer_users(nest).items():

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from tedd.analysis.checks.code import op_blocks
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.loops.sites import find_sites
 from tedd.ir import grammar as ir
@@ -17,7 +16,7 @@ def undefined(subject: Subject) -> Iterator[Finding]:
     if program is None:
         return
     if subject.schedule.dialect == "te":
-        yield from _foreign_axes(subject, program)
+        yield from _foreign_axes(subject)
         yield from _later_threads(subject)
     elif uses := list(_undefined_uses(program)):
         sites = find_sites(program, {}).sites
@@ -47,11 +46,13 @@ def _finding(subject: Subject, number: int | None, used: ir.Var | ir.Buffer) -> 
     )
 
 
-def _foreign_axes(subject: Subject, program: ir.Function) -> Iterator[Finding]:
+def _foreign_axes(subject: Subject) -> Iterator[Finding]:
     """Any other free variable of a TE op may yet be an argument of the build."""
+    if sum(stage.op == "compute" for stage in subject.stages) < 2:
+        return
     own: dict[int, set[ir.Var]] = {}
     used: dict[int, list[ir.Var]] = {}
-    for number, block in op_blocks(subject.nest, program).items():
+    for number, block in subject.op_blocks.items():
         if subject.stages[number].op == "compute":
             values = [stmt.value for stmt in block.body if isinstance(stmt, ir.Store)]
             reduced = (axis for each in values if type(each) is ir.Reduce for axis in each.axes)

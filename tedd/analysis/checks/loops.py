@@ -94,14 +94,16 @@ def parallel_launches(subject: Subject) -> Iterator[Finding]:
 
 def _nested(subject: Subject, kind: Kind) -> Iterator[tuple[Path, Path]]:
     """Each loop of one kind that is inside another, with the outermost. Unit loops vanish."""
+    counted = {
+        path
+        for path, loop in subject.loops()
+        if loop.kind == kind and loop.extent != 1 and subject.is_certain(path)
+    }
     enclosing: dict[Path | None, Path] = {}
-    for path, outer in subject.nest.parent.items():
-        loop = subject.schedule.itervar(path)
-        runs = subject.stages[path[0]].placement != "inline" and loop.extent != 1
-        counts = loop.kind == kind and runs and subject.is_certain(path)
+    for path, outer in subject.nest.parent.items() if len(counted) > 1 else ():
         if outer in enclosing:
             enclosing[path] = enclosing[outer]
-            if counts:
+            if path in counted:
                 yield path, enclosing[outer]
-        elif counts:
+        elif path in counted:
             enclosing[path] = path

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from tedd.analysis.checks.subject import Subject
@@ -32,9 +33,9 @@ def recomputation(subject: Subject) -> Iterator[Finding]:
         for number, stage in subject.running
         if stage.attach and stage.compute and not (stage.copy or stage.matches_buffers)
     ]
-    rounds = _rounds(subject) if placed else {}
+    rounds: dict[Path | None, _Rounds] = {None: _Rounds()}
     for number, stage, attach in placed:
-        runs = rounds[subject.nest.innermost(number)]
+        runs = _rounds(subject, subject.nest.innermost(number), rounds)
         done = runs.real * (1 if stage.scope.startswith("shared") else runs.virtual)
         factor = done / _needed(subject, number, stage)
         if _MANY_TIMES <= factor < math.inf:
@@ -50,20 +51,21 @@ def recomputation(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _rounds(subject: Subject) -> dict[Path | None, _Rounds]:
-    found: dict[Path | None, _Rounds] = {None: _Rounds()}
-    for path, outer in subject.nest.parent.items():
+def _rounds(subject: Subject, innermost: Path | None, known: dict[Path | None, _Rounds]) -> _Rounds:
+    """Those of a loop, which are added to the `known` with those of the loops around it."""
+    nest = subject.nest
+    for path in [*takewhile(lambda path: path not in known, nest.outward(innermost))][::-1]:
         loop = subject.schedule.itervar(path)
-        count, virtual, tags = found[outer]
-        if path == subject.nest.loops[path[0]][0]:
+        count, virtual, tags = known[nest.parent[path]]
+        if path == nest.loops[path[0]][0]:
             count *= _unmasked(subject, subject.stages[path[0]])
         if is_virtual(loop.thread):
-            virtual *= _product([loop.extent])
+            virtual *= _count(loop.extent)
         elif loop.thread not in tags:
-            count *= _product([loop.extent])
+            count *= _count(loop.extent)
             tags += (loop.thread,) if loop.thread else ()
-        found[path] = _Rounds(count, virtual, tags)
-    return found
+        known[path] = _Rounds(count, virtual, tags)
+    return known[innermost]
 
 
 def _unmasked(subject: Subject, stage: Stage) -> float:
@@ -92,6 +94,8 @@ def _needed(subject: Subject, number: int, stage: Stage) -> float:
 
 
 def _product(sizes: list[Size]) -> float:
-    return math.prod(
-        float(size) if isinstance(size, int) and 0 < size < 2**64 else math.nan for size in sizes
-    )
+    return math.prod(map(_count, sizes))
+
+
+def _count(size: Size) -> float:
+    return float(size) if isinstance(size, int) and 0 < size < 2**64 else math.nan

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from tedd.analysis.checks.code import StageCode, code_of
+from tedd.analysis.checks.code import StageCode, code_of, op_blocks
 from tedd.analysis.kernels import Launch, launches
 from tedd.analysis.lineage import Lineage
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import loop_name
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant
-from tedd.ir.walks import calls, descend
+from tedd.ir.walks import calls, descend, evaluated
 from tedd.model.device import GPU_DEFAULTS, Device
 from tedd.model.finding import Finding, Severity
 from tedd.model.schedule import IterVar, Path, ScheduleData, Stage, itervar_id, stage_id
@@ -52,6 +52,11 @@ class Subject:
         """The keys of its attribute statements."""
         return {stmt.key for stmt in self._statements if isinstance(stmt, ir.Attr)}
 
+    @cached_property
+    def chooses(self) -> bool:
+        """Whether it calls `if_then_else` anywhere."""
+        return calls("if_then_else", *(e for stmt in self._statements for e in evaluated(stmt)))
+
     @property
     def has_its_barriers(self) -> bool:
         """Whether TVM adds no more: it is told not to, or lowering has already placed them."""
@@ -68,6 +73,11 @@ class Subject:
     @cached_property
     def code(self) -> dict[int, StageCode]:
         return code_of(self.nest, self.lineage, range(len(self.stages)))
+
+    @cached_property
+    def op_blocks(self) -> dict[int, ir.Block]:
+        """The op of each TE stage that has a body."""
+        return op_blocks(self.nest, self.schedule.program) if self.schedule.program else {}
 
     def code_in(self, loops: set[Path]) -> dict[int, StageCode]:
         """The `code` of the stages in these loops, and perhaps of others."""
@@ -134,9 +144,12 @@ class Subject:
         return [(n, s) for n, s in enumerate(self.stages) if s.placement in ("root", "at")]
 
     def loops(self) -> Iterator[tuple[Path, IterVar]]:
-        for number, stage in self.running:
-            for path in self.nest.loops[number]:
-                yield path, stage.itervars[path[1]]
+        return iter(self._loops)
+
+    @cached_property
+    def _loops(self) -> list[tuple[Path, IterVar]]:
+        own = self.nest.loops
+        return [(path, stage.itervars[path[1]]) for n, stage in self.running for path in own[n]]
 
     def name(self, loop: Path) -> str:
         return loop_name(self.schedule, loop)

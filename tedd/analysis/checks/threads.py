@@ -100,6 +100,8 @@ def thread_extents(subject: Subject) -> Iterator[Finding]:
 
 def _clash(subject: Subject, loops: list[Path]) -> list[Path]:
     """One loop for each extent, if the extents are sure to differ."""
+    if len(loops) < 2:
+        return []
     certain = [path for path in loops if subject.is_certain(path)]
     first = {subject.schedule.itervar(path).extent: path for path in reversed(certain)}
     # Two symbolic extents may be equal though written differently.

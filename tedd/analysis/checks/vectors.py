@@ -7,7 +7,7 @@ from tedd.analysis.checks.code import StageCode, conditions_around
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.wording import listed
 from tedd.ir import grammar as ir
-from tedd.ir.walks import calls, expressions, variables, walk
+from tedd.ir.walks import expressions, variables, walk
 from tedd.model.finding import Finding
 from tedd.model.schedule import Kind, Path
 
@@ -40,10 +40,10 @@ _Fate = Literal["vector", "guard", "if_then_else", "unknown"]
 def scalar_code(subject: Subject) -> Iterator[Finding]:
     if subject.schedule.program is None:
         yield from _guarded_lanes(subject)
-    if not _has_tests(subject):
         return
     told: set[Path] = set()
-    for path, number, _, _, fate in _vectorized_stores(subject):
+    tested = {path for path in _lanes(subject) if _may_be_tested(subject, path)}
+    for path, number, _, _, fate in _vectorized_stores(subject, tested):
         if fate in ("guard", "if_then_else") and path not in told:
             told.add(path)
             yield _scalar(subject, path, number, fate)
@@ -58,15 +58,22 @@ def _guarded_lanes(subject: Subject) -> Iterator[Finding]:
             yield _scalar(subject, path, path[0], "guard")
 
 
-def _has_tests(subject: Subject) -> bool:
-    """Whether anything could test a lane. It spares most TE schedules the closer look."""
-    program = subject.schedule.program
-    lanes = [loop for _, loop in subject.loops() if loop.kind == Kind.VECTORIZED]
-    if not lanes or program is None:
-        return False
-    if subject.schedule.dialect != "te" or any(loop.guarded for loop in lanes):
+def _may_be_tested(subject: Subject, path: Path) -> bool:
+    """Whether anything could test a loop's lanes. It spares most TE stages the closer look."""
+    stage = subject.stages[path[0]]
+    if subject.schedule.dialect != "te" or subject.schedule.itervar(path).guarded:
         return True
-    return calls("if_then_else", *expressions(program.body))
+    if any(subject.stages[source].placement == "inline" for source, _ in stage.inputs):
+        return subject.chooses
+    block = subject.op_blocks.get(path[0])
+    nodes = walk(*expressions(block.body)) if block else ()
+    tests = [e.args[0] for e in nodes if type(e) is ir.Call and e.name == "if_then_else" and e.args]
+    if not (block and tests):
+        return False
+    # A stage's first itervars are its op's own axes, and the lanes may come from only some.
+    sources = subject.lineage.ancestors([path])
+    others = {axis.var for n, axis in enumerate(block.iterators) if (path[0], n) not in sources}
+    return not others.issuperset(variables(*tests))
 
 
 def _scalar(subject: Subject, path: Path, number: int, fate: _Fate) -> Finding:
@@ -111,7 +118,7 @@ def vector_widths(subject: Subject) -> Iterator[Finding]:
 
 def _vectors(subject: Subject) -> Iterator[tuple[int | Path, int, str, int]]:
     """Each vector that is sure to reach the code generator: its loop, stage, dtype and lanes."""
-    for path, number, code, store, fate in _vectorized_stores(subject):
+    for path, number, code, store, fate in _vectorized_stores(subject, _lanes(subject)):
         lanes = subject.schedule.itervar(path).extent
         if fate == "vector" and isinstance(lanes, int):
             for dtype in _vector_dtypes(code, store, code.loops[path]):
@@ -134,13 +141,19 @@ def _vector_dtypes(code: StageCode, store: ir.Store, lane: ir.Var) -> list[str]:
     return [*stored, *(load.dtype for load in loads), *(cast.dtype for cast in casts)]
 
 
-def _vectorized_stores(subject: Subject) -> Iterator[tuple[Path, int, StageCode, ir.Store, _Fate]]:
-    """Each store in a loop of two lanes or more, with that loop and its stage."""
-    loops = {
+def _lanes(subject: Subject) -> set[Path]:
+    """The vectorized loops of two lanes or more."""
+    return {
         path
         for path, loop in subject.loops()
         if loop.kind == Kind.VECTORIZED and isinstance(loop.extent, int) and loop.extent > 1
     }
+
+
+def _vectorized_stores(
+    subject: Subject, loops: set[Path]
+) -> Iterator[tuple[Path, int, StageCode, ir.Store, _Fate]]:
+    """Each store in one of these vectorized loops, with that loop and its stage."""
     for number, code in subject.code_in(loops).items() if loops else ():
         for path in loops.intersection(code.loops):
             for stmt in code.statements:

@@ -1,7 +1,9 @@
 """One stage's itervars: their order, their ranges, and the relations between them."""
 
+from itertools import count, repeat
 from typing import NamedTuple
 
+from tedd.base.frozen import maker
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import Length, as_expr, combined
 from tedd.ir.sums import amount, common_divisor
@@ -11,6 +13,7 @@ from tedd.readers.te.ops import Op
 from tedd.readers.tir.table import Ref
 
 _THREAD = str(Kind.THREAD_INDEX.value)
+_new_relation = maker(Relation)
 
 
 class Derivation(NamedTuple):
@@ -28,10 +31,10 @@ class Axes:
         self.lift = lift
         nodes = lift.nodes
         self.refs = nodes.refs(stage, "all_iter_vars")
-        self.position = {ref: n for n, ref in enumerate(self.refs)}
+        self.position = dict(zip(self.refs, count()))
         """Also for the copies that `normalize` rebases loops to."""
         self.steps = self._steps(stage, op)
-        self.loops = [self._placed(ref) for ref in nodes.refs(stage, "leaf_iter_vars")]
+        self.loops = [*map(self._placed, nodes.refs(stage, "leaf_iter_vars"))]
         attributes = nodes.mapping(nodes.ref(stage, "iter_var_attrs"))
         self.attributes = {n: attributes[r] for r, n in self.position.items() if r in attributes}
         fields = nodes.fields
@@ -40,13 +43,15 @@ class Axes:
         for n, attribute in self.attributes.items():
             if thread := nodes.ref(attribute, "bind_thread"):
                 self.threads[n] = thread
-        self.ranges = [0] * len(self.refs)
+        ranges = [0] * len(self.refs)
         if bounds is not None:
-            self.ranges = [bounds.get(ref) or nodes.ref(ref, "dom") for ref in self.refs]
-        self.mins, self.extents = (lift.lengths(self.ranges, end) for end in ("min", "extent"))
-        self.inferred = bounds is not None and all(ref in bounds for ref in self.refs)
+            ranges = [bounds.get(ref) or nodes.ref(ref, "dom") for ref in self.refs]
+        self.mins, self.extents = lift.lengths(ranges, "min"), lift.lengths(ranges, "extent")
+        self.inferred = bounds is not None and all(map(bounds.__contains__, self.refs))
         if bounds is not None and not self.inferred:
             self._pass_down()
+        self.tails = {step.node: self._tail(step) for step in self.steps if step.kind == "Split"}
+        """The iterations in the last round of each split."""
 
     def _placed(self, ref: Ref) -> int:
         """A fork's relation can make loops that it does not list; they are added."""
@@ -72,12 +77,12 @@ class Axes:
             elif kind == "Transform":
                 # It has no readable fields. It maps the op's axes to the next new itervars.
                 node = next(maps, 0)
-                count = len(nodes.refs(node, "final_indices"))
+                results = len(nodes.refs(node, "final_indices"))
                 sources = [self._placed(axis) for axis in op.axes]
-                targets = list(range(made, min(made + count, len(self.refs))))
+                targets = list(range(made, min(made + results, len(self.refs))))
             else:
                 sources, targets = [], []
-            made = max(made, max(targets, default=-1) + 1)
+            made = max(made, max(targets) + 1) if targets else made
             steps.append(Derivation(kind, node, sources, targets))
         return steps
 
@@ -109,22 +114,23 @@ class Axes:
         return self.lift.length(factor), self.lift.length(nparts)
 
     def relation(self, step: Derivation, stage: int) -> Relation:
-        sources = tuple([(stage, n) for n in step.sources])
-        targets = tuple([(stage, n) for n in step.targets])
+        sources = tuple(zip(repeat(stage), step.sources))
+        targets = tuple(zip(repeat(stage), step.targets))
         if step.kind == "Split":
-            factor, nparts, tail = map(self.lift.size, (*self._divisors(step), self.tail(step)))
+            sizes = *self._divisors(step), self.tails[step.node]
+            factor, nparts, tail = map(self.lift.size, sizes)
             unguarded = bool(self.lift.nodes.ref(step.node, "disable_predication"))
-            return Relation("Split", sources, targets, factor, nparts, tail, unguarded)
+            return _new_relation("Split", sources, targets, factor, nparts, tail, unguarded)
         if step.kind == "Fuse":
-            return Relation("Fuse", sources, targets)
+            return _new_relation("Fuse", sources, targets)
         if step.kind == "Singleton":
-            return Relation("Singleton", sources, targets)
+            return _new_relation("Singleton", sources, targets)
         if step.kind == "Transform":
-            return Relation("Transform", sources, targets, text=map_text(self.lift, step.node))
-        return Relation("Other", sources, targets, text=f"{step.kind} (unknown to tedd)")
+            return _new_relation("Transform", sources, targets, text=map_text(self.lift, step.node))
+        return _new_relation("Other", sources, targets, text=f"{step.kind} (unknown to tedd)")
 
-    def tail(self, split: Derivation) -> Length | None:
-        whole, outer, inner = (self.extents[n] for n in split.sources + split.targets)
+    def _tail(self, split: Derivation) -> Length | None:
+        whole, outer, inner = map(self.extents.__getitem__, split.sources + split.targets)
         if whole is None or outer is None or inner is None:
             return None
         if isinstance(whole, int) and isinstance(outer, int) and isinstance(inner, int):

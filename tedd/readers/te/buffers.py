@@ -5,16 +5,19 @@ from typing import NamedTuple
 
 from tedd.analysis.buffers import bytes_of
 from tedd.analysis.nest import LoopTree, is_launched, is_virtual
+from tedd.base.frozen import maker
 from tedd.ir import grammar as ir
-from tedd.ir.lengths import Length, as_expr, combined, length_of, product
+from tedd.ir.lengths import Length, as_expr, combined, product
 from tedd.ir.walks import variables
-from tedd.model.schedule import IterVar, Kind, Path, Tensor, loops_among
+from tedd.model.schedule import IterVar, Kind, Path, Tensor
 from tedd.readers.te.axes import Axes
 from tedd.readers.te.lifter import TeLifter
 from tedd.readers.te.ops import Op
 from tedd.readers.tir.table import Ref
 
 Extents = list[Length | None]
+
+_new_tensor = maker(Tensor)
 
 
 class Surroundings(NamedTuple):
@@ -27,12 +30,12 @@ class Surroundings(NamedTuple):
 
 
 def surroundings(
-    attaches: Sequence[Path | None], itervars: Sequence[Sequence[IterVar]]
+    attaches: Sequence[Path | None], axes: Sequence[Axes], itervars: Sequence[Sequence[IterVar]]
 ) -> list[Surroundings]:
     """Those of each stage, given where each is attached, and its itervars."""
     if not any(attaches):
         return [Surroundings()] * len(attaches)
-    tree = LoopTree(attaches, [loops_among(each) for each in itervars])
+    tree = LoopTree(attaches, [each.loops for each in axes])
     found: dict[Path | None, Surroundings] = {None: Surroundings()}
     for loop, outer in tree.parent.items():
         itervar, around = itervars[loop[0]][loop[1]], found[outer]
@@ -47,24 +50,27 @@ def surroundings(
 
 def declared(lift: TeLifter, output: ir.Buffer, scope: str) -> Tensor:
     """The tensor with no buffer of its own."""
-    shape = tuple([lift.size(length_of(size)) for size in output.shape])
-    return Tensor(output.name, shape, output.dtype, scope)
+    return _new_tensor(output.name, lift.sizes(output.shape), output.dtype, scope)
 
 
 def allocated(
-    tensor: Tensor, op: Op, axes: Axes, region: Extents, copies: dict[str, int] | None
+    output: ir.Buffer,
+    scope: str,
+    op: Op,
+    axes: Axes,
+    region: Extents,
+    copies: dict[str, int] | None,
 ) -> Tensor:
-    """`tensor` in a buffer for `region`. A buffer of its own has `copies`, and may be padded."""
-    known = [extent for extent in region if extent is not None]
+    """The tensor in a buffer for `region`. A buffer of its own has `copies`, and may be padded."""
+    lift, known = axes.lift, [extent for extent in region if extent is not None]
     if len(known) < len(region):
-        return tensor
-    text = axes.lift.printer.text
+        return declared(lift, output, scope)
     padded = known if copies is None else _aligned(op, axes, known)
-    notes = [f"aligned to [{', '.join(map(text, padded))}]"] if padded != known else []
-    shown, copies = tuple(map(axes.lift.size, known)), copies or {}
-    size = bytes_of(tensor.dtype, [*padded, *copies.values()])
-    declaration = tensor.name, tensor.shape, tensor.dtype, tensor.scope
-    return Tensor(*declaration, shown, *size, size_notes=(*notes, *copies))
+    notes = [f"aligned to [{', '.join(map(lift.printer.text, padded))}]"] if padded != known else []
+    copies = copies or {}
+    size = bytes_of(output.dtype, [*padded, *copies.values()])
+    declaration = output.name, lift.sizes(output.shape), output.dtype, scope
+    return _new_tensor(*declaration, lift.sizes(known), *size, size_notes=(*notes, *copies))
 
 
 def region_of(op: Op, axes: Axes) -> Extents:
@@ -102,10 +108,9 @@ def _aligned(op: Op, axes: Axes, region: list[Length]) -> list[Length]:
 
 def dependencies(op: Op, axes: Axes) -> set[Ref]:
     """The variables, of outer loops too, that the values of a compute op depend on."""
-    used = variables(*op.values)
     starts = [
         as_expr(axes.mins[axes.position[axis]] or 0)
         for axis, var in zip(op.axes, op.indices, strict=True)
-        if var in used
+        if var in op.variables
     ]
-    return {axes.lift.variables[var] for var in (*used, *variables(*starts))}
+    return {axes.lift.variables[var] for var in (*op.variables, *variables(*starts))}

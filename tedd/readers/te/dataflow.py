@@ -1,13 +1,14 @@
 """Which stages each stage reads, and which elements."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from tedd.ir import grammar as ir
-from tedd.ir.walks import variables
+from tedd.ir.walks import variables, walk
 from tedd.model.schedule import Access, Path
 from tedd.readers.te.axes import Axes
 from tedd.readers.te.lifter import TeLifter
-from tedd.readers.te.ops import Op, loads_in
+from tedd.readers.te.ops import Op
 from tedd.readers.tir.table import Ref
 
 
@@ -38,9 +39,9 @@ class Dataflow:
         position = {int(fields[ref]["var"]): n for n, ref in enumerate(axes.refs)}
         found = []
         for each in map(places.__getitem__, self.inputs[stage]):
-            used = (lift.variables[var] for var in variables(*(i for place in each for i in place)))
+            used = position.keys() & map(lift.variables.get, variables(*chain(*each)))
             region = ", ".join(dict.fromkeys(map(lift.printer.subscript, each)))
-            found.append(Access(region, tuple(sorted(position[v] for v in used if v in position))))
+            found.append(Access(region, tuple(sorted([position[v] for v in used]))))
         return tuple(found)
 
     def inlined_into(self, inlined: set[int]) -> dict[int, tuple[int, ...]]:
@@ -60,7 +61,7 @@ class Dataflow:
     def _first_read(self, stage: int) -> set[int]:
         lift, origin = self.lift, self._origins[stage]
         tensors = [lift.buffer(tensor) for tensor in lift.nodes.refs(origin, "inputs")]
-        tensors += [load.buffer for load in loads_in(lift.fields(origin, "body"))]
+        tensors += [e.buffer for e in walk(*lift.fields(origin, "body")) if type(e) is ir.Load]
         return {path[0] for path in self._paths(tensors)}
 
     def _read_by_caches(self, reader: int, once: set[int]) -> set[int]:

@@ -23,6 +23,8 @@ class _Test(NamedTuple):
 def guarded_loops(axes: Axes, op_axes: list[Ref], range_of: dict[Ref, Ref]) -> set[int]:
     """Positions of the guarded loops. `range_of` gives the Range of each loop variable."""
     guards = {axes.position[axis]: _overrun(axes, axis, range_of) for axis in op_axes}
+    if not any(guards.values()) and not any(axes.tails.values()):
+        return set()
     for step in axes.steps:
         if step.kind == "Split":
             outer, inner = step.targets
@@ -49,7 +51,7 @@ def _tests(guard: _Test, extent: Length | None) -> bool:
 
 def _tail(axes: Axes, split: Derivation) -> list[_Test]:
     nodes = axes.lift.nodes
-    if not axes.tail(split) or nodes.ref(split.node, "disable_predication"):
+    if not axes.tails[split.node] or nodes.ref(split.node, "disable_predication"):
         return []
     whole, inner = axes.extents[split.sources[0]], axes.extents[split.targets[1]]
     if isinstance(whole, int) and isinstance(inner, int):

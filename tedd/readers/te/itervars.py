@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tedd.base.frozen import maker
 from tedd.ir import grammar as ir
 from tedd.ir.walks import calls
 from tedd.model.schedule import IterVar, Kind, Path, ThreadAxis
@@ -13,6 +14,7 @@ from tedd.readers.tir.table import Ref
 
 _KINDS = {str(kind.value): kind for kind in Kind}
 _REDUCE = Kind.COMM_REDUCE
+_new_itervar = maker(IterVar)
 
 
 class IterVarReader:
@@ -26,6 +28,8 @@ class IterVarReader:
         self._range_of = {int(fields[itervar]["var"]): span for itervar, span in bounds.items()}
 
     def read(self, stage: int, op: Op, axes: Axes) -> tuple[IterVar, ...]:
+        if not axes.refs:
+            return ()
         nodes, size, fields = self.lift.nodes, self.lift.size, self.lift.nodes.fields
         index = {position: n for n, position in enumerate(axes.loops)}
         guarded = guarded_loops(axes, op.axes, self._range_of) if axes.inferred else set()
@@ -45,7 +49,7 @@ class IterVarReader:
             thread, start, extent = axes.threads.get(n), axes.mins[n], axes.extents[n]
             shared = self._first_use.setdefault(ref, (stage, n)) if reduces else None
             itervars.append(
-                IterVar(
+                _new_itervar(
                     nodes.text(int(fields[ref]["var"]), "name"),
                     index.get(n, -1),
                     kind,

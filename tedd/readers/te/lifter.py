@@ -1,7 +1,9 @@
 """The serialised expressions of a TE schedule, in the IR, with its tensors as buffers."""
 
-from itertools import compress, count, repeat
+from collections.abc import Iterable
+from itertools import compress, repeat
 from operator import eq, itemgetter
+from typing import Any
 
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import Length
@@ -39,11 +41,31 @@ class TeLifter(Lifter):
     def lengths(self, ranges: list[Ref], end: str) -> list[Length | None]:
         """The "min" or the "extent" of each Range."""
         fields, known = self.nodes.fields, self._exprs
-        refs = [int(fields[span].get(end, 0)) for span in ranges]
-        return [e.value if type(e := known.get(n)) is ir.Int else self.length(n) for n in refs]
+        found = []
+        for span in ranges:
+            expr = known.get(node := int(fields[span].get(end, 0)))
+            found.append(expr.value if type(expr) is ir.Int else self.length(node))
+        return found
+
+    def domain(self, itervar: Ref, value: ir.Expr | None = None) -> ir.Domain:
+        """Straight from the fields, since every axis of every op has one."""
+        fields, known = self.nodes.fields, self._exprs
+        axis = fields[itervar]
+        ends = fields[int(axis["dom"])]
+        first, count = int(ends.get("min", 0)), int(ends.get("extent", 0))
+        var: Any = self.expr(int(axis["var"]))
+        kind: Any = int(axis["iter_type"])
+        span = ir.Span(known.get(first) or self.expr(first), known.get(count) or self.expr(count))
+        return ir.Domain(var, span, kind, value)
 
     def size(self, length: Length | None) -> Size:
         return self.printer.text(length) if isinstance(length, ir.Expr) else length
+
+    def sizes(self, lengths: Iterable[Length]) -> tuple[Size, ...]:
+        numbers = [each.value if isinstance(each, ir.Int) else each for each in lengths]
+        return tuple(
+            [each if isinstance(each, int) else self.printer.text(each) for each in numbers]
+        )
 
     def text(self, node: Ref) -> str:
         return self.printer.text(self.expr(node))
@@ -62,7 +84,7 @@ class TeLifter(Lifter):
     def _name_and_pointer(self, op: Ref, index: int) -> tuple[str, ir.Var]:
         fields = self.nodes.fields[op]
         name, lists = fields.get("name", "?"), _OUTPUT_LISTS.intersection(fields)
-        if index > 0 or any(len(self.nodes.refs(op, field)) > 1 for field in lists):
+        if index > 0 or (lists and max([len(self.nodes.refs(op, f)) for f in lists]) > 1):
             name = f"{name}.v{index}"
         stage = self._stage(op)
         if stage is None:
@@ -90,7 +112,7 @@ class TeLifter(Lifter):
 
 def _integers(nodes: Nodes) -> dict[Ref, ir.Expr]:
     """A fifth of the table, with few values among them, so they are lifted in one go."""
-    refs = list(compress(count(), map(eq, nodes.types, repeat("IntImm"))))
+    refs = list(compress(range(len(nodes.types)), map(eq, nodes.types, repeat("IntImm"))))
     spelled = list(map(itemgetter("value", "dtype"), map(nodes.fields.__getitem__, refs)))
     distinct = {each: ir.Int(int(each[0]), each[1]) for each in set(spelled)}
     return dict(zip(refs, map(distinct.__getitem__, spelled), strict=True))

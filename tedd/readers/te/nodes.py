@@ -20,6 +20,7 @@ from tedd.readers.failure import Refusal, refusals
 from tedd.readers.tir.table import Ref
 
 _NO_FIELDS: dict[str, str] = {}
+_DECODER = json.JSONDecoder(strict=False)  # TVM leaves control characters in names unescaped.
 _BOXES = ("BoxInt", "BoxFloat", "BoxBool")
 # The table does not say which fields hold objects, so an unfamiliar node shows only these.
 _CODE_FIELDS = (
@@ -43,8 +44,7 @@ class Nodes:
                 f"TVM cannot serialise this schedule ({error}); if it holds a custom "
                 "node, register that node's reflection"
             ) from error
-        # TVM leaves control characters in names unescaped.
-        document = json.loads(text, strict=False)
+        document = _DECODER.decode(text)
         self._nodes: list[dict[str, Any]] = document["nodes"]
         self.types: list[str] = list(map(_class_of, map(itemgetter("type_key"), self._nodes)))
         """Each node's class, without its namespace."""
@@ -65,6 +65,11 @@ class Nodes:
         found = self.fields[node]
         return int(found["a"]), int(found["b"]), found["dtype"]
 
+    def select(self, node: Ref) -> tuple[Ref, Ref, Ref, str]:
+        found = self.fields[node]
+        then, otherwise = int(found["true_value"]), int(found["false_value"])
+        return int(found["condition"]), then, otherwise, found["dtype"]
+
     def real(self, node: Ref, field: str) -> float:
         return float(self.fields[node][field])
 
@@ -82,7 +87,7 @@ class Nodes:
 
     def mapping(self, node: Ref) -> dict[Ref, Ref]:
         items = self.items(node)
-        return dict(zip(items[::2], items[1::2], strict=True))
+        return dict(zip(items[::2], items[1::2], strict=True)) if items else {}
 
     def string(self, node: Ref) -> str:
         """The text of a String, or the name of an Op."""
@@ -101,12 +106,14 @@ class Nodes:
         return int(self.fields[node]["value"]) if self.types[node] == "IntImm" else None
 
     def plain(self, node: Ref) -> str | float | None:
+        if self.types[node] in ("String", "Op"):
+            return self.string(node)
         if self.types[node] in _BOXES:
             value: float = json.loads(self.string(node))
             return value
         if self.types[node] == "NDArray":
             return f"data #{hashlib.sha256(self.string(node).encode()).hexdigest()[:16]}"
-        return self.string(node) if self.types[node] in ("String", "Op") else None
+        return None
 
     def contents(self, node: Ref) -> list[tuple[str, Ref]]:
         if self.types[node] == "Array":

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import as_expr
-from tedd.ir.walks import expressions, inner_first
+from tedd.ir.walks import expressions, inner_first, walk
 from tedd.readers.te.lifter import TeLifter
 from tedd.readers.tir.statements import lift_body
 from tedd.readers.tir.table import Ref
@@ -22,11 +22,14 @@ class Op:
     """The itervars that span the outputs, for ops that compute only the region needed."""
     indices: tuple[ir.Expr, ...] = ()
     """Their variables."""
+    domains: tuple[ir.Domain, ...] = ()
     body: ir.Statements = ()
     matches: tuple[ir.Match, ...] = ()
     values: tuple[ir.Expr, ...] = ()
     """What a compute op stores in each output."""
     loads: list[ir.Load] = field(default_factory=list)
+    variables: set[ir.Var] = field(default_factory=set)
+    """Those that its values use."""
     compute: str | None = None
 
 
@@ -40,11 +43,10 @@ def read_op(lift: TeLifter, node: Ref) -> Op:
 
 def block_of(lift: TeLifter, op: Op) -> ir.Block:
     nodes = lift.nodes
-    axes = [nodes.ref(op.node, "scan_axis")] if op.kind == "scan" else op.axes
     tag = nodes.fields[op.node].get("tag")
     annotations = [ir.Entry("tag", ir.Text(tag, False))] if tag else []
     annotations += lift.entries(op.node, "attrs")
-    domains = tuple(map(lift.domain, axes))
+    domains = (lift.domain(nodes.ref(op.node, "scan_axis")),) if op.kind == "scan" else op.domains
     return ir.Block(op.name, domains, op.body, op.matches, annotations=tuple(annotations))
 
 
@@ -67,11 +69,6 @@ def parameters_of(ops: list[Op], outputs: set[int]) -> tuple[ir.Buffer, ...]:
     return tuple(dict.fromkeys(output for op in passed for output in op.outputs))
 
 
-def loads_in(exprs: tuple[ir.Expr, ...]) -> list[ir.Load]:
-    """In the order in which TVM finds an op's inputs."""
-    return [expr for expr in inner_first(exprs) if type(expr) is ir.Load]
-
-
 def _tensors(lift: TeLifter, op: Op, field: str) -> list[ir.Buffer]:
     return [lift.buffer(tensor) for tensor in lift.nodes.refs(op.node, field)]
 
@@ -86,9 +83,9 @@ def _outputs_like(lift: TeLifter, op: Op, patterns: list[Ref]) -> None:
 
 def _outputs_over_axes(lift: TeLifter, op: Op, values: list[Ref]) -> None:
     op.axes = lift.nodes.refs(op.node, "axis")
-    axes = [lift.nodes.fields[axis] for axis in op.axes]
-    op.indices = tuple([lift.expr(int(axis["var"])) for axis in axes])
-    shape = tuple([lift.field(int(axis["dom"]), "extent") for axis in axes])
+    op.domains = tuple(map(lift.domain, op.axes))
+    op.indices = tuple([domain.var for domain in op.domains])
+    shape = tuple([domain.span.extent for domain in op.domains])
     op.outputs = [
         lift.output(op.node, n, lift.nodes.dtype(value), shape) for n, value in enumerate(values)
     ]
@@ -113,7 +110,9 @@ def _compute(lift: TeLifter, op: Op) -> None:
     _outputs_over_axes(lift, op, lift.nodes.refs(op.node, "body"))
     op.values = lift.fields(op.node, "body")
     _store(lift, op, op.values, at_once=isinstance(op.values[0], ir.Reduce))
-    op.loads = loads_in(op.values)
+    nodes = inner_first(op.values)  # The order in which TVM finds an op's inputs.
+    op.loads = [expr for expr in nodes if type(expr) is ir.Load]
+    op.variables = {expr for expr in nodes if type(expr) is ir.Var}
     op.inputs = [load.buffer for load in op.loads]
 
 
@@ -154,7 +153,7 @@ def _hybrid(lift: TeLifter, op: Op) -> None:
     op.body = lift_body(lift, lift.nodes.ref(op.node, "body"))
     # The body still holds the loops that the stage lists and schedules.
     op.compute = "# as written, before scheduling\n" + lift.printer.body(op.body)
-    loaded = {load.buffer.data for load in loads_in(tuple(expressions(op.body)))}
+    loaded = {e.buffer.data for e in walk(*expressions(op.body)) if type(e) is ir.Load}
     op.inputs = [tensor for tensor in _tensors(lift, op, "inputs") if tensor.data in loaded]
 
 

@@ -43,7 +43,8 @@ def read_te_schedule(
             f"TVM's bound inference was not run, since it is slow past {_INFER_UP_TO} stages. "
             "To wait for it, use tedd.snapshot(s, ranges=True)."
         )
-    hidden, unlisted = Hidden(), with_unlisted_settings(stages)
+    computing = [n for n, op in enumerate(reader.ops) if op.body]
+    hidden, unlisted = Hidden(), with_unlisted_settings(stages, computing)
     lower = lower or bool(unlisted)
     # Only lowering compares an intrinsic with the computation that it replaces.
     if exact and (lower or reader.tensorized):

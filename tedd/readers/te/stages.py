@@ -4,6 +4,7 @@ import dataclasses
 
 from tedd.analysis.bodies import copy_in
 from tedd.analysis.buffers import widened
+from tedd.base.frozen import maker
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import length_of
 from tedd.ir.walks import ALLREDUCE, calls, descend, expressions
@@ -21,6 +22,7 @@ from tedd.readers.te.tensorize import Tensorization
 from tedd.readers.tir.table import Ref
 
 _SCAN_ROLES = {"init": "first step", "update": "update", "state_placeholder": "recurrence"}
+_new_stage = maker(Stage)
 
 
 class StageReader:
@@ -55,7 +57,8 @@ class StageReader:
         return ir.Function(parameters_of(self.ops, self.outputs), tuple(blocks))
 
     def read(self, hidden: Hidden) -> tuple[Stage, ...]:
-        around = buffers.surroundings([place.attach for place in self.places], self.itervars)
+        attaches = [place.attach for place in self.places]
+        around = buffers.surroundings(attaches, self.axes, self.itervars)
         tensors = [self._tensors(n, each) for n, each in enumerate(around)]
         for (stage, index), (_, holder) in self.placer.scan_parts.items():
             tensors[stage][index] = self._part_of(tensors[stage][index], tensors, holder)
@@ -74,7 +77,7 @@ class StageReader:
     ) -> Stage:
         op, axes, place = self.ops[n], self.axes[n], self.places[n]
         annotations, is_code = self._annotations(n, hidden), op.kind in ("extern", "hybrid")
-        return Stage(
+        return _new_stage(
             name=op.name,
             placement=place.placement,
             op=op.kind,
@@ -145,18 +148,21 @@ class StageReader:
         scope = self.nodes.fields[self.stages[n]].get("scope", "")
         if place.placement != "inline" and not place.lost:
             scope = scope or around.scope
-        tensors = [buffers.declared(self.lift, output, scope) for output in op.outputs]
         if place.placement == "inline" or (n in self.local and not axes.inferred):
-            return tensors
+            return [buffers.declared(self.lift, output, scope) for output in op.outputs]
         own = place.placement != "input" and n not in self.outputs
         copies = self._copies(n, around) if own else None
-        regions: list[buffers.Extents] = [[*map(length_of, each.shape)] for each in op.outputs]
+        regions: list[buffers.Extents]
         if axes.inferred and op.axes:
-            regions = [buffers.region_of(op, axes)] * len(tensors)
+            regions = [buffers.region_of(op, axes)] * len(op.outputs)
         elif own and op.kind == "scan":
             regions = buffers.scan_regions(self.lift, op, self.bounds)
-        pairs = zip(tensors, regions, strict=True)
-        held = [buffers.allocated(tensor, op, axes, region, copies) for tensor, region in pairs]
+        else:
+            regions = [[*map(length_of, each.shape)] for each in op.outputs]
+        held = [
+            buffers.allocated(output, scope, op, axes, region, copies)
+            for output, region in zip(op.outputs, regions, strict=True)
+        ]
         return list(map(widened, held)) if own else held
 
     def _copies(self, n: int, around: buffers.Surroundings) -> dict[str, int]:

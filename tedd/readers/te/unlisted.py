@@ -9,7 +9,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from tvm import te, tir
+from tvm import get_global_func, te, tir
 
 from tedd.readers.own_work import own_work
 from tedd.readers.tir.live import address
@@ -17,13 +17,15 @@ from tedd.readers.tir.live import address
 _HEADER, _SEARCHED = 16, 152
 """Bytes: an object's reference count and the like, and less than any release's stage has."""
 _WORD = ctypes.sizeof(ctypes.c_void_p)
+_item = get_global_func("runtime.ArrayGetItem")
+"""Indexing an array asks TVM for its length each time, too."""
 
 
-def with_unlisted_settings(stages: Iterable[Any]) -> set[int]:
-    """The positions of the stages that have either."""
+def with_unlisted_settings(stages: Any, among: Iterable[int]) -> set[int]:
+    """Those of these positions whose stages have either."""
     places = _places()
-    held = (ctypes.string_at(address(stage), _SEARCHED) for stage in stages)
-    return {n for n, data in enumerate(held) if any(any(data[place]) for place in places)}
+    held = ((n, ctypes.string_at(address(_item(stages, n)), _SEARCHED)) for n in among)
+    return {n for n, data in held if any(any(data[place]) for place in places)}
 
 
 @functools.cache

@@ -35,7 +35,6 @@ _OPERANDS: dict[str, tuple[str, ...]] = {
     "TupleGetItem": ("tuple_value", "index"),
 }
 _OPERAND_LISTS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(_LOADS, ("indices",)),
     "Call": ("args",),
     "Shuffle": ("vectors", "indices"),
     "Tuple": ("fields",),
@@ -94,16 +93,20 @@ class Lifter:
         elif kind == "IntImm":
             found = ir.Int(table.number(node, "value"), table.dtype(node))
         elif kind == "Select":
-            test, then, otherwise = self._operands(node)
+            test, then, otherwise, dtype = table.select(node)
             found = ir.Select(
                 known.get(test) or self.expr(test, depth + 1),
                 known.get(then) or self.expr(then, depth + 1),
                 known.get(otherwise) or self.expr(otherwise, depth + 1),
-                table.dtype(node),
+                dtype,
             )
         elif kind in _VARIABLES:
             found = self.new_var(table.text(node, "name"), table.dtype(node))
             self.variables[found] = node
+        elif kind == "FloatImm":
+            found = _float(table.real(node, "value").hex(), table.dtype(node))
+        elif kind == "String":
+            found = ir.Text(str(table.plain(node)), False)
         else:
             operands = [known.get(n) or self.expr(n, depth + 1) for n in self._operands(node)]
             found = self._lifted(node, kind, tuple(operands))
@@ -111,10 +114,11 @@ class Lifter:
         return found
 
     def field(self, node: Ref, name: str) -> ir.Expr:
-        return self.expr(self.table.ref(node, name))
+        held = self.table.ref(node, name)
+        return self._exprs.get(held) or self.expr(held)
 
     def fields(self, node: Ref, name: str) -> tuple[ir.Expr, ...]:
-        return tuple([self.expr(item) for item in self.table.refs(node, name)])
+        return tuple(map(self.expr, self.table.refs(node, name)))
 
     def unless(self, usual: int | None, node: Ref, name: str) -> ir.Expr | None:
         """A field, or None if it is absent or has its usual value."""
@@ -199,6 +203,8 @@ class Lifter:
     def _operands(self, node: Ref) -> list[Ref]:
         table = self.table
         kind = table.types[node]
+        if kind in _LOADS:
+            return table.refs(node, "indices")
         if kind in _OPERANDS:
             return [table.ref(node, name) for name in _OPERANDS[kind]]
         if kind in _OPERAND_LISTS:
@@ -207,8 +213,6 @@ class Lifter:
 
     def _lifted(self, node: Ref, kind: str, operands: tuple[ir.Expr, ...]) -> ir.Expr:
         table = self.table
-        if kind == "FloatImm":
-            return _float(table.real(node, "value").hex(), table.dtype(node))
         if kind in _LOADS or kind == "Load":
             mask = self.unless(1, node, "predicate")
             return ir.Load(self.accessed(node), operands, table.dtype(node), mask)

@@ -68,6 +68,10 @@ class LiveTable:
         obj = self.objects[node]
         return self.add(obj.a), self.add(obj.b), self.dtype(node)
 
+    def select(self, node: Ref) -> tuple[Ref, Ref, Ref, str]:
+        obj, add = self.objects[node], self.add
+        return add(obj.condition), add(obj.true_value), add(obj.false_value), self.dtype(node)
+
     def refs(self, node: Ref, field: str) -> list[Ref]:
         items = self._field(node, field)
         return [] if items is None else [self.add(items[n]) for n in range(len(items))]

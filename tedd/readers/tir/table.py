@@ -16,6 +16,9 @@ class Table(Protocol):
     def binary(self, node: Ref) -> tuple[Ref, Ref, str]:
         """The operands and the dtype of a binary operation, the commonest node."""
 
+    def select(self, node: Ref) -> tuple[Ref, Ref, Ref, str]:
+        """The like for a Select, of which TVM makes its tables of constants."""
+
     def refs(self, node: Ref, field: str) -> list[Ref]:
         """The items of the array in a field."""
 

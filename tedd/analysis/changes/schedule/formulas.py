@@ -186,4 +186,4 @@ class _Expansion:
                 if is_defined and "float" not in expr.dtype:
                     return tuple(map(OPERATIONS[op], *columns))
         what = [getattr(expr, name, None) for name in ("op", "name", "text", "dtype")]
-        return self._number(type(expr), *what, operands)
+        return self._number(type(expr).__name__, *what, operands)

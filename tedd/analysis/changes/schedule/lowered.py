@@ -131,7 +131,7 @@ class _LineComparison:
         self.displaced.update(self.pair(was, now, texts.__getitem__, evenly=True))
 
         def subject(line: ProgramLine) -> Hashable:
-            return type(line.stmt), renamed(_subject(line.stmt), former)
+            return type(line.stmt).__name__, renamed(_subject(line.stmt), former)
 
         for old, new in hunks:
             self.pair(old, new, subject)
