@@ -7,10 +7,12 @@ from tedd.analysis.checks.rules import findings_of
 from tedd.analysis.nest import Nest
 from tedd.base.files import StrPath
 from tedd.base.gc_pause import gc_paused
+from tedd.base.progress import progress
 from tedd.figure import Diff, Figure
 from tedd.loading.objects import opened, take_snapshot
 from tedd.model.finding import SEVERITIES, Finding
 from tedd.model.schedule import ScheduleData
+from tedd.model.usage import Usage
 from tedd.readers.kinds import is_live, is_te_schedule
 from tedd.readers.live import read_kernels
 from tedd.readers.target import read_device
@@ -130,8 +132,8 @@ def check(
     :param target: a string such as "cuda", or a `tvm.target.Target`, which gives the limits.
         Without one, thread bindings imply a GPU with 1,024 threads and 48 KiB of shared memory.
     :param function: check only this function of a module.
-    :param build: also run TVM's code generator in a child process, and for CUDA, nvcc if it is on
-        PATH. That finds the refusals which no rule knows, and register spills.
+    :param build: build a model as a whole, and not only each kernel; and for CUDA, run nvcc if it
+        is on PATH, for its refusals, registers and spills.
 
     >>> print(tedd.check(sch, "llvm"))
     No findings.
@@ -140,29 +142,37 @@ def check(
       C in main is bound to no thread, ...
     """
     device = read_device(target)
-    obj, function = opened(obj, function)
-    schedules = _schedules(obj, function)
-    found = [finding for each in schedules for finding in findings_of(Nest(each), device)]
-    if is_live(obj):
-        from tedd.readers.wellformed import ill_formed
-
-        found[:0] = ill_formed(obj, function)
-    if build:
-        found = _built(obj, target, function, schedules, found)
+    with progress("Checking"):
+        obj, function = opened(obj, function)
+        schedules = _schedules(obj, function)
+        found = [finding for each in schedules for finding in findings_of(Nest(each), device)]
+        usage: list[Usage] = []
+        if is_live(obj):
+            found, usage = _put_to_tvm(obj, target, function, schedules, found, build=build)
+        elif build:
+            found.append(NOT_BUILT)
     if not schedules and not found and not build:
         return Report([Finding("note", "partly-checked", _NO_KERNELS)])
-    return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
+    return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)), usage)
 
 
-def _built(
-    obj: Any, target: Any, function: str | None, schedules: list[ScheduleData], known: list[Finding]
-) -> list[Finding]:
-    if not is_live(obj):
-        return [*known, NOT_BUILT]
+def _put_to_tvm(
+    obj: Any,
+    target: Any,
+    function: str | None,
+    schedules: list[ScheduleData],
+    known: list[Finding],
+    *,
+    build: bool,
+) -> tuple[list[Finding], list[Usage]]:
     from tedd.readers.lowering.build import with_build
+    from tedd.readers.lowering.verdicts import with_verdicts
+    from tedd.readers.wellformed import ill_formed
 
-    is_gpu = any(schedule.kernels for schedule in schedules)
-    return with_build(obj, target, function, is_gpu=is_gpu, known=known)
+    known = [*ill_formed(obj, function), *known]
+    if build:
+        return with_build(obj, target, function, schedules, known)
+    return with_verdicts(obj, target, schedules, known), []
 
 
 def _schedules(obj: Any, function: str | None) -> list[ScheduleData]:

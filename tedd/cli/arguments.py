@@ -110,7 +110,7 @@ def _add_diff(parser: argparse.ArgumentParser) -> None:
 def _add_check(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs=1, metavar="INPUT", help="a file, a folder or -")
     _add_target(group := _add_reading(parser))
-    about = "also run TVM's code generator, and nvcc if it is on PATH; for TVMScript and ONNX"
+    about = "build the whole, and run nvcc if it is on PATH; for TVMScript and ONNX"
     group.add_argument("--build", action="store_true", help=about)
     _add_output(parser, REPORT_FORMATS, "the findings")
 

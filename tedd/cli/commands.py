@@ -80,7 +80,10 @@ def check_command(paths: Sequence[str], options: Namespace) -> Answer:
     if isinstance(source.content, Trace) and not source.content.steps and not report:
         text = Prose(["Nothing to check: the trace has no steps."])
     status = FOUND_ERROR if any(finding.severity == "error" for finding in report) else OK
-    return Answer(text, as_json({"findings": [asdict(each) for each in report]}), status)
+    data = {"findings": [asdict(each) for each in report]}
+    if report.usage:
+        data["usage"] = [asdict(each) for each in report.usage]
+    return Answer(text, as_json(data), status)
 
 
 def inspect_command(paths: Sequence[str], options: Namespace) -> Answer:

@@ -5,127 +5,76 @@ import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import tvm
-
 from tedd.base.phrases import counted, sentence
+from tedd.base.progress import progress
 from tedd.model.finding import Finding
+from tedd.model.schedule import ScheduleData
+from tedd.model.usage import Usage
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering import nvcc
-from tedd.readers.lowering.pipelines import Attempt, attempt, is_tile_program, with_symbol
-from tedd.readers.modules import callees, choose_function, functions
+from tedd.readers.lowering.parts import buildable, kernels_in, own_target, part_of, primfuncs_in
+from tedd.readers.lowering.pipelines import Attempt, attempt, attempts, is_tile_program
+from tedd.readers.lowering.refused import (
+    LACKS_MODULE,
+    for_assumed_target,
+    is_disproved,
+    is_explained,
+    kind_of_target,
+    no_verdict,
+    refusal_error,
+)
+from tedd.readers.modules import functions
 from tedd.readers.own_work import own_work
-from tedd.readers.target import read_device
-from tedd.readers.tensors import default_schedule
 
 SECONDS = 300.0
 """For TVM's build, and for each run of nvcc."""
 _LEAST_STACK_BYTES = 256
 """CUDA's own routines, such as sinf, take a little."""
 
-# These errors stop a build only where the refusal is about them: most fail later, or silently.
-_WORDS_OF = {
-    "shared-memory": r"shared",
-    "too-many-threads": r"threads|workgroup",
-    "launch-extent": r"blockIdx|threadIdx",
-    "unbound-stage": r"bind|Memory verification",
-    "thread-extents": r"extent",
-    "bad-split": r"zero|factor",
-}
-_BUILD_ALL_THE_SAME = ("cross-kernel-buffer",)
-
 
 @own_work()
 def with_build(
-    obj: Any, target: Any, function: str | None, *, is_gpu: bool, known: Sequence[Finding]
-) -> list[Finding]:
-    """The `known` findings of a live object, and those of its build. `is_gpu` picks a default."""
+    obj: Any,
+    target: Any,
+    function: str | None,
+    schedules: Sequence[ScheduleData],
+    known: Sequence[Finding],
+) -> tuple[list[Finding], list[Usage]]:
+    """The `known` findings of a live object with those of its build, and what its kernels use."""
     if any(each.code == "ill-formed" for each in known):
-        return list(known)
-    whole = _buildable(obj, function)
+        return list(known), []
+    whole = buildable(obj, function)
     if whole is None:
-        return [*known, _unbuilt("it calls functions of a module that was not given")]
-    stated = target or _own_target(whole)
-    target = stated or ("cuda" if is_gpu else "llvm")
-    built = attempt(whole, target, seconds=SECONDS)
+        return [*known, no_verdict(LACKS_MODULE)], []
+    stated = target or own_target(whole)
+    target = stated or ("cuda" if any(schedule.kernels for schedule in schedules) else "llvm")
+    with progress(f"building for {kind_of_target(target)}"):
+        built = attempt(whole, target, "build", SECONDS)
     if built.obstacle:
-        return [*known, _unbuilt(built.obstacle)]
-    if built.refusal and not stated and any(map(is_tile_program, _primfuncs(whole))):
-        reason = f"no target was given, and TVM refuses it for {target}: {built.refusal}"
-        return [*known, _unbuilt(reason)]
+        return [*known, no_verdict(built.obstacle)], []
+    if built.refusal and not stated and any(map(is_tile_program, primfuncs_in(whole))):
+        return [*known, for_assumed_target(built.refusal, target)], []
     if built.refusal:
-        return [*known, *_tvm_errors(whole, target, built.refusal, known)]
+        with progress("finding the functions that TVM refuses"):
+            refused = _refused(whole, target, built.refusal)
+        by_name = {schedule.function: schedule for schedule in schedules}
+        errors = (
+            refusal_error(cause, target, where, by_name.get(where))
+            for where, cause in refused
+            if not is_explained(cause, where, known)
+        )
+        return [*known, *errors], []
+    known = [each for each in known if not is_disproved(each, built, target)]
     if _is_model(whole):  # Its pipeline has scheduled the kernels that were not.
         known = [each for each in known if each.code != "unbound-stage"]
-    return [*known, *_device_findings(built, _kernels(whole), known)]
-
-
-def _tvm_errors(whole: Any, target: Any, first: str, known: Sequence[Finding]) -> Iterator[Finding]:
-    device = read_device(target)
-    for where, cause in _refused(whole, target, first):
-        if not _is_explained(cause, where, known):
-            message = f"{sentence(cause)} That stops TVM's build for {device and device.kind}."
-            yield Finding("error", "tvm-error", message, function=where, summary="TVM refuses it")
+    with progress("running nvcc"):
+        told = list(_from_nvcc(built, kernels_in(whole), known))
+    found = [each for each in told if isinstance(each, Finding)]
+    return [*known, *found], [each for each in told if isinstance(each, Usage)]
 
 
 def _is_model(whole: Any) -> bool:
-    return kind_of(whole) == "module" and len(_kernels(whole)) < len(functions(whole))
-
-
-def _unbuilt(reason: str) -> Finding:
-    message = f"There is no verdict from code generation, since {sentence(reason)}"
-    return Finding("note", "partly-checked", message)
-
-
-def _buildable(obj: Any, function: str | None) -> Any:
-    """A TE schedule, a PrimFunc or a module; None for a function that needs its module."""
-    kind = kind_of(obj)
-    if kind == "tensors":
-        return _buildable(default_schedule(obj), None)
-    if kind in ("te schedule", "primfunc"):
-        return None if kind == "primfunc" and callees(obj) else obj
-    if kind in ("relax", "relay"):
-        expr = obj.astuple() if type(obj).__name__ == "TupleWrapper" else obj
-        if callees(expr):
-            return None
-        if kind == "relax":
-            return tvm.IRModule({"main": expr.with_attr("global_symbol", "main")})
-        return tvm.IRModule.from_expr(expr)
-    module = obj if kind == "module" else obj.mod
-    names = [choose_function(module, function)] if function else list(functions(module))
-    if kind == "tensorir schedule":
-        names = [name for name in names if kind_of(module[name]) == "primfunc"]
-    is_model = any(kind_of(module[name]) != "primfunc" for name in names)
-    return module if is_model else _part(module, names)
-
-
-def _part(module: Any, names: list[str]) -> Any:
-    """Those PrimFuncs, as entries, and all that they call."""
-    found = functions(module)
-    needed = list(names)
-    called: set[str] = set()
-    for name in needed:
-        inner = callees(found[name]) & found.keys() - {name}
-        called |= inner
-        needed += sorted(inner.difference(needed))
-    parts = {
-        name: found[name] if name in called else with_symbol(found[name], name) for name in needed
-    }
-    variables = {module.get_global_var(name): func for name, func in parts.items()}
-    return tvm.IRModule(variables, attrs=module.attrs)
-
-
-def _kernels(whole: Any) -> dict[str, Any]:
-    found = functions(whole) if kind_of(whole) == "module" else {}
-    return {name: func for name, func in found.items() if kind_of(func) == "primfunc"}
-
-
-def _primfuncs(whole: Any) -> list[Any]:
-    return [whole] if kind_of(whole) == "primfunc" else list(_kernels(whole).values())
-
-
-def _own_target(whole: Any) -> Any:
-    funcs = _primfuncs(whole)
-    return next((f.attrs["target"] for f in funcs if f.attrs and "target" in f.attrs), None)
+    return kind_of(whole) == "module" and len(kernels_in(whole)) < len(functions(whole))
 
 
 def _refused(whole: Any, target: Any, cause: str) -> list[tuple[str | None, str]]:
@@ -136,26 +85,17 @@ def _refused(whole: Any, target: Any, cause: str) -> list[tuple[str | None, str]
     # A model's pipeline may fuse or schedule its kernels, so alone they can fail in other ways.
     is_model = _is_model(whole)
     found: list[tuple[str | None, str]] = []
-    for name in _kernels(whole):
-        own = attempt(_part(whole, [name]), target, seconds=SECONDS).refusal
+    parts = {name: part_of(whole, [name]) for name in kernels_in(whole)}
+    alone = attempts(list(parts.values()), target, "generate", SECONDS)
+    for name, own in zip(parts, (each.refusal for each in alone), strict=True):
         if own == cause or (own and not is_model):
             found.append((name, own))
     return found or [(None, cause)]
 
 
-def _is_explained(cause: str, function: str | None, known: Sequence[Finding]) -> bool:
-    return any(
-        each.severity == "error"
-        and each.code not in _BUILD_ALL_THE_SAME
-        and (None in (function, each.function) or each.function == function)
-        and re.search(_WORDS_OF.get(each.code, ""), cause)
-        for each in known
-    )
-
-
-def _device_findings(
+def _from_nvcc(
     built: Attempt, kernels: dict[str, Any], known: Sequence[Finding]
-) -> Iterator[Finding]:
+) -> Iterator[Finding | Usage]:
     program = shutil.which("nvcc")
     for source in built.cuda:
         found = nvcc.compiled(program, source, built.arch, SECONDS) if program else None
@@ -168,20 +108,21 @@ def _device_findings(
             return
         arch = found.arch if built.arch else f"{found.arch}, since the target states no arch"
         where = _function_of(found.kernel, kernels)
-        if found.refusal and not _is_explained(found.refusal, where, known):
+        if found.refusal and not is_explained(found.refusal, where, known):
             message = (
                 f"{sentence(found.refusal)} TVM generates {found.kernel or 'the CUDA source'}, "
                 f"and nvcc refuses it for {arch}."
             )
             yield Finding("error", "nvcc-error", message, function=where, summary="nvcc refuses it")
         for usage in found.usages:
+            yield usage
             if usage.spill_stores or usage.stack_bytes >= _LEAST_STACK_BYTES:
                 where = _function_of(usage.kernel, kernels)
                 message = _spill(usage, arch)
                 yield Finding("warning", "register-spill", message, (), where, "spills registers")
 
 
-def _spill(usage: nvcc.Usage, arch: str) -> str:
+def _spill(usage: Usage, arch: str) -> str:
     uses = f"{usage.kernel} uses {counted(usage.registers, 'register')} a thread"
     if usage.spill_stores:
         return (

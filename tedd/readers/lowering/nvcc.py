@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import dataclass
 
 from tedd.base.child import Crash, in_child
+from tedd.model.usage import Usage
 
 # With no architecture stated, a kernel is refused only if each generation refuses it.
 _ASSUMED = ("sm_80", "sm_90a", "sm_100a")
@@ -20,17 +21,6 @@ _ERROR = re.compile(r"^(?:.*?\((\d+)\): )?.*?\b(?:error|fatal)\b[ \w#-]*: *(.*)"
 _KERNEL = re.compile(r"__global__ void (?:__\w+\([^()]*\) )*(\w+)\(")
 _NAMED = re.compile(r"[Ff]unction '(\w+)'")
 _MISSING = ("No such file or directory", "cannot open source file")
-
-
-@dataclass(frozen=True)
-class Usage:
-    """Of one kernel, for each thread."""
-
-    kernel: str
-    stack_bytes: int
-    spill_stores: int
-    spill_loads: int
-    registers: int
 
 
 @dataclass(frozen=True)
@@ -89,7 +79,7 @@ def _compile(nvcc: str, source: str, arch: str, seconds: float) -> Compiled:
             process.wait()
             return Compiled(arch, obstacle=f"no answer in {seconds:g} s")
     if process.returncode == 0:
-        usages = (Usage(name, *map(int, counts)) for name, *counts in _ENTRY.findall(log))
+        usages = (Usage(name, arch, *map(int, counts)) for name, *counts in _ENTRY.findall(log))
         return Compiled(arch, tuple(usages))
     return _failure(source, arch, log, process.returncode)
 

@@ -97,7 +97,7 @@ def _in_own_pipeline(func: Any, program: ir.Function) -> Attempt:
     """Our passes are only a part of TVM's, and are bound to no target."""
     threads = (s.thread for s, _ in descend(program.body) if isinstance(s, ir.For))
     is_gpu = any(thread and not is_virtual(thread) for thread in threads)
-    return attempt(func, "cuda" if is_gpu else "llvm", lower_only=True)
+    return attempt(func, "cuda" if is_gpu else "llvm", "lower")
 
 
 def _lowered(func: Any, plan: _Plan) -> ir.Function | str:

@@ -3,22 +3,26 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import tvm
 
-from tedd.base.child import SECONDS, Crash, in_child
+from tedd.base.child import SECONDS, Crash, yielded_in_child
 from tedd.base.phrases import sentence
 from tedd.readers.failure import Refusal, cause_of, refusals
 from tedd.readers.kinds import kind_of
+from tedd.readers.lowering.targets import has_generator, live_target, stated_arch
 from tedd.readers.own_work import own_work
-from tedd.readers.versions import register_function, tir
+from tedd.readers.versions import register_function, s_tir, tir
 
-_OPTION = re.compile(r"(?<!\S)--?([\w-]+)(?:[= ]+([^\s-]\S*))?")
-_LISTS = ("keys", "libs", "mattr")
+Depth = Literal["lower", "generate", "build"]
+"""TVM's passes alone; its code generator too, where that runs no other program; or all of it."""
+
+_NEED_TOOLS = ("rocm", "nvptx", "hexagon")
+"""Their generators call on a vendor's linker or libraries."""
 _BACK_END = re.compile(r"target\.build\.(\w+)")
 _SHAPE_CHECK = "vm.builtin.check_tensor_info"
 """What VMShapeLower calls, at the end of every pipeline."""
@@ -34,28 +38,47 @@ class Attempt:
     """Why the program cannot be built."""
     obstacle: str | None = None
     """Why there is no verdict, which is no fault of the program."""
+    is_generated: bool = False
+    """It went through the code generator, and not only through the passes."""
     cuda: tuple[str, ...] = ()
     """The CUDA source of each device module."""
     arch: str | None = None
     """The architecture that the target or the function states."""
 
 
-def attempt(
-    obj: Any, target: Any, *, lower_only: bool = False, seconds: float = SECONDS
-) -> Attempt:
-    """Build a TE schedule, a PrimFunc, or a module. `lower_only` stops before code generation."""
-    options = dict(tvm.transform.PassContext.current().config)
+def attempt(obj: Any, target: Any, depth: Depth, seconds: float = SECONDS) -> Attempt:
+    """Build a TE schedule, a PrimFunc, or a module."""
+    return attempts([obj], target, depth, seconds)[0]
 
-    def work() -> Attempt:
-        # Folding a constant runs a kernel. TVM has a pool of workers for each thread, and those
-        # of this thread are not in the child, which would wait for them for ever.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(_attempt, obj, target, options, lower_only).result()
 
-    found = in_child(work, seconds)
-    if not isinstance(found, Crash):
+def attempts(
+    objs: Sequence[Any], target: Any, depth: Depth, seconds: float = SECONDS
+) -> list[Attempt]:
+    """Build each, within `seconds`. They share a child, for as long as it lives."""
+    found = _in_children([functools.partial(_builds, obj) for obj in objs], target, depth, seconds)
+    if not any(each.refusal for each in found):
         return found
-    return Attempt(obstacle=crash_text(found)) if found.stopped else Attempt(crash_text(found))
+    # What is said of the simplest kernel too is about this installation, not about the program.
+    always = _in_children([_simplest_builds], target, depth, seconds)[0].refusal
+    unable = Attempt(obstacle=f"this TVM builds nothing for the target: {always}")
+    return [unable if always and each.refusal == always else each for each in found]
+
+
+_Build = Callable[[], Any]
+_Ways = Callable[[Any], list[_Build]]
+"""Given a target, each of TVM's ways to build one thing, the likeliest first."""
+
+
+def _in_children(jobs: list[_Ways], target: Any, depth: Depth, seconds: float) -> list[Attempt]:
+    options = dict(tvm.transform.PassContext.current().config)
+    found: list[Attempt] = []
+    while left := jobs[len(found) :]:
+        done = yielded_in_child(functools.partial(_each, left, target, depth, options), seconds)
+        found += done.results
+        if done.crash and len(found) < len(jobs):
+            text = crash_text(done.crash)
+            found.append(Attempt(obstacle=text) if done.crash.stopped else Attempt(text))
+    return found
 
 
 def crash_text(crash: Crash) -> str:
@@ -70,40 +93,53 @@ class _LoweredError(Exception):
     """Raised in place of code generation."""
 
 
-@own_work()
-def _attempt(obj: Any, described: Any, options: dict[str, Any], lower_only: bool) -> Attempt:
+def _each(
+    jobs: list[_Ways], described: Any, depth: Depth, options: dict[str, Any]
+) -> Iterator[Attempt]:
     try:
-        target = _target(described)
+        target = live_target(described, optimises=depth == "build")
     except Refusal as refusal:
-        return Attempt(obstacle=f"this TVM does not take the target: {refusal}")
+        yield from [Attempt(obstacle=f"this TVM does not take the target: {refusal}")] * len(jobs)
+        return
     os.environ["TOPHUB_LOCATION"] = "NONE"  # Else Relay downloads tuning logs.
-    sources = _capture_cuda()
-    if lower_only:
-        for kind in ("llvm", "c", str(target.kind.name)):
-            register_function(f"target.build.{kind}", _stop)
+    sources, kind = _capture_cuda(), str(target.kind.name)
+    is_at_hand = kind not in _NEED_TOOLS and has_generator(kind)
+    if depth == "lower" or (depth == "generate" and not is_at_hand):
+        for each in ("llvm", "c", kind):
+            register_function(f"target.build.{each}", _stop)
+    # Folding a constant runs a kernel. TVM has a pool of workers for each thread, and those of
+    # this thread are not in the child, which would wait for them for ever.
+    with ThreadPoolExecutor(1) as thread:
+        for ways in jobs:
+            sources.clear()
+            found = thread.submit(_attempt, ways, target, options).result()
+            yield replace(found, cuda=tuple(sources), arch=stated_arch(target))
+
+
+@own_work()
+def _attempt(ways: _Ways, target: Any, options: dict[str, Any]) -> Attempt:
+    try:
+        builds = ways(target)
+    except Refusal as refusal:
+        return Attempt(str(refusal))
     refused: list[str] = []
-    for build in _builds(obj, target):
+    for build in builds:
         try:
             with tvm.transform.PassContext(opt_level=3, config=options), refusals():
                 build()
         except Refusal as refusal:
             if _LoweredError.__name__ in str(refusal):
                 return Attempt()
-            if lacking := _lacking(str(refusal.__cause__)):
-                return Attempt(obstacle=f"this TVM was built without the {lacking} back end")
+            if (named := _BACK_END.search(str(refusal.__cause__))) and not has_generator(named[1]):
+                return Attempt(obstacle=f"this TVM was built without the {named[1]} back end")
             refused.append(_LOCATION.sub("", str(refusal)))
         else:
-            return Attempt(cuda=tuple(sources), arch=_stated_arch(described))
+            return Attempt(is_generated=True)
     return Attempt(refused[0])
 
 
 def _stop(*_: Any) -> None:
     raise _LoweredError(_LoweredError.__name__)
-
-
-def _lacking(message: str) -> str | None:
-    named = _BACK_END.search(message)
-    return named[1] if named and tvm.get_global_func(named[0], True) is None else None
 
 
 def _capture_cuda() -> list[str]:
@@ -120,36 +156,18 @@ def _capture_cuda() -> list[str]:
     return sources
 
 
-def _configuration(described: Any) -> Any:
-    """Today's TVM takes no options in a string, which tedd does."""
-    if not isinstance(described, str) or described.lstrip().startswith("{"):
-        return dict(described) if isinstance(described, Mapping) else described
-    kind, _, options = described.strip().partition(" ")
-    found: dict[str, Any] = {"tag" if "/" in kind else "kind": kind}
-    for name, value in _OPTION.findall(options):
-        is_number = value.isdecimal()
-        found[name] = value.split(",") if name in _LISTS else int(value) if is_number else value
-        found[name] = True if value == "" else found[name]
-    return found if options else kind
+def _simplest_builds(target: Any) -> list[_Build]:
+    from tvm import te
+
+    filled = te.compute((2,), lambda i: i, name="filled")
+    schedule = s_tir.Schedule(te.create_prim_func([filled]))
+    if "gpu" in map(str, target.keys):
+        block = (getattr(schedule, "get_sblock", None) or schedule.get_block)("filled")
+        schedule.bind(schedule.get_loops(block)[0], "threadIdx.x")
+    return _builds(schedule.mod["main"], target)
 
 
-def _target(described: Any) -> Any:
-    configuration = _configuration(described)
-    with refusals():
-        target = tvm.target.Target(configuration)
-    is_cpu = target.kind.name in ("llvm", "c")
-    host = "llvm" if tvm.get_global_func("target.build.llvm", True) else "c"
-    return target if is_cpu or target.host else target.with_host(tvm.target.Target(host))
-
-
-def _stated_arch(described: Any) -> str | None:
-    """With none, TVM fills in one that today's nvcc has dropped."""
-    arch = dict(_target(described).attrs).get("arch")
-    return None if arch is None or str(arch) == "sm_50" else str(arch)
-
-
-def _builds(obj: Any, target: Any) -> list[Callable[[], Any]]:
-    """Each of TVM's ways to build it, the likeliest first."""
+def _builds(obj: Any, target: Any) -> list[_Build]:
     if kind_of(obj) == "te schedule":
         from tedd.readers.lowering.te_arguments import arguments_of
 

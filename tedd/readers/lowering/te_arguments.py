@@ -4,6 +4,8 @@ from typing import Any
 
 from tvm import te, tir
 
+from tedd.readers.failure import refusals
+
 
 def arguments_of(schedule: Any) -> list[Any]:
     """Its free scalars, which shapes may need first; then its placeholders and its outputs."""
@@ -11,20 +13,22 @@ def arguments_of(schedule: Any) -> list[Any]:
     inputs = [op.output(0) for op in ops if isinstance(op, te.PlaceholderOp)]
     outputs = [op.output(n) for op in schedule.outputs for n in range(op.num_outputs)]
     tensors = list(dict.fromkeys([*inputs, *outputs]))
-    exprs = [extent for op in ops for n in range(op.num_outputs) for extent in op.output(n).shape]
+    # Only the lowered statement has those of factors, predicates and intrinsics.
+    with refusals():
+        normalized = schedule.normalize()
+        body = te.schedule.ScheduleOps(normalized, te.schedule.InferBound(normalized))
+    nodes: list[Any] = []
+    for part in (body, *(extent for tensor in tensors for extent in tensor.shape)):
+        tir.stmt_functor.post_order_visit(part, nodes.append)
     bound = {axis.var for stage in schedule.stages for axis in stage.all_iter_vars}
-    for op in ops:
-        if isinstance(op, te.ComputeOp):
-            exprs += [*op.body, *(axis.dom.extent for axis in op.reduce_axis)]
-            bound |= {part for body in op.body for part in _combiner_variables(body)}
-        elif isinstance(op, te.ExternOp):
-            exprs.append(op.body)
-            for buffer in (*op.input_placeholders, *op.output_placeholders):
-                bound |= {buffer.elem_offset, *buffer.strides}
-    free = (var for expr in exprs for var in tir.analysis.undefined_vars(expr))
-    scalars = (var for var in free if var not in bound and var.dtype != "handle")
-    return [*dict.fromkeys(scalars), *tensors]
+    bound.update(map(_defined_by, nodes))
+    used = (node for node in nodes if isinstance(node, tir.Var) and node.dtype != "handle")
+    return [*dict.fromkeys(var for var in used if var not in bound), *tensors]
 
 
-def _combiner_variables(body: Any) -> list[Any]:
-    return [*body.combiner.lhs, *body.combiner.rhs] if isinstance(body, tir.Reduce) else []
+def _defined_by(node: Any) -> Any:
+    if isinstance(node, tir.AttrStmt) and isinstance(node.node, tir.IterVar):
+        return node.node.var
+    if isinstance(node, tir.For):
+        return node.loop_var
+    return node.var if isinstance(node, tir.LetStmt | tir.Let) else None

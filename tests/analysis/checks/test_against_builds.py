@@ -26,7 +26,9 @@ def test_an_error_exactly_where_it_cannot_run(kind):
     verdicts = Counter()
     for seed in SEEDS:
         made = random_kernels.schedule(seed, DIALECT, kind)
-        report = tedd.check(made.sch, oracle.TARGETS[kind])
+        # A live object also has TVM's verdict, which would hide the faults of the rules.
+        checked = made.sch if seed % 4 == 0 else tedd.snapshot(made.sch, lower=DIALECT == "te")
+        report = tedd.check(checked, oracle.TARGETS[kind])
         outcome = oracle.outcome(made.program, kind, made.args)
         errors = [finding for finding in report if finding.severity == "error"]
         assert bool(errors) == bool(outcome.fault), (seed, outcome.fault, str(report))

@@ -371,7 +371,7 @@ def test_an_axis_of_another_op():
 
 
 def test_a_free_variable_may_be_an_argument():
-    A, scale = te.placeholder((8,), name="A"), te.var("scale", "float32")
+    A, scale = te.placeholder((8,), name="A"), te.var("scale")
     assert not tedd.check(te.compute((8,), lambda i: A[i] * scale, name="B"))
 
 

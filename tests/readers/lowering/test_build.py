@@ -65,8 +65,8 @@ def test_what_builds_has_no_findings_and_prints_nothing(capfd):
 def test_a_refusal_that_no_rule_knows_leads_with_its_cause_and_names_its_kernel():
     alone = shuffled(te.placeholder((64,), name="A"))
     for obj, name in [(alone, None), (model(shuffled), "second")]:
-        assert told(tedd.check(obj, "llvm")) == []
         (found,) = report = tedd.check(obj, "llvm", build=True)
+        assert tedd.check(obj, "llvm") == report
         assert told(report) == [("error", "tvm-error", name)]
         assert "tvm_warp_shuffle" in found.message[:70]
 
@@ -111,7 +111,7 @@ def test_a_build_is_no_step_of_a_trace():
 def test_the_command(tmp_path, capsys):
     (tmp_path / "model.py").write_text(model(shuffled).script())
     words = ["check", str(tmp_path / "model.py"), "--exec", "--target", "llvm"]
-    assert (main(words), main([*words, "--build"])) == (0, 1)
+    assert (main(words), main([*words, "--build"])) == (1, 1)
     assert "error [tvm-error] in second" in capsys.readouterr().out
 
 
@@ -153,7 +153,9 @@ def test_nvcc():
         assert told(report) == (list(expected) if HAS_NVCC else [("note", "partly-checked", None)])
         return report[0].message if report and HAS_NVCC else None
 
-    verdict(on_threads(mapped(lambda x: x + 1)), "cuda")
+    sound = tedd.check(on_threads(mapped(lambda x: x + 1)), "cuda", build=True)
+    usage = r"main_kernel: \d+ registers a thread on sm_80, no spills.\n\nNo findings."
+    assert bool(re.fullmatch(usage, str(sound))) == HAS_NVCC
     unknown = on_threads(mapped(lambda x: tir.call_extern("float32", "nowhere", x)))
     message = verdict(unknown, CUDA, ("error", "nvcc-error", "main"))
     assert message is None or message.startswith('identifier "nowhere" is undefined')

@@ -55,9 +55,9 @@ def test_the_kernels_of_a_module_or_a_trace_share_one_child(monkeypatch):
     monkeypatch.setattr("tedd.base.standby._IDLE_SECONDS", 600)
     module = tvm.IRModule({"a": copying(), "b": tensorir.gpu_matmul().mod["main"]})
     tedd.check(module)
-    assert len(forks) == 1
+    assert len(forks) == 2  # One for sizes, and one for verdicts.
     with tedd.Trace() as trace:
         sch = tensorir.gpu_matmul()
     trace.to_json()
-    assert len(forks) == 2
+    assert len(forks) == 3
     assert trace.steps[-1].snapshot.kernels == tedd.snapshot(sch).kernels

@@ -1,0 +1,112 @@
+"""A plain check of a live object has TVM's own verdict, where no rule knows the refusal."""
+
+import pytest
+
+from tests.readers.tensorir.support import block, s_tir, script, tir
+
+pytestmark = pytest.mark.tvm
+
+import tvm
+from tvm import te
+
+import tedd
+from tedd.analysis.checks import barriers, rules
+from tests.analysis.checks import oracle
+from tests.cases import dlight
+from tests.readers.lowering.test_build import mapped, on_threads, shuffled, told
+
+
+def test_a_vector_that_storage_rewriting_cannot_make():
+    sch = dlight.matmul()
+    assert "me->coeff" in oracle.outcome(sch.mod, "webgpu").fault
+    (error,) = (f for f in tedd.check(sch, "webgpu") if f.severity == "error")
+    assert "me->coeff" in error.message and error.function == "main"
+
+
+def test_a_fragment_that_is_not_tensorized():
+    sch = on_threads(mapped(lambda x: x + 1))
+    copy = sch.cache_read(block(sch, "B"), 0, "wmma.matrix_a")
+    sch.compute_at(copy, sch.get_loops(block(sch, "B"))[0])
+    for kind in sorted({"cuda", "metal"}.intersection(oracle.KINDS)):
+        assert oracle.outcome(sch.mod, kind).fault
+        (error,) = tedd.check(sch, kind)
+        assert error.severity == "error"
+
+
+@pytest.mark.te
+def test_a_barrier_under_a_fused_symbolic_grid():
+    a, k = te.placeholder((te.var("n"), 8, 64), name="A"), te.reduce_axis((0, 64), "k")
+    w = te.placeholder((64,), name="W")
+    b = te.compute(a.shape[:2], lambda i, j: te.sum(a[i, j, k] * w[k], k), name="B")
+    s = te.create_schedule(b.op)
+    copy, thread = s.cache_read(w, "shared", [b]), te.thread_axis("threadIdx.x")
+    rows, inner = s[b].split(b.op.axis[0], 32)
+    s[b].reorder(rows, b.op.axis[1], inner)
+    s[b].bind(s[b].fuse(rows, b.op.axis[1]), te.thread_axis("blockIdx.x"))
+    s[b].bind(inner, thread)
+    s[copy].compute_at(s[b], s[b].split(k, 32)[0])
+    s[copy].bind(s[copy].split(copy.op.axis[0], 32)[1], thread)
+    assert "syncs inside" in oracle.outcome(s, "opencl", [a, w, b]).fault
+    assert "error" in [each.severity for each in tedd.check(s, "cuda")]
+
+
+@pytest.mark.te
+def test_a_scalar_that_only_a_primitive_uses_is_an_argument():
+    _, b = mapped(lambda x: x + 1)
+    s = te.create_schedule(b.op)
+    s[b].set_store_predicate(te.var("wanted") > 0)
+    s[b].split(b.op.axis[0], te.size_var("factor"))
+    assert [each.code for each in tedd.check(s, "llvm")] == ["tail"]
+
+
+def test_with_no_target_a_generators_refusal_is_no_error():
+    (note,) = tedd.check(shuffled(te.placeholder((64,), name="A")))
+    assert note.severity == "note" and "no target was given" in note.message
+
+
+def test_with_no_target_a_refusal_by_the_passes_is_an_error():
+    func = script("""
+        def f(A: T.Buffer((8, 8), "int32")):
+            for i in range(8):
+                with T.block("row"):
+                    row = T.match_buffer(A[i, 0:8], (8,), "int32")
+                    row[0] = 0
+    """)
+    (error,) = tedd.check(func)
+    assert error.code == "tvm-error" and "elem_offset" in error.message
+
+
+def test_a_crash_spares_the_other_functions():
+    crashes = s_tir.Schedule(te.create_prim_func(list(mapped(lambda x: x + 1))))
+    for loop in crashes.split(crashes.get_loops(block(crashes, "B"))[0], [8, 8]):
+        crashes.parallel(loop)
+    a = te.placeholder((64,), name="A")
+    funcs = {"a": crashes.mod["main"], "b": te.create_prim_func([a, shuffled(a)])}
+    funcs["c"] = te.create_prim_func(list(mapped(lambda x: x + 1)))
+    module = tvm.IRModule({n: f.with_attr("global_symbol", n) for n, f in funcs.items()})
+    found = told(tedd.check(module, "llvm"))
+    assert found == [("error", "nested-parallel", "a"), ("error", "tvm-error", "b")]
+
+
+@pytest.mark.parametrize("build", [False, True])
+def test_tvm_overrules_a_rule_that_foresees_a_refusal(monkeypatch, build):
+    def mistaken(subject):
+        yield subject.finding("error", "barrier-in-condition", [], "", "It needs a barrier.")
+
+    listed = [
+        mistaken if rule is barriers.barriers else rule for rule in rules._RULES_FOR_KNOWN_CODE
+    ]
+    monkeypatch.setattr(rules, "_RULES_FOR_KNOWN_CODE", tuple(listed))
+    sch = on_threads(mapped(lambda x: x + 1))
+    assert tedd.check(tedd.snapshot(sch), "metal")
+    assert not tedd.check(sch, "metal", build=build)
+
+
+@pytest.mark.parametrize("build", [False, True])
+def test_what_an_installation_cannot_build_for_is_not_the_programs_fault(build):
+    func = te.create_prim_func(list(mapped(lambda x: tir.exp(x))))
+    nowhere = {"kind": "llvm", "mtriple": "nonesuch-unknown-none"}
+    (note,) = tedd.check(func, nowhere, build=build)
+    assert (note.severity, note.code) == ("note", "partly-checked")
+    report = tedd.check(on_threads(mapped(lambda x: x + 1)), "rocm", build=build)
+    assert "error" not in [each.severity for each in report]
