@@ -165,7 +165,7 @@ class Buffer(Expr):
     strides: tuple[Expr, ...] = ()
     """None at all for row-major order with no padding."""
     offset: Expr | None = None
-    """In elements; None for zero."""
+    """In elements; None for a zero of the dtype of its shape."""
     alignment: int = 0
     """Of its memory, in bytes; 0 if it is not stated."""
     offset_factor: int = 0

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import bits_of
@@ -35,6 +35,16 @@ def constant(value: Length) -> int | None:
 
 def as_expr(value: Length, dtype: str = "int32") -> ir.Expr:
     return ir.Int(value, dtype) if isinstance(value, int) else value
+
+
+def index_dtype(shape: Sequence[ir.Expr]) -> str:
+    """What TVM gives the offset of a buffer of this shape, unless it is told another."""
+    return dtype_of(shape[0]) if shape else "int32"
+
+
+def stated_offset(offset: ir.Expr | None, shape: Sequence[ir.Expr]) -> ir.Expr | None:
+    """None for the zero that a buffer has anyway. One of another dtype is another program."""
+    return None if offset is ir.Int(0, index_dtype(shape)) else offset
 
 
 def combined(op: ir.BinaryOp, a: Length, b: Length) -> Length:

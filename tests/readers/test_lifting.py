@@ -78,6 +78,7 @@ def f(a: T.handle, B: T.Buffer((32, 32), "float32", align=64)):
 EDITS = [
     ("strides=[32, 1]", "strides=[33, 1]", "A: strides [32, 1] -> [33, 1]"),
     ("elem_offset=0", "elem_offset=4", "A: offset none -> 4"),
+    ("elem_offset=0", "elem_offset=T.int64(0)", "A: offset 0 (int32) -> 0 (int64)"),
     ("align=64", "align=16", "B: alignment 64 -> 16"),
     (
         'S = T.alloc_buffer((32, 32), "float32"',
@@ -292,3 +293,13 @@ def test_the_body_of_an_intrinsic_is_compared():
 
     assert not tedd.diff(tensorized("fast"), tensorized("fast")).changes
     assert "wrong" in str(tedd.diff(tensorized("fast"), tensorized("wrong")))
+
+
+@pytest.mark.current
+def test_flattening_a_sequence_is_a_change():
+    """FP8StorageLegalize does only that to most functions, and TVMScript does not show it."""
+    with tedd.Trace() as trace:
+        tvm.compile(tensorir.split_with_tail().mod, target="c")
+    (step,) = (step for step in trace.steps if step.name.endswith("FP8StorageLegalize"))
+    (change,) = step.changes
+    assert "the same statements are nested differently" in change.message

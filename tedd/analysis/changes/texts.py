@@ -1,17 +1,10 @@
 """The lines of TVMScript that differ, for functions whose snapshots show no change."""
 
-import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from tedd.analysis.changes.arrows import arrow, quoted
 from tedd.model.change import Change
-
-_SPELLED_OUT = re.compile(
-    r"(?P<name>\w+) = T\.decl_buffer\(\((?P<size>.*),\), (?:\"\w+\", )?data=(?P<of>\w+)\.data, "
-    r"elem_offset=(?:0|T\.int64\(0\))\)"
-)
-_ABBREVIATED = r"\g<name> = \g<of>.view(\g<size>)"
 
 
 def text_changes(was: Sequence[str], now: Sequence[str]) -> tuple[Change, ...]:
@@ -23,15 +16,7 @@ def text_changes(was: Sequence[str], now: Sequence[str]) -> tuple[Change, ...]:
 def _edits(was: Sequence[str], now: Sequence[str]) -> Iterator[str]:
     for tag, a, b, c, d in SequenceMatcher(None, was, now).get_opcodes():
         if tag == "replace" and b - a == d - c:
-            yield from map(_edit, was[a:b], now[c:d])
+            yield from map(arrow, was[a:b], now[c:d])
         elif tag != "equal":
             yield from (f"{quoted(line)} removed" for line in was[a:b])
             yield from (f"{quoted(line)} added" for line in now[c:d])
-
-
-def _edit(was: str, now: str) -> str:
-    """TVMScript spells a view out in full once its offset of 0 has another dtype than usual."""
-    for one, other in ((was, now), (now, was)):
-        if (view := _SPELLED_OUT.fullmatch(one)) and other == view.expand(_ABBREVIATED):
-            return f"{view['name']}: its offset, 0, has another dtype"
-    return arrow(was, now)

@@ -141,7 +141,8 @@ class _Analysis:
 def _indexing(buffer: ir.Buffer) -> tuple[object, ...]:
     """Equal for two views in which the same indices mean the same element."""
     sizes = (buffer.shape, buffer.strides)
-    return buffer.dtype, buffer.offset, *(list(map(length_of, each)) for each in sizes)
+    offset = length_of(buffer.offset or 0)
+    return buffer.dtype, offset, *(list(map(length_of, each)) for each in sizes)
 
 
 def _same_place(read: Touch, write: Touch) -> bool:

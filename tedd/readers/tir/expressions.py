@@ -6,7 +6,7 @@ from typing import Any
 
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import shortest
-from tedd.ir.lengths import constant
+from tedd.ir.lengths import constant, stated_offset
 from tedd.ir.node import SHALLOW, bottom_up
 from tedd.ir.printer import size_of
 from tedd.readers.tir.live import LiveTable
@@ -182,14 +182,15 @@ class Lifter:
         is_pointer = table.types[node] in _VARIABLES
         pointer = node if is_pointer else table.ref(node, "data")
         facts = table.ref(node, "ty") if is_pointer else node
+        data, shape = self.var(pointer), self.fields(facts, "shape")
         return ir.Buffer(
             table.text(node, "name"),
-            self.var(pointer),
+            data,
             table.dtype(facts),
-            self.fields(facts, "shape"),
+            shape,
             self._scope(pointer),
             self.fields(facts, "strides"),
-            self.unless(0, facts, "elem_offset"),
+            stated_offset(self.unless(None, facts, "elem_offset"), shape),
             table.number(facts, "data_alignment"),
             table.number(facts, "offset_factor"),
             self.fields(facts, "axis_separators"),

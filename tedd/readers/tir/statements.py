@@ -54,21 +54,23 @@ class _StatementLifter:
         table = self.table
         found: list[ir.Stmt] = []
         pending = [root] if root else []
+        in_sequence = False
         while pending:
             node = pending.pop()
             kind = table.types[node]
             limit_nesting(depth, "the function")
             held = table.ref(node, "body") if kind in _OPENERS else 0
-            if pending and (held or kind == "SeqStmt"):
+            if (pending and held) or (in_sequence and kind == "SeqStmt"):
                 self.count += 1
                 found.append(ir.Scope((yield self.body(node, depth))))
             elif kind == "SeqStmt":
-                pending = table.refs(node, "seq")[::-1]
+                pending, in_sequence = table.refs(node, "seq")[::-1], True
             else:
                 self.count += 1
                 limit_nodes(self.count, "the function")
                 found.append(self.simple(node, kind) or (yield self.compound(node, kind, depth)))
-                pending += [held] if held else []
+                if held:
+                    pending, in_sequence = [held], False
         return tuple(found)
 
     def simple(self, node: Ref, kind: str) -> ir.Stmt | None:

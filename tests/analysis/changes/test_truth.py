@@ -224,7 +224,7 @@ def test_the_printers_other_spelling_of_a_view_is_no_new_buffer(dtype):
         BUILD(sch.mod, target="c")
     (step,) = (step for step in trace.steps if step.name.endswith("NarrowDataType"))
     assert not any("decl_buffer" in change.message for change in step.changes)
-    assert any("A_1: its offset" in change.message for change in step.changes)
+    assert "A: offset 0 (int64) -> 0 (int32)" in [change.message for change in step.changes]
 
 
 def test_shared_storage_is_no_renaming():

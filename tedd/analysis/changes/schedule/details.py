@@ -9,6 +9,7 @@ from tedd.analysis.changes.schedule.loop_changes import annotation_change
 from tedd.base.phrases import some
 from tedd.ir import grammar as ir
 from tedd.ir.differences import Counterparts, Difference
+from tedd.ir.lengths import constant, dtype_of, index_dtype
 from tedd.ir.printer import Printer
 from tedd.ir.walks import descend
 
@@ -63,10 +64,22 @@ def told(printer: Printer, found: Difference) -> tuple[str, str]:
 
 
 def _field(printer: Printer, found: Difference, pair: Counterparts, field: str) -> str:
-    old, new = (text(printer, getattr(each, field)) for each in (pair.old, pair.new))
+    old, new = field_texts(printer, pair.old, pair.new, field)
     if old == new:
         return _within(printer, found, field)
     return f"{field.replace('_', ' ')} {arrow(old, new)}"
+
+
+def field_texts(printer: Printer, old: Any, new: Any, field: str) -> tuple[str, str]:
+    """Two offsets of zero are told by their dtypes."""
+    was, now = getattr(old, field), getattr(new, field)
+    if field == "offset" and constant(was or 0) == constant(now or 0) == 0 and was != now:
+        return f"0 ({_offset_dtype(old)})", f"0 ({_offset_dtype(new)})"
+    return text(printer, was), text(printer, now)
+
+
+def _offset_dtype(buffer: ir.Buffer) -> str:
+    return dtype_of(buffer.offset) if buffer.offset else index_dtype(buffer.shape)
 
 
 def _within(printer: Printer, found: Difference, *outer: str) -> str:

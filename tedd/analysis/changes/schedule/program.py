@@ -81,7 +81,7 @@ def placings(printer: Printer, was: ir.Buffer, now: ir.Buffer) -> Iterator[str]:
         old, new = getattr(was, field), getattr(now, field)
         # A default layout spells out the shape, and 0 is an alignment that is not stated.
         follows = (field == "layout" and was.shape != now.shape) or 0 in (old, new)
-        texts = details.text(printer, old), details.text(printer, new)
+        texts = details.field_texts(printer, was, now, field)
         olds, news = (v if isinstance(v, tuple) else (v,) if v else () for v in (old, new))
         if follows or texts[0] == texts[1]:
             continue
