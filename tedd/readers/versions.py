@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from collections.abc import Callable
 from typing import Any
 
 import tvm
@@ -17,10 +18,27 @@ def structural_equal(a: Any, b: Any) -> bool:
     return bool((_ffi or tvm.ir).structural_equal(a, b))
 
 
-def find_pass(name: str) -> Any:
+def find_pass(name: str, *options: Any) -> Any:
     """The lowering pass called `name`; None if this TVM has none."""
     make = getattr(s_tir.transform, name, None) or getattr(tir.transform, name, None)
-    return make() if make else None
+    return make(*options) if make else None
+
+
+def nodes_in(root: Any) -> list[Any]:
+    """The statements and expressions under `root`, each after its parts."""
+    found: list[Any] = []
+    if hasattr(tir, "stmt_functor"):
+        tir.stmt_functor.post_order_visit(root, found.append)
+    else:
+        _ffi.structural_walk(root, ((tir.Stmt, tir.Expr), found.append), order="post")
+    return found
+
+
+def with_stores_replaced(body: Any, other: Callable[[Any], Any]) -> Any:
+    if hasattr(tir, "stmt_functor"):
+        kind = f"{tir.__name__.rpartition('.')[2]}.BufferStore"
+        return tir.stmt_functor.ir_transform(body, None, other, [kind])
+    return _ffi.structural_map(body, (tir.BufferStore, other))
 
 
 def register_function(name: str, function: Any) -> None:

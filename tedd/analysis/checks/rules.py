@@ -97,6 +97,12 @@ def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
             owners = [n for n, s in subject.running if axis[1] in (i.name for i in s.itervars)]
             named = owners if len(owners) == 1 else []
         return [subject.finding("error", "tvm-error", named, "TVM refuses it", message)]
+    if schedule.doubt and schedule.ranges != "exact":
+        message = (
+            f"TVM was not asked for its bounds, since {schedule.doubt}, and lowering may run out "
+            "of time or memory. Inline fewer of the stages that are read more than once."
+        )
+        return [subject.finding("note", "partly-checked", [], "", message)]
     if not schedule.failure and (schedule.ranges != "exact" or schedule.classic):
         message = (
             "The snapshot lacks TVM's own bounds or sizes, so the rules that need them did not "

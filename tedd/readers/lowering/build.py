@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tedd.base.phrases import counted, sentence
@@ -55,15 +56,7 @@ def with_build(
     if built.refusal and not stated and any(map(is_tile_program, primfuncs_in(whole))):
         return [*known, for_assumed_target(built.refusal, target)], []
     if built.refusal:
-        with progress("finding the functions that TVM refuses"):
-            refused = _refused(whole, target, built.refusal)
-        by_name = {schedule.function: schedule for schedule in schedules}
-        errors = (
-            refusal_error(cause, target, where, by_name.get(where))
-            for where, cause in refused
-            if not is_explained(cause, where, known)
-        )
-        return [*known, *errors], []
+        return _with_refusals(whole, target, built.refusal, schedules, known), []
     known = [each for each in known if not is_disproved(each, built, target)]
     if _is_model(whole):  # Its pipeline has scheduled the kernels that were not.
         known = [each for each in known if each.code != "unbound-stage"]
@@ -71,6 +64,21 @@ def with_build(
         told = list(_from_nvcc(built, kernels_in(whole), known))
     found = [each for each in told if isinstance(each, Finding)]
     return [*known, *found], [each for each in told if isinstance(each, Usage)]
+
+
+def _with_refusals(
+    whole: Any, target: Any, first: str, schedules: Sequence[ScheduleData], known: Sequence[Finding]
+) -> list[Finding]:
+    with progress("finding the functions that TVM refuses"):
+        refused = _refused(whole, target, first)
+    found, by_name = list(known), {schedule.function: schedule for schedule in schedules}
+    for where, cause in refused:
+        if not is_explained(cause, where, known):
+            schedule = by_name.get(where)
+            part = part_of(whole, [where]) if where and schedule else whole
+            error = refusal_error(cause, target, part, schedule, found)
+            found.append(replace(error, function=where))
+    return found
 
 
 def _is_model(whole: Any) -> bool:

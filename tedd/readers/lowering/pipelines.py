@@ -64,6 +64,13 @@ def attempts(
     return [unable if always and each.refusal == always else each for each in found]
 
 
+def refusal_of(make: Callable[[], Any], target: Any) -> str | None:
+    """Why TVM generates no code for what `make` gives, which runs in the child too."""
+    return _in_children([lambda live: _builds(make(), live)], target, "generate", SECONDS)[
+        0
+    ].refusal
+
+
 _Build = Callable[[], Any]
 _Ways = Callable[[Any], list[_Build]]
 """Given a target, each of TVM's ways to build one thing, the likeliest first."""

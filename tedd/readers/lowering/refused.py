@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from tedd.base.phrases import sentence
+from tedd.base.progress import progress
 from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData, stage_id
+from tedd.readers.lowering.culprit import refused_buffer
 from tedd.readers.lowering.pipelines import Attempt
 from tedd.readers.target import read_device
 
 LACKS_MODULE = "it calls functions of a module that was not given"
+_MOST_LOCATED = 3
+"""Each takes several builds."""
 
 # These errors stop a build only where the refusal is about them: most fail later, or silently.
 _WORDS_OF = {
@@ -63,12 +67,21 @@ def kind_of_target(target: Any) -> str | None:
 
 
 def refusal_error(
-    cause: str, target: Any, function: str | None, schedule: ScheduleData | None
+    cause: str, target: Any, whole: Any, schedule: ScheduleData | None, known: Sequence[Finding]
 ) -> Finding:
+    """`whole` is what was built, and `schedule` its function at fault, if that is known."""
     message = f"{sentence(cause)} That stops TVM's build for {kind_of_target(target)}."
-    words = set(re.findall(r"[\w.]*\w", cause))
-    stages = enumerate(schedule.stages if schedule else ())
-    ids = tuple(stage_id(n) for n, s in stages if s.name in words and s.placement != "input")
+    at: list[int] = []
+    if schedule and sum(each.code == "tvm-error" for each in known) < _MOST_LOCATED:
+        with progress("finding the store that TVM refuses"):
+            buffer = refused_buffer(whole, schedule.function, target, cause)
+        running = [(n, s) for n, s in enumerate(schedule.stages) if s.placement in ("root", "at")]
+        at = [n for n, stage in running if any(t.name == buffer for t in stage.outputs)]
+        names = list(dict.fromkeys(schedule.stages[n].name for n in at))
+        where = f", in {' or '.join(names)}" if names and names != [buffer] else ""
+        message += f" The refusal comes in with a store to {buffer}{where}." if buffer else ""
+    function = schedule.function if schedule else None
+    ids = tuple(map(stage_id, at))
     return Finding("error", "tvm-error", message, ids, function, "TVM refuses it")
 
 

@@ -99,10 +99,10 @@ def _squared(known: list[Finding], unit: _Unit, built: Attempt) -> list[Finding]
         return [each for each in known if each not in disproved]
     if refused.is_explained(built.refusal, None, own):
         return known
-    return [*known, *_unexplained(unit, built.refusal)]
+    return [*known, *_unexplained(unit, built.refusal, known)]
 
 
-def _unexplained(unit: _Unit, cause: str) -> Iterator[Finding]:
+def _unexplained(unit: _Unit, cause: str, known: list[Finding]) -> Iterator[Finding]:
     name = unit.schedule.function
     if unit.is_assumed:
         other = _SECOND_GUESS[unit.target]
@@ -118,7 +118,7 @@ def _unexplained(unit: _Unit, cause: str) -> Iterator[Finding]:
         reason = f"it may be part of the way through a pipeline, and a second start fails: {cause}"
         yield refused.no_verdict(reason, name)
     else:
-        yield refused.refusal_error(cause, unit.target, name, unit.schedule)
+        yield refused.refusal_error(cause, unit.target, unit.whole, unit.schedule, known)
 
 
 def _may_be_midway(unit: _Unit) -> bool:

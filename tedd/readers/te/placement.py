@@ -9,7 +9,7 @@ from tedd.readers.te.nodes import Nodes
 from tedd.readers.tir.table import Ref
 
 # TVM's AttachType.
-_ROOT, _INLINE, INLINED_ALREADY, _AT, _SCAN_UPDATE = range(1, 6)
+_ROOT, INLINE, INLINED_ALREADY, _AT, _SCAN_UPDATE = range(1, 6)
 
 
 class Place(NamedTuple):
@@ -52,9 +52,9 @@ class Placer:
         if self.flow.ops[number].kind == "placeholder":
             return Place("input")
         own_type = nodes.ref(stage, "attach_type")
-        refused = own_type == _INLINE and number in self._feeds_extern
+        refused = own_type == INLINE and number in self._feeds_extern
         role, (scan, _) = self.scan_parts.get((number, 0), ("", (0, 0)))
-        if role == "init" and own_type not in (_INLINE, INLINED_ALREADY):
+        if role == "init" and own_type not in (INLINE, INLINED_ALREADY):
             return self._before_time_loop(scan)
         # attach_ivar and attach_stage go stale; only the type says whether they hold.
         spec, attach_type = stage, _ROOT if refused else own_type
@@ -62,7 +62,7 @@ class Placer:
             spec = nodes.ref(spec, "group")
             attach_type = nodes.ref(spec, "attach_type")
         group = None if spec == stage else self._group_name(spec)
-        if attach_type in (_INLINE, INLINED_ALREADY):
+        if attach_type in (INLINE, INLINED_ALREADY):
             return Place("inline", group=group)
         if attach_type not in (_AT, _SCAN_UPDATE):
             return Place("root", group=group, inline_refused=refused)

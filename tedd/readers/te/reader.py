@@ -5,6 +5,7 @@ from typing import Any
 from tedd.analysis.kernels import with_kernels
 from tedd.base import limits
 from tedd.model.schedule import ScheduleData
+from tedd.readers.te.inlining import overgrown_stage
 from tedd.readers.te.lowering import (
     Hidden,
     Inference,
@@ -27,7 +28,9 @@ def read_te_schedule(
     stages = schedule.stages
     count = len(stages)
     limits.limit_nodes(count, "the schedule")
-    wait = ranges or (ranges is None and count <= _INFER_UP_TO)
+    is_short = ranges is None and count <= _INFER_UP_TO
+    overgrown = overgrown_stage(stages) if is_short else None
+    wait = ranges or (is_short and not overgrown)
     inference = infer_bounds(schedule) if wait else Inference()
     exact = inference.bounds is not None
     # Starting from the stages, producers first, keeps TVM's recursion shallow on long chains.
@@ -38,6 +41,8 @@ def read_te_schedule(
     notes = []
     if inference.failure:
         notes.append(f"TVM's bound inference failed: {inference.failure}")
+    elif overgrown:
+        notes.append(f"TVM's bound inference was not run, since {overgrown}.")
     elif ranges is None and not wait:
         notes.append(
             f"TVM's bound inference was not run, since it is slow past {_INFER_UP_TO} stages. "
@@ -58,6 +63,7 @@ def read_te_schedule(
             reader.read(hidden),
             ranges="exact" if exact else "none" if ranges is False else "declared",
             failure=inference.failure,
+            doubt=overgrown,
             notes=tuple(notes),
             program=reader.program(),
             lowered=hidden.program,

@@ -27,10 +27,12 @@ def test_a_fragment_that_is_not_tensorized():
     sch = on_threads(mapped(lambda x: x + 1))
     copy = sch.cache_read(block(sch, "B"), 0, "wmma.matrix_a")
     sch.compute_at(copy, sch.get_loops(block(sch, "B"))[0])
+    copy_name = sch.get(copy).name_hint
     for kind in sorted({"cuda", "metal"}.intersection(oracle.KINDS)):
         assert oracle.outcome(sch.mod, kind).fault
         (error,) = tedd.check(sch, kind)
-        assert error.severity == "error"
+        assert "a store to A_wmma.matrix_a" in error.message
+        assert [tedd.snapshot(sch).stages[int(n[6:])].name for n in error.ids] == [copy_name]
 
 
 @pytest.mark.te
@@ -110,3 +112,28 @@ def test_what_an_installation_cannot_build_for_is_not_the_programs_fault(build):
     assert (note.severity, note.code) == ("note", "partly-checked")
     report = tedd.check(on_threads(mapped(lambda x: x + 1)), "rocm", build=build)
     assert "error" not in [each.severity for each in report]
+
+
+def test_a_refusal_names_the_store_that_it_comes_in_with():
+    _, first = mapped(lambda x: x + 1)
+    odd = shuffled(first)
+    last = te.compute((64,), lambda i: odd[i] * 2, name="last")
+    (error,) = tedd.check(last, "llvm")
+    assert error.message.endswith("comes in with a store to compute.")
+    (at,) = error.ids
+    assert tedd.snapshot(last).stages[int(at.removeprefix("Stage_"))].name == "compute"
+
+
+@pytest.mark.te
+@pytest.mark.parametrize("reads", [1, 2])
+def test_inlining_that_multiplies_is_not_left_to_tvm(reads):
+    chain = [te.placeholder((8, 8), name="A")]
+    for n in range(40):
+        before = chain[-1]
+        body = lambda i, j: before[i, j] * (before[j, i] if reads == 2 else 3)  # noqa: E731, B023
+        chain.append(te.compute((8, 8), body, name=f"T{n}"))
+    s = te.create_schedule(chain[-1].op)
+    for tensor in chain[1:-1]:
+        s[tensor].compute_inline()
+    assert "T39" in tedd.viz_schedule_tree(s, output_dot_string=True)
+    assert ["inlining gives T" in each.message for each in tedd.check(s)] == [True] * (reads - 1)
