@@ -41,15 +41,19 @@ def factors(subject: Subject) -> Iterator[Finding]:
 
 
 def tails(subject: Subject) -> Iterator[Finding]:
-    """One extent that is split alike, over the same loops or threads, is told once."""
-    alike: dict[tuple[object, ...], list[tuple[int, Relation]]] = {}
+    """The splits of one extent that have a loop or a thread in common are told once."""
+    groups: dict[tuple[object, ...], list[tuple[int, Relation]]] = {}
+    causes: dict[tuple[object, ...], tuple[object, ...]] = {}
     for number, split in _splits(subject):
         if split.tail and not _bad_request(split) and subject.is_certain(split.sources[0]):
             loops = _loops_of(subject, split)
             if guard := _guard_of(subject, split, loops):
-                cause = guard, _place(subject, loops), _sizes(subject, split)
-                alike.setdefault(cause, []).append((number, split))
-    for (kind, *_), found in alike.items():
+                own = guard, _sizes(subject, split)[0], split.sources[0]
+                marks = [(*own[:2], place) for place in _places(subject, loops)]
+                cause = next((causes[mark] for mark in marks if mark in causes), own)
+                causes |= dict.fromkeys(marks, cause)
+                groups.setdefault(cause, []).append((number, split))
+    for (kind, *_), found in groups.items():
         yield _tail(subject, found, is_guarded=kind == "kept")
 
 
@@ -58,12 +62,11 @@ def _loops_of(subject: Subject, split: Relation) -> list[Path]:
     return [p for p in made if p in subject.nest.parent and subject.schedule.itervar(p).extent != 1]
 
 
-def _place(subject: Subject, loops: list[Path]) -> frozenset[object]:
+def _places(subject: Subject, loops: list[Path]) -> Iterator[object]:
     """The loops that one kernel binds to a tag are the same threads."""
-    tags = {path: subject.schedule.itervar(path).thread for path in loops}
-    launch = subject.nest.launch
-    threads = [(launch[path], tag) for path, tag in tags.items() if tag and path in launch]
-    return frozenset(threads or loops)
+    for path in loops:
+        tag, launch = subject.schedule.itervar(path).thread, subject.nest.launch.get(path)
+        yield (launch, tag) if tag and launch else path
 
 
 def _sizes(subject: Subject, split: Relation) -> tuple[int | str | None, ...]:
@@ -119,8 +122,12 @@ def _may_unroll(subject: Subject, path: Path) -> bool:
 
 def _tail(subject: Subject, found: list[tuple[int, Relation]], *, is_guarded: bool) -> Finding:
     number, split = found[0]
-    names = list(dict.fromkeys(subject.stages[n].name for n, _ in found))
-    whole, *extents = map(size_text, _sizes(subject, split))
+    sizes = _sizes(subject, split)
+    alike = (n for n, other in found if _sizes(subject, other) == sizes)
+    names = list(dict.fromkeys(subject.stages[n].name for n in alike))
+    others = [subject.stages[n].name for n, _ in found if subject.stages[n].name not in names]
+    also = f" The same goes for {listed(dict.fromkeys(others))}." if others else ""
+    whole, *extents = map(size_text, sizes)
     parts = " × ".join(extents)
     axis = f"{subject.schedule.itervar(split.sources[0]).name} ({whole})"
     sure = isinstance(split.tail, int)
@@ -133,8 +140,8 @@ def _tail(subject: Subject, found: list[tuple[int, Relation]], *, is_guarded: bo
             "tail",
             at,
             f"{parts} {'overshoots' if sure else 'may overshoot'} {axis}: a guard masks the rest",
-            f"{overshoots}, so the body tests a guard. A factor that divides the extent needs "
-            "none.",
+            f"{overshoots}, so the body tests a guard.{also} A factor that divides the extent "
+            "needs none.",
         )
     why = "disable_predication removes the guard" if split.unguarded else "no guard stops it"
     return subject.finding(
@@ -142,6 +149,6 @@ def _tail(subject: Subject, found: list[tuple[int, Relation]], *, is_guarded: bo
         "unguarded-split",
         at,
         f"{axis} {'runs' if sure else 'may run'} out of bounds",
-        f"{overshoots}, and {why}, so it reads and writes out of bounds. Keep the guard, or "
-        "choose a factor that divides the extent.",
+        f"{overshoots}, and {why}, so it reads and writes out of bounds.{also} Keep the guard, "
+        "or choose a factor that divides the extent.",
     )

@@ -37,25 +37,38 @@ _Fate = Literal["vector", "guard", "if_then_else", "unknown"]
 """What a store in a vectorized loop becomes: a vector, or scalar code for that reason."""
 
 
+_Scalar = tuple[Path, int, _Fate]
+"""A vectorized loop, a stage in it that becomes scalar code, and why."""
+
+
 def scalar_code(subject: Subject) -> Iterator[Finding]:
-    if subject.schedule.program is None:
-        yield from _guarded_lanes(subject)
-        return
+    """The loops of one nest that lose as many lanes, for one reason, are told together."""
+    find = _guarded_lanes if subject.schedule.program is None else _tested_lanes
+    alike: dict[tuple[object, ...], list[_Scalar]] = {}
+    for path, number, fate in find(subject):
+        *_, outermost = subject.nest.outward(path)
+        cause = fate, subject.schedule.itervar(path).extent, outermost
+        alike.setdefault(cause, []).append((path, number, fate))
+    for first, *others in alike.values():
+        yield _scalar(subject, *first, [path for path, _, _ in others])
+
+
+def _tested_lanes(subject: Subject) -> Iterator[_Scalar]:
     told: set[Path] = set()
     tested = {path for path in _lanes(subject) if _may_be_tested(subject, path)}
     for path, number, _, _, fate in _vectorized_stores(subject, tested):
         if fate in ("guard", "if_then_else") and path not in told:
             told.add(path)
-            yield _scalar(subject, path, number, fate)
+            yield path, number, fate
 
 
-def _guarded_lanes(subject: Subject) -> Iterator[Finding]:
+def _guarded_lanes(subject: Subject) -> Iterator[_Scalar]:
     """A file without its program still says which loops a guard tests."""
     may_mask = subject.device is not None and subject.device.may_scale
     for path, loop in () if may_mask else subject.loops():
         has_lanes = isinstance(loop.extent, int) and loop.extent > 1
         if loop.kind == Kind.VECTORIZED and loop.guarded and has_lanes and subject.is_certain(path):
-            yield _scalar(subject, path, path[0], "guard")
+            yield path, path[0], "guard"
 
 
 def _may_be_tested(subject: Subject, path: Path) -> bool:
@@ -76,9 +89,10 @@ def _may_be_tested(subject: Subject, path: Path) -> bool:
     return not others.issuperset(variables(*tests))
 
 
-def _scalar(subject: Subject, path: Path, number: int, fate: _Fate) -> Finding:
+def _scalar(subject: Subject, path: Path, number: int, fate: _Fate, others: list[Path]) -> Finding:
     loop, name = subject.schedule.itervar(path), subject.stages[number].name
     whose = "" if number == path[0] else f" for {name}"
+    also = f" It does so for {listed(map(subject.name, others))} too." if others else ""
     if fate == "guard":
         what, remedy = "a guard", "Choose factors that divide the extent, or pad the tensor."
     else:
@@ -87,10 +101,10 @@ def _scalar(subject: Subject, path: Path, number: int, fate: _Fate) -> Finding:
     return subject.finding(
         "warning",
         "vectorize-guard",
-        [path, number],
+        [path, number, *others],
         f"{what} makes {loop.name} a scalar loop",
         f"{subject.stages[path[0]].name} vectorizes {loop.name} ({loop.extent}), but {what} "
-        f"tests that loop, so TVM emits scalar code{whose}. {remedy}",
+        f"tests that loop, so TVM emits scalar code{whose}.{also} {remedy}",
     )
 
 

@@ -122,6 +122,24 @@ def test_blocks_that_split_over_the_same_threads_share_a_note():
     assert "T_softmax_maxelem, T_softmax_expsum and T_softmax_norm split" in note.message
 
 
+def test_an_init_and_a_cache_share_the_findings_of_their_block():
+    src, k = te.placeholder((8, 30), name="src"), te.reduce_axis((0, 8), "k")
+    out = te.compute((30,), lambda i: te.sum(src[k, i], k), name="out")
+    sch = s_tir.Schedule(te.create_prim_func([src, out]))
+    column, row = sch.get_loops(block(sch, "out"))
+    outer, lanes = sch.split(column, [None, 4])
+    sch.reorder(row, lanes)
+    sch.vectorize(lanes)
+    copy = sch.cache_write(block(sch, "out"), 0, "global")
+    sch.reverse_compute_at(copy, outer)
+    sch.vectorize(sch.get_loops(copy)[-1])
+    sch.decompose_reduction(block(sch, "out"), row)
+    warning, note = tedd.check(sch, "llvm")
+    assert (warning.code, note.code) == ("vectorize-guard", "tail")
+    assert all(name in warning.message for name in ("out_init", "out_update", "out_global"))
+    assert "out_init and out_update split" in note.message
+
+
 def test_blocks_that_share_a_split_share_its_note():
     func = script("""
         def f(A: T.Buffer((10,), "int32"), B: T.Buffer((10,), "int32")):
