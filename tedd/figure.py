@@ -5,10 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tedd.base.files import StrPath, suffix_of, write_whole
-from tedd.base.gc_pause import gc_paused
 from tedd.errors import LayoutError
-from tedd.render.dot import to_dot
-from tedd.render.text import to_text
+from tedd.render.forms import dot_of, prose_of, svg_of
 from tedd.views.prose import Prose
 from tedd.views.view import View
 
@@ -31,19 +29,14 @@ class Figure:
         self._timeout = timeout
 
     @cached_property
-    @gc_paused()
     def dot(self) -> str:
         """The picture in Graphviz's DOT language."""
-        return to_dot(self._view.diagram())
+        return dot_of(self._view)
 
     @cached_property
     def svg(self) -> str:
         """The picture as an SVG document."""
-        from tedd.render.sheets import to_svg
-
-        with gc_paused():
-            diagram = self._view.diagram()
-        return to_svg(diagram, self._timeout)
+        return svg_of(self._view, self._timeout)
 
     @cached_property
     def text(self) -> str:
@@ -80,7 +73,7 @@ class Figure:
         explore(self.html)
 
     def _prose(self) -> Prose:
-        return to_text(self._view.outline(), self._view.marks())
+        return prose_of(self._view)
 
     def _content(self, suffix: str) -> str | bytes:
         if suffix == ".dot":

@@ -1,11 +1,10 @@
 """Terminal colours for the text forms. They add nothing that the words do not say."""
 
-from tedd.render.theme import MARKS
+from tedd.render.theme import MARKS, WORDS
 from tedd.views.prose import Emphasis, Prose
 
 _STYLES: dict[Emphasis, str] = {
-    "heading": "1",
-    "remark": "2",
+    **{kind: style.terminal for kind, style in WORDS.items()},
     **{kind: style.terminal for kind, style in MARKS.items()},
 }
 

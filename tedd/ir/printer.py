@@ -13,7 +13,7 @@ from tedd.ir.node import SHALLOW, bottom_up
 from tedd.ir.walks import descend, nested
 
 Renames = Mapping[ir.Var, str]
-"""How to write the variables whose own names would be ambiguous."""
+"""How to write the variables whose own names would be ambiguous. A buffer goes by its pointer."""
 
 _Printed = tuple[str, int]
 """An expression's text, and the precedence of its outermost operator."""
@@ -85,7 +85,7 @@ class Printer:
         """One statement, without those nested in it."""
         match stmt:
             case ir.Store(buffer, indices, value):
-                return f"{buffer.name}{self.subscript(indices)} = {self.text(value)}"
+                return f"{self._name(buffer)}{self.subscript(indices)} = {self.text(value)}"
             case ir.Evaluate(value) | ir.Unknown(value):
                 return self.text(value)
             case ir.Let(var, value):
@@ -94,9 +94,9 @@ class Printer:
                 return self._loop(stmt)
             case ir.Allocate(buffer, spans):
                 held = ", ".join(map(self._held, spans)) or self._listed(buffer.shape)
-                return f"allocate {buffer.name}: {buffer.dtype}[{held}] in {buffer.scope}"
+                return f"allocate {self._name(buffer)}: {buffer.dtype}[{held}] in {buffer.scope}"
             case ir.Declare(buffer):
-                return f"declare {buffer.name}: {buffer.dtype}[{self._listed(buffer.shape)}]"
+                return f"declare {self._name(buffer)}: {buffer.dtype}[{self._listed(buffer.shape)}]"
             case ir.Attr(key, _, value):
                 return f"{key} = {self.text(value)}"
             case ir.If(condition) | ir.While(condition) | ir.Assert(condition):
@@ -115,6 +115,9 @@ class Printer:
         return "\n".join(
             "  " * depth + printer.line(stmt) + ":" * bool(nested(stmt)) for stmt, depth in found
         )
+
+    def _name(self, buffer: ir.Buffer) -> str:
+        return self._renames.get(buffer.data, buffer.name)
 
     def _held(self, span: ir.Span) -> str:
         if constant(span.start) == 0:
@@ -157,7 +160,7 @@ class Printer:
 
     def _compound(self, expr: ir.Expr, terms: list[_Printed]) -> _Printed:
         if isinstance(expr, ir.Load):
-            return expr.buffer.name + self.subscript(expr.indices), _ATOM
+            return self._name(expr.buffer) + self.subscript(expr.indices), _ATOM
         if isinstance(expr, ir.Ramp):
             return _call("ramp", terms)
         if isinstance(expr, ir.Call):
@@ -178,10 +181,10 @@ class Printer:
                 return self._reduction(expr)
             case ir.Text(value, quoted):
                 return json.dumps(value, ensure_ascii=False) if quoted else value
-            case ir.Buffer(name):
-                return name
+            case ir.Buffer():
+                return self._name(expr)
             case ir.Region(buffer, spans):
-                return buffer.name + self.slices(spans)
+                return self._name(buffer) + self.slices(spans)
             case ir.Entry(key, held):
                 return f"{key} = {self.text(held)}"
             case ir.Items(items):

@@ -350,3 +350,11 @@ class ScheduleData:
 
     def tensor(self, path: Path) -> Tensor:
         return self.stages[path[0]].outputs[path[1]]
+
+
+def stages_by_id(schedule: ScheduleData) -> dict[str, int]:
+    """The stage that each id of a stage or a loop belongs to."""
+    found = {stage_id(number): number for number in range(len(schedule.stages))}
+    for number, stage in enumerate(schedule.stages):
+        found |= {itervar_id((number, n)): number for n in range(len(stage.itervars))}
+    return found

@@ -25,6 +25,11 @@ def visible(text: str) -> str:
     return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def one_line(text: str) -> str:
+    """As `visible`, and a line break is an escape too."""
+    return visible(text).replace("\n", "\\n")
+
+
 def label_text(text: str, width: int) -> str:
     """`text` as the content of an HTML-like label, in lines of about `width` characters."""
     if len(text) <= width and text.strip("] ") and not _NEEDS_CARE.search(text):

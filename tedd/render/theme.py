@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tedd.views.diagram import MarkKind, hue
+from tedd.views.prose import WordKind
 
 FONT = "Helvetica"
 CODE_FONT = "monospace"
@@ -12,6 +13,7 @@ TEXT = "#1B2631"
 QUIET = "#5D6D7E"
 ACCENT = "#1A5276"
 BORDER = "#9AA5B1"
+RULE = "#DDE2E8"
 EDGE = "#5D6D7E"
 ON_DARK = "#FFFFFF"
 WIRES = ("#1F6FC5", "#C9590A", "#0B8A7A", "#A23BB0", "#8A7500")
@@ -56,3 +58,28 @@ MARKS: dict[MarkKind, MarkStyle] = {
     "note": MarkStyle("ℹ", "#44546A", "#F3F6FA", "36"),
 }
 """Most urgent first."""
+
+STRESSED: dict[MarkKind, str] = {"removed": "#F9BCB7", "added": "#A6E6B4"}
+"""Behind the part of a line that differs."""
+
+
+class WordStyle(NamedTuple):
+    ink: str
+    terminal: str
+
+
+WORDS: dict[WordKind, WordStyle] = {
+    "heading": WordStyle(TEXT, "1"),
+    "remark": WordStyle(QUIET, "2"),
+    "keyword": WordStyle("#A0279B", "35"),
+    "number": WordStyle("#9A4A00", "33"),
+    "string": WordStyle("#3B6E0E", "32"),
+    "call": WordStyle("#5B3FC4", "94"),
+    "thread": WordStyle("#0B5CC4", "1;34"),
+    "value": WordStyle("#08705F", "36"),
+}
+
+
+def washed(colour: str) -> str:
+    """Paler, so that coloured text can stand on it."""
+    return "#" + bytes(255 - (255 - part) * 2 // 5 for part in bytes.fromhex(colour[1:])).hex()

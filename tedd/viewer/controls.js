@@ -26,8 +26,9 @@ function connectButtons(explorer) {
 
 function connectPicture(explorer) {
   const idAt = (event) => event.target.closest("[data-id]")?.dataset.id ?? null;
-  for (const area of [byId("canvas"), byId("listing")]) {
+  for (const area of [byId("canvas"), byId("listing"), byId("code")]) {
     area.addEventListener("click", (event) => {
+      if (event.target.closest("button")) return;
       if (area.id === "canvas" && explorer.viewport.dragged) return;
       if (event.target.closest(".opener")) explorer.open(idAt(event));
       else explorer.select(idAt(event), { reveal: false });
@@ -54,10 +55,10 @@ function connectSearch(explorer) {
 function keyActions(explorer) {
   const press = (id) => () => byId(id).click();
   const arrow = (right, down) => (event) => {
-    const { timeline, viewport, wanted } = explorer;
+    const { timeline, viewport, wanted, scene } = explorer;
     if (timeline && !event.shiftKey)
       explorer.goToStep(timeline.neighbour(wanted.step, right + down));
-    else if (byId("canvas").hidden) byId("listing").scrollBy(right * PAN_STEP, down * PAN_STEP);
+    else if (scene.picture.container) scene.picture.container.scrollBy(right * PAN_STEP, down * PAN_STEP);
     else viewport.pan(-right * PAN_STEP, -down * PAN_STEP);
   };
   const tab = (number) => () => byId("tabs").children[number]?.click();
@@ -78,9 +79,8 @@ function keyActions(explorer) {
     ["f", press("fit")],
     ["t", press("theme")],
     ["p", press("sidebar")],
-    ["1", tab(0)],
-    ["2", tab(1)],
-    ["3", tab(2)],
+    ...[1, 2, 3, 4, 5].map((number) => [String(number), tab(number - 1)]),
+    ["z", () => explorer.scene.picture.toggle?.(explorer.place.selected)],
     ["/", () => byId("search").select()],
     ["j", () => walk(explorer, 1)],
     ["k", () => walk(explorer, -1)],
@@ -119,7 +119,7 @@ function untilShown(element) {
 async function start() {
   byId("app").hidden = false;
   await untilShown(byId("app"));
-  const explorer = new Explorer(await unpack(-1));
+  const explorer = new Explorer(await unpack(packCount - 1));
   await explorer.go(readAddress());
   for (const connect of [connectButtons, connectPicture, connectSearch, connectKeys]) {
     connect(explorer);

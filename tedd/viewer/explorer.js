@@ -1,10 +1,14 @@
 // The explorer: goes to a place, and keeps the picture, the panel and the address in step with it.
 
+const NO_PICTURE =
+  "This is the code view. The picture is left out, to keep the page quick to write; draw it by " +
+  "itself with tedd.draw or tedd.diff.";
+
 class Explorer {
   /** Where the reader is (see address.js), and where they will be once its packs are opened. */
   place = null;
   wanted = null;
-  /** What is on the screen: a view, its facts, the findings, and a Drawing or a Listing. */
+  /** What is on the screen: a view, its facts, the findings, and what shows them. */
   scene = null;
   matches = [];
   /** How each picture was panned and zoomed when the reader left it. */
@@ -26,8 +30,12 @@ class Explorer {
   async go(wanted, { remember = false, carried = null } = {}) {
     this.wanted = wanted;
     byId("app").ariaBusy = true;
-    const { place, subject, view, crumbs, functions, remark } = await this.#resolve(wanted);
-    const [content, facts] = await Promise.all([unpack(view.content), unpack(view.facts)]);
+    const { place, subject, view, crumbs, functions, root } = await this.#resolve(wanted);
+    const [content, facts, generated] = await Promise.all([
+      unpackContent(view.content),
+      unpackFacts(view.facts),
+      "generated" in root && !place.path.length && unpackCode(root.generated),
+    ]);
     if (this.wanted !== wanted) return;
     const id = carried ? counterpart(wanted.selected, carried, facts.details) : wanted.selected;
     const arrived = place.path.length === wanted.path.length;
@@ -37,8 +45,10 @@ class Explorer {
     this.timeline?.show(place.step);
     showFunctions(functions, place.function);
     this.#showNavigation(subject, crumbs);
-    showNotices([...this.contents.notes, remark, view.notice]);
-    this.#showPicture(view, content, facts, this.#findings(subject, facts));
+    showNotices([...this.contents.notes, root.remark, view.notice]);
+    byId("beside").hidden = !generated;
+    if (generated) new CodeListing(generated, facts, byId("generated")).start([]);
+    this.#showPicture(view, content, facts, this.#findings(facts));
     showEntries(byId("findings"), "Findings", this.scene.findings, (entry) => this.jump(entry));
     showEntries(byId("changes"), "Changes", facts.changes, (entry) => this.jump(entry));
     this.search();
@@ -66,7 +76,8 @@ class Explorer {
     if (!Object.hasOwn(this.scene.facts.openings, id)) return;
     this.select(id, { reveal: false });
     const path = [...this.place.path, { view: this.place.view, id }];
-    this.go({ ...this.place, path, view: null, selected: inside }, { remember: true });
+    const view = this.place.view === "code" ? "code" : null;
+    this.go({ ...this.place, path, view, selected: inside }, { remember: true });
   }
 
   /** Go back up to where the opening at `depth` was made, with the opened thing selected. */
@@ -97,7 +108,7 @@ class Explorer {
   search() {
     const { picture, facts } = this.scene;
     this.matches = findMatches(byId("search").value, facts.details, this.drawnIds());
-    picture.showMatches(this.matches);
+    picture.showMatches(this.matches.map((id) => drawnFor(id, facts.details, picture)));
     byId("previous").disabled = byId("next").disabled = !this.matches.length;
     byId("count").value = countText(byId("search").value, this.matches, this.place.selected);
   }
@@ -120,14 +131,14 @@ class Explorer {
     const functions = this.timeline ? steps[step].functions : this.contents.functions;
     const root = functions.find(({ name }) => name === wanted.function) ?? functions[0];
     const [path, crumbs] = [[], [root.name]];
-    let subject = subjects[root.subject];
+    let subject = await unpack(subjects[root.subject]);
     for (const { view: name, id } of wanted.path) {
       const view = viewOf(subject, name);
-      const { openings } = await unpack(view.facts);
+      const { openings } = await unpackFacts(view.facts);
       if (!Object.hasOwn(openings, id)) break;
       path.push({ view: view.name, id });
       crumbs.push(openings[id].title);
-      subject = subjects[openings[id].subject];
+      subject = await unpack(subjects[openings[id].subject]);
     }
     const view = viewOf(subject, wanted.view);
     const place = {
@@ -136,24 +147,22 @@ class Explorer {
       path,
       view: view.name,
     };
-    return { place, subject, view, crumbs, functions, remark: root.remark };
+    return { place, subject, view, crumbs, functions, root };
   }
 
   /** A subject's findings, and the faults in each kernel that its ops open. */
-  #findings(subject, { openings }) {
+  #findings({ findings, openings }) {
     const callers = new Map();
     for (const [id, { subject: number }] of Object.entries(openings)) {
       if (sideOf(id) !== "before") callers.set(number, [...(callers.get(number) ?? []), id]);
     }
-    const faults = [...callers].flatMap(([number, ids]) =>
-      this.contents.subjects[number].findings
-        .filter(({ kind }) => kind !== "note")
-        .map((fault) => {
-          const heading = `${fault.heading} in ${openings[ids[0]].title}`;
-          return { ...fault, heading, ids, inside: fault.ids };
-        }),
+    const faults = [...callers.values()].flatMap((ids) =>
+      openings[ids[0]].faults.map((fault) => {
+        const heading = `${fault.heading} in ${openings[ids[0]].title}`;
+        return { ...fault, heading, ids, inside: fault.ids };
+      }),
     );
-    return [...subject.findings, ...faults];
+    return [...findings, ...faults];
   }
 
   #showNavigation(subject, crumbs) {
@@ -176,16 +185,18 @@ class Explorer {
     byId("trail").hidden = !this.timeline && crumbs.length < 2;
   }
 
-  #showPicture(view, { svg, lines }, facts, findings) {
+  #showPicture(view, { svg, lines, code }, facts, findings) {
     if (this.scene?.picture instanceof Drawing) {
       this.#positions.set(this.scene.view.content, this.viewport.position);
     }
     byId("canvas").hidden = byId("zoom").hidden = byId("download").disabled = !svg;
-    byId("listing").hidden = Boolean(svg);
-    fill(byId(svg ? "listing" : "sheet"), []);
-    const picture = svg
-      ? new Drawing(svg, facts, this.viewport)
-      : new Listing(lines, facts, byId("listing"));
+    byId("listing").hidden = !lines;
+    byId("code").hidden = !code;
+    for (const id of ["sheet", "listing", "code"]) fill(byId(id), []);
+    let picture;
+    if (svg) picture = new Drawing(svg, facts, this.viewport);
+    else if (code) picture = new CodeListing(code, facts, byId("code"));
+    else picture = new Listing(lines, facts, byId("listing"));
     this.scene = { view, facts, findings, picture };
     const faults = findings.filter(({ kind }) => kind !== "note");
     picture.start([...facts.changes, ...faults].flatMap(({ ids }) => ids));
@@ -193,6 +204,9 @@ class Explorer {
   }
 }
 
+/** The code view stands in for a picture that is left out, under the picture's name. */
 function viewOf({ views, first }, wanted) {
-  return views.find(({ name }) => name === wanted) ?? views.find(({ name }) => name === first);
+  const named = (name) => views.find((view) => view.name === name);
+  const view = named(wanted) ?? named(first);
+  return "content" in view ? view : { ...named("code"), name: view.name, notice: NO_PICTURE };
 }

@@ -2,6 +2,10 @@
 
 const SHORT_FACT = 26;
 const FIRST_ENTRIES = 200;
+const ACCESSES = [
+  ["reads", "buffer", "Reads"],
+  ["writes", "buffer", "Writes"],
+];
 const SIDE_HEADINGS = { before: "Details · before", after: "Details · after" };
 
 /** What must be known to read the picture rightly. It stands above the picture. */
@@ -43,10 +47,10 @@ function entryButton(entry, jump) {
   );
 }
 
-function factList(facts) {
+function factList(facts, linked = (text) => text) {
   const rows = facts.flatMap(([heading, text]) => {
     const size = { class: text.length > SHORT_FACT || text.includes("\n") ? "wide" : "" };
-    return [html("dt", size, heading), html("dd", size, html("pre", {}, text))];
+    return [html("dt", size, heading), html("dd", size, html("pre", {}, linked(text)))];
   });
   return html("dl", { class: "facts" }, rows);
 }
@@ -66,20 +70,33 @@ function showDetails(id, { facts, findings, picture }, { select, open }) {
     !picture.has(id) && html("p", { class: "quiet" }, "Not drawn in this view."),
     Object.hasOwn(openings, id) &&
       html("button", { class: "primary", onclick: () => open(id) }, `Open ${openings[id].title}`),
-    factList([...faults, ...detail.facts]),
+    factList([...faults, ...detail.facts], (text) => withBuffers(text, detail, details, select)),
     html(
       "dl",
       {},
-      RELATIONS.flatMap((relation) => relatives(relation, detail, details, select)),
+      [...RELATIONS, ...ACCESSES].flatMap((relation) => relatives(relation, detail, details, select)),
     ),
   ]);
   byId("details").scrollTop = 0;
 }
 
+/** `text`, in which each element of a buffer that `detail` reads or writes leads to the buffer. */
+function withBuffers(text, { reads, writes }, details, select) {
+  const ids = [...new Set([...reads, ...writes])];
+  return text.split(/([\w.]+)(?=[[:])/).map((part) => {
+    const [id, namesake] = ids.filter((each) => details[each].title === part);
+    return id && !namesake ? html("button", { onclick: () => select(id) }, part) : part;
+  });
+}
+
 function relatives([field, role, heading], detail, details, select) {
   const chips = detail[field]
     .filter((id) => Object.hasOwn(details, id))
-    .map((id) => html("button", { onclick: () => select(id) }, details[id].title));
+    .map((id) => {
+      const { title, within } = details[id];
+      const owner = within && html("small", {}, `in ${within}`);
+      return html("button", { onclick: () => select(id) }, title, owner && " ", owner);
+    });
   if (!chips.length) return [];
   return [html("dt", {}, heading), html("dd", { class: `chips ${role}` }, chips)];
 }

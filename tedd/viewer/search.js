@@ -14,6 +14,7 @@ function findMatches(query, details, ids) {
   const wanted = searchForm(query.trim());
   if (!wanted) return [];
   const ranked = [[], [], []];
+  const buffers = buffersNamed(wanted, details);
   for (const id of ids) {
     const { title, facts } = details[id];
     const own = facts.filter(([, , aboutOthers]) => !aboutOthers);
@@ -21,7 +22,17 @@ function findMatches(query, details, ids) {
     else if (searchForm(title).includes(wanted)) ranked[1].push(id);
     else if (own.some(([, text]) => searchForm(text).includes(wanted))) ranked[2].push(id);
   }
-  return ranked.flat();
+  const [whole, others] = [buffers.filter((id) => searchForm(details[id].title) === wanted), ranked.flat()];
+  return [...new Set([...whole, ...ranked[0], ...ranked[1], ...buffers, ...others])];
+}
+
+/** Drawn or not. One that has the name of the stage that writes it is found as that stage. */
+function buffersNamed(wanted, details) {
+  const ids = new Set(Object.values(details).flatMap(({ writes }) => writes));
+  return [...ids].filter((id) => {
+    const { title, producers } = details[id];
+    return searchForm(title).includes(wanted) && details[producers[0]].title !== title;
+  });
 }
 
 function countText(query, matches, selected) {

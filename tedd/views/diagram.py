@@ -137,6 +137,11 @@ class Detail(NamedTuple):
     """Ids of what it was made from or into, or belongs to."""
     parts: Sequence[str] = ()
     """For a group of nodes, their names, by which they are found in a view that has no group."""
+    within: str = ""
+    """The stage that it belongs to, which tells it from its namesakes."""
+    reads: Sequence[str] = ()
+    writes: Sequence[str] = ()
+    """Ids of buffers."""
 
 
 @dataclass(frozen=True, slots=True)

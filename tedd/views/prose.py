@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from tedd.views.diagram import MarkKind
 
-Emphasis = MarkKind | Literal["heading", "remark"]
+WordKind = Literal["heading", "remark", "keyword", "number", "string", "call", "thread", "value"]
+Emphasis = MarkKind | WordKind
 
 
 class Emphasised(NamedTuple):

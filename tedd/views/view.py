@@ -1,10 +1,16 @@
 """A snapshot seen in one of its views: all that a renderer is given."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from tedd.errors import InputError
 from tedd.model.finding import Finding
 from tedd.views.diagram import Detail, Diagram, Line, Mark
+
+if TYPE_CHECKING:
+    from tedd.views.listing import Listing, SideBySide
+
+CODE = "code"
+"""The view that is a listing, and has no diagram."""
 
 
 class View(Protocol):
@@ -24,6 +30,9 @@ class View(Protocol):
         """The same subject in another view."""
 
     def diagram(self) -> Diagram: ...
+
+    def listing(self) -> "Listing | SideBySide":
+        """The code view's form."""
 
     def outline(self) -> list[Line]:
         """The terminal form."""

@@ -21,13 +21,18 @@ def grouped(items: Iterable[Item], key: Callable[[Item], GroupKey]) -> dict[Grou
     return dict(groups)
 
 
+def common_ends(old: Sequence[Hashable], new: Sequence[Hashable]) -> tuple[int, int]:
+    """How many tokens both begin with, and how many of the rest both end with."""
+    most = min(len(old), len(new))
+    start = next((n for n in range(most) if old[n] != new[n]), most)
+    return start, next((n for n in range(most - start) if old[~n] != new[~n]), most - start)
+
+
 def equal_tokens(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
     """The positions of equal tokens in any order. Where they repeat, those of a common start and
     a common end go together first.
     """
-    most = min(len(old), len(new))
-    start = next((n for n in range(most) if old[n] != new[n]), most)
-    end = next((n for n in range(most - start) if old[~n] != new[~n]), most - start)
+    start, end = common_ends(old, new)
     pairs = [(n, n) for n in range(start)]
     waiting = grouped(range(start, len(new) - end), new.__getitem__)
     for token, places in grouped(range(start, len(old) - end), old.__getitem__).items():

@@ -12,17 +12,17 @@ from urllib.parse import quote
 
 from tedd.analysis.trace.blame import Blame
 from tedd.model.trace import TraceData
-from tedd.render.page.catalogue import Catalogue
+from tedd.render.forms import prose_of
+from tedd.render.page.catalogue import NEEDED, Catalogue
 from tedd.render.page.style import theme_rules
 from tedd.render.page.trace import trace_contents
 from tedd.render.quoting import visible
-from tedd.render.text import to_text
 from tedd.views.graph.view import GraphView
 from tedd.views.schedule.view import ScheduleView
-from tedd.views.view import View
+from tedd.views.view import CODE, View
 
 _EXPLORER_SCRIPTS = (
-    *("theme", "dom", "packs", "address", "viewport", "drawing", "listing"),
+    *("theme", "dom", "packs", "address", "viewport", "drawing", "listing", "lines", "code"),
     *("search", "selection", "panel", "steps", "explorer", "controls"),
 )
 """They share one scope, in this order."""
@@ -42,10 +42,10 @@ class IndexEntry(NamedTuple):
 def figure_page(view: View, timeout: float | None = None) -> str:
     """The page for a schedule, a graph or a diff. `timeout` is for each layout."""
     catalogue = Catalogue(timeout)
-    title = _title(view)
-    root = {"name": visible(title), "subject": catalogue.add(view)}
+    title, rank = _title(view), 0 if view.name == CODE else NEEDED
+    root = {"name": visible(title), "subject": catalogue.add(view, rank)}
     packs = catalogue.finish({"functions": [root], "steps": [], "notes": []})
-    return _explorer(title, str(to_text(view.outline(), view.marks())), packs)
+    return _explorer(title, str(prose_of(view)), packs)
 
 
 def trace_page(trace: TraceData, blame: Blame, text: str, timeout: float | None = None) -> str:
@@ -90,13 +90,13 @@ def _index_item(entry: IndexEntry) -> str:
     return f"<li><div>{name}</div><div>{words}</div></li>"
 
 
-def _explorer(title: str, text: str, packs: list[str]) -> str:
+def _explorer(title: str, text: str, packs: list[tuple[int, str]]) -> str:
     if len(text) > _NOSCRIPT_CHARACTERS:
         text = f"{text[:_NOSCRIPT_CHARACTERS]}\n… ({len(text):,} characters in all)"
     body = _filled(
         "explorer.html", title=_escaped(title), text=_escaped(text), packs=json.dumps(packs)
     )
-    return _document(title, body, ["base", "explorer"], _EXPLORER_SCRIPTS)
+    return _document(title, body, ["base", "explorer", "code"], _EXPLORER_SCRIPTS)
 
 
 def _document(title: str, body: str, styles: Sequence[str], scripts: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ import colorsys
 from collections.abc import Iterator
 
 from tedd.render import theme
+from tedd.views.schedule.labels import LOOP_TONES
 
 _DARK = ':root[data-theme="dark"]'
 _DARK_PAPER = "#1b2028"
@@ -11,7 +12,7 @@ _DARK_PAPER = "#1b2028"
 
 def theme_rules() -> str:
     """The colours and signs of marks, and a dark counterpart for each colour in a picture."""
-    return "\n".join([*_mark_rules(), *_picture_rules()])
+    return "\n".join([*_mark_rules(), *_code_rules(), *_picture_rules()])
 
 
 def _mark_rules() -> Iterator[str]:
@@ -19,6 +20,19 @@ def _mark_rules() -> Iterator[str]:
         yield f".{kind} {{ --ink: {style.ink}; --fill: {style.fill}; }}"
         yield f"{_DARK} .{kind} {{ --ink: {_ink(style.ink)}; --fill: {_fill(style.fill)}; }}"
         yield f'.sign.{kind}::before {{ content: "{style.sign}"; }}'
+
+
+def _code_rules() -> Iterator[str]:
+    for word, style in theme.WORDS.items():
+        yield f".word-{word} {{ color: {style.ink}; }}"
+        yield f"{_DARK} .word-{word} {{ color: {_ink(style.ink)}; }}"
+    for kind, colour in theme.STRESSED.items():
+        yield f".{kind} {{ --stress: {colour}; }}"
+        yield f"{_DARK} .{kind} {{ --stress: {_hex(_hls(colour)[0], 0.29, 0.45)}; }}"
+    for tone in LOOP_TONES:
+        if (colour := theme.TONES[tone]) != theme.BACKGROUND:
+            yield f".{tone} {{ --wash: {colour}66; }}"
+            yield f"{_DARK} .{tone} {{ --wash: {_hex(_hls(colour)[0], 0.55, 0.6)}22; }}"
 
 
 def _picture_rules() -> Iterator[str]:

@@ -7,16 +7,20 @@ from tedd.analysis.trace.blame import Blame
 from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
 from tedd.base.phrases import some
+from tedd.ir import grammar as ir
 from tedd.model.change import Change
 from tedd.model.finding import SEVERITIES
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import StepData, TraceData
-from tedd.render.page.catalogue import Catalogue, Json
+from tedd.render.page.catalogue import Catalogue
+from tedd.render.page.packs import Json
 from tedd.render.quoting import visible
 from tedd.views.choice import view_of
+from tedd.views.code.generated import GeneratedCode
 from tedd.views.diagram import Options
 from tedd.views.diff.view import DiffView
 from tedd.views.steps import alike_faults, ending_text, fate_text, functions_text
+from tedd.views.view import CODE
 
 _FUNCTIONS_NAMED = 8
 _ERRORS_NAMED = 3
@@ -69,10 +73,26 @@ def _standing_errors(blame: Blame) -> list[Fault]:
 def _add_texts(step: StepData, functions: list[Json], catalogue: Catalogue) -> None:
     """A step's code, and all of its error, are too wide for the panel: they join its functions."""
     if step.code is not None:
-        functions.insert(0, {"name": "generated code", "subject": catalogue.add_text(step.code)})
+        generated = GeneratedCode(step.code)
+        for name, function in zip(_function_names(step), functions, strict=True):
+            if part := generated.of(_symbol(step, name)):
+                function["generated"] = catalogue.add_listing(part)
+        functions.sort(key=lambda function: "generated" not in function)
+        whole = {"name": "generated code", "subject": catalogue.add_text(step.code)}
+        functions.insert(sum("generated" in function for function in functions), whole)
     if "\n" in step.error_in_full:
         subject = catalogue.add_text(step.error_in_full)
         functions.append({"name": "whole error message", "subject": subject})
+
+
+def _symbol(step: StepData, name: str) -> str:
+    """What a function is called in generated code."""
+    found = step.after.read(name)
+    attributes = (
+        found.program.attributes if isinstance(found, ScheduleData) and found.program else ()
+    )
+    stated = (entry.value for entry in attributes if entry.key == "global_symbol")
+    return next((value.value for value in stated if isinstance(value, ir.Text)), name)
 
 
 def _function_names(step: StepData) -> list[str]:
@@ -100,11 +120,11 @@ def _function(step: StepData, name: str, rank: int, catalogue: Catalogue) -> Jso
         old, changes = step.before.snapshot(name), function_changes(step, name)
     entry: Json = {"name": visible(name), "changed": bool(changes)}
     if old and new and isinstance(old, ScheduleData) == isinstance(new, ScheduleData):
-        return {**entry, "subject": catalogue.add(DiffView(old, new, None, options, changes), rank)}
+        return {**entry, "subject": catalogue.add(DiffView(old, new, CODE, options, changes), rank)}
     remark = "".join(f"{name}: {change.message}. " for change in changes)
     if shown := new or old:
-        remark += "The picture is from before this step." if new is None else ""
-        subject = catalogue.add(view_of(shown, None, options), rank)
+        remark += "It is shown as it was before this step." if new is None else ""
+        subject = catalogue.add(view_of(shown, CODE, options), rank)
         return {**entry, "subject": subject, "remark": visible(remark)}
     reason = remark or f"tedd cannot read {name}: {step.after.read(name)}"
     return {**entry, "subject": catalogue.add_text("", reason)}

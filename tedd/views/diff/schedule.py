@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
 from tedd.base.phrases import and_more, counted, some
-from tedd.model.schedule import ScheduleData, itervar_id, stage_id
+from tedd.model.schedule import ScheduleData, stage_id, stages_by_id
 from tedd.views.diagram import Cell, Detail, Diagram, DiagramNode, Fact, Mark, Options, Row
 from tedd.views.schedule import labels
 from tedd.views.schedule.view import FORMS, ScheduleView
@@ -16,14 +16,6 @@ _FEWEST_FOLDED = 5
 _MOST_NEIGHBOURS = 8
 _MOST_NAMED = 3
 _MOST_WORDED = 6
-
-
-def stages_by_id(schedule: ScheduleData) -> dict[str, int]:
-    """The stage that each id of a stage or a loop belongs to."""
-    found = {stage_id(number): number for number in range(len(schedule.stages))}
-    for number, stage in enumerate(schedule.stages):
-        found |= {itervar_id((number, n)): number for n in range(len(stage.itervars))}
-    return found
 
 
 class ScheduleSide:

@@ -11,7 +11,7 @@ from tedd.analysis.changes.sequences import grouped
 from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.finding import Finding
-from tedd.model.schedule import ScheduleData
+from tedd.model.schedule import ScheduleData, stages_by_id
 from tedd.views.choice import view_of
 from tedd.views.diagram import (
     Detail,
@@ -24,10 +24,11 @@ from tedd.views.diagram import (
     MarkKind,
     Options,
 )
-from tedd.views.view import View
+from tedd.views.view import CODE, View
 
 if TYPE_CHECKING:
     from tedd.model.graph import GraphData
+    from tedd.views.listing import SideBySide
 
 SIDES = ("before", "after")
 
@@ -52,6 +53,16 @@ class Side(Protocol):
 
     def place(self, key: str) -> str:
         """The id of what is drawn for a part of the snapshot."""
+
+
+class _CodeSide:
+    """A listing has all of a snapshot."""
+
+    def __init__(self, view: View) -> None:
+        self.diagram, self.details, self.openings = view.diagram, view.details, view.openings
+
+    def place(self, key: str) -> str:
+        return key
 
 
 class DiffView:
@@ -83,11 +94,20 @@ class DiffView:
         return DiffView(self.before, self.after, name, self.options, self.changes, self.left_out)
 
     @cached_property
+    def wholes(self) -> dict[str, View]:
+        """Each side by itself. What folds in a diff is what did not change, and no repeat."""
+        options = replace(self.options, fold=None)
+        snapshots = zip(SIDES, (self.before, self.after), strict=True)
+        return {side: view_of(snapshot, self.name, options) for side, snapshot in snapshots}
+
+    @cached_property
     def _sides(self) -> dict[str, Side]:
         sides: dict[str, Side] = {}
         for side, snapshot in zip(SIDES, (self.before, self.after), strict=True):
-            if isinstance(snapshot, ScheduleData):
-                from tedd.views.diff.schedule import ScheduleSide, stages_by_id
+            if self.name == CODE:
+                sides[side] = _CodeSide(self.wholes[side])
+            elif isinstance(snapshot, ScheduleData):
+                from tedd.views.diff.schedule import ScheduleSide
 
                 names = {k: snapshot.stages[n].name for k, n in stages_by_id(snapshot).items()}
                 marks = [mark for change in self.changes for mark in _marks(change, side, names)]
@@ -113,10 +133,19 @@ class DiffView:
             ]
             whole.marks += [mark._replace(id=_id(side, mark.id)) for mark in half.marks]
         whole.captions = [] if self.changes else list(map(_caption, self._no_changes()))
-        for caption in dict.fromkeys(text for half in halves.values() for text in half.captions):
-            holders = [side for side in SIDES if caption in halves[side].captions]
-            whole.captions.append(f"{holders[0].title()}: " * (len(holders) == 1) + caption)
+        whole.captions += _of_sides(halves["before"].captions, later.captions)
         return whole
+
+    def listing(self) -> "SideBySide":
+        from tedd.views.code.compare import passages
+        from tedd.views.listing import Listing, SideBySide
+
+        old, new = (view.listing() for view in self.wholes.values())
+        assert isinstance(old, Listing) and isinstance(new, Listing)
+        named = (key for change in self.changes for key in change.after[:1])
+        told = ["  # ".join(filter(None, (line.text, line.remark))) for line in self.outline()]
+        captions = list(_of_sides(old.captions, new.captions))
+        return SideBySide(old, new, passages(old, new, named, self.options.fold), told, captions)
 
     def outline(self) -> list[Line]:
         """Changes that read alike share a line."""
@@ -166,20 +195,20 @@ class DiffView:
             for side, half in self._sides.items()
             for key, detail in half.details().items()
         }
-        for key, changes in self._changes_by_place().items():
+        for key, text in self.told().items():
             if detail := found.get(key):
-                messages = dict.fromkeys(change.message for change in changes)
-                told = Fact("Changes", "\n".join(messages), about_others=True)
+                told = Fact("Changes", text, about_others=True)
                 found[key] = detail._replace(facts=[told, *detail.facts])
         return found
 
-    def _changes_by_place(self) -> dict[str, list[Change]]:
-        found: dict[str, list[Change]] = {}
+    def told(self) -> dict[str, str]:
+        """The messages of the changes that concern each id."""
+        found: dict[str, dict[str, None]] = {}
         for change in self.changes:
             for side, half in self._sides.items():
                 for key in getattr(change, side):
-                    found.setdefault(_id(side, half.place(key)), []).append(change)
-        return found
+                    found.setdefault(_id(side, half.place(key)), {})[change.message] = None
+        return {key: "\n".join(messages) for key, messages in found.items()}
 
     def openings(self) -> dict[str, tuple[str, View]]:
         return {
@@ -187,6 +216,13 @@ class DiffView:
             for side, half in self._sides.items()
             for key, opening in half.openings().items()
         }
+
+
+def _of_sides(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
+    """The captions of both halves. One that only a half has names it."""
+    for caption in dict.fromkeys([*before, *after]):
+        side = "After: " if caption not in before else "Before: " if caption not in after else ""
+        yield side + caption
 
 
 def _caption(line: Line) -> str:
@@ -236,4 +272,6 @@ def _detail(side: str, detail: Detail) -> Detail:
         producers=[_id(side, key) for key in detail.producers],
         consumers=[_id(side, key) for key in detail.consumers],
         lineage=[_id(side, key) for key in detail.lineage],
+        reads=[_id(side, key) for key in detail.reads],
+        writes=[_id(side, key) for key in detail.writes],
     )

@@ -101,6 +101,8 @@ def openings_of(scene: Scene) -> dict[str, Opening]:
     for node in scene.shown:
         if node.callee in graph.kernels:
             found[node.id] = Opening(node.callee, graph.kernels[node.callee], Options())
+        elif scene.is_listing:
+            continue  # Its body follows it.
         elif owner := node if node.kind in GROUPS else defined.get(node.callee):
             if owner.index not in bodies:
                 start, end = owner.index + 1, graph.ends[owner.index]

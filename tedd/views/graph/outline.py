@@ -7,13 +7,17 @@ from tedd.views.graph.scene import OUTPUT, Scene, Stretch, repeat_id
 
 
 def outline_of(scene: Scene) -> list[Line]:
+    return [*(Line(0, caption) for caption in wording.captions(scene)), *node_lines(scene)]
+
+
+def node_lines(scene: Scene) -> list[Line]:
     return _GraphOutline(scene).lines
 
 
 class _GraphOutline:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.graph = scene, scene.graph
-        self.lines = [Line(0, caption) for caption in wording.captions(scene)]
+        self.lines: list[Line] = []
         self.pending: list[tuple[Node, int, int]] = []
         """The owners being written: each with its depth, and the number of its open body."""
         self.write()

@@ -55,6 +55,8 @@ class Scene:
     """The groups that are drawn as one node."""
     focus: int | None = None
     shapes: bool = True
+    is_listing: bool = False
+    """Only plain numbers are written inside their users."""
 
     @cached_property
     def roles(self) -> Mapping[int, str]:
@@ -101,6 +103,7 @@ class Scene:
             for node in graph.nodes
             if node.kind in LEAVES
             and (node.kind != "input" or node.index in self.roles)
+            and (not self.is_listing or "value" in node.attrs)
             and node.index not in results
             and any(graph.nodes[r].kind not in GROUPS for r in graph.readers[node.index])
         }
@@ -179,6 +182,14 @@ def scene_of(graph: GraphData, options: Options) -> Scene:
     if len(scene.boxes) > _MOST_BOXES:
         return Scene(graph, repeats, closed={*layers, *scene.boxes}, shapes=options.shapes)
     return scene
+
+
+def listed_scene(graph: GraphData, options: Options) -> Scene:
+    """For the code view, which has room for every node, and folds only when asked to."""
+    if options.focus is not None:
+        return scene_of(graph, options)
+    repeats = find_repeats(graph) if options.fold else []
+    return Scene(graph, repeats, shapes=options.shapes, is_listing=True)
 
 
 def _focused(graph: GraphData, focus: Node, layers: set[int], shapes: bool) -> Scene:

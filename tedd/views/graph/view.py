@@ -1,10 +1,13 @@
 """A Graph seen in one of its views."""
 
+from functools import cached_property
+
 from tedd.model.finding import Finding
 from tedd.model.graph import GraphData
 from tedd.snapshots.graph import public_graph
 from tedd.views.diagram import Detail, Diagram, Line, Mark, Options
 from tedd.views.graph import forms
+from tedd.views.listing import Listing
 from tedd.views.view import View, chosen_view
 
 
@@ -22,6 +25,13 @@ class GraphView:
 
     def diagram(self) -> Diagram:
         return forms.diagram(self.graph, self.name, self.options)
+
+    def listing(self) -> Listing:
+        return self._listing
+
+    @cached_property
+    def _listing(self) -> Listing:
+        return forms.listing(self.graph, self.options)
 
     def outline(self) -> list[Line]:
         return forms.outline(self.graph, self.name, self.options)

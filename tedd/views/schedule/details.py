@@ -1,6 +1,7 @@
 """Everything known about each stage, loop, relation and tensor, for a reader who selects it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from tedd.analysis.lineage import Lineage
 from tedd.analysis.nest import Nest
@@ -41,8 +42,12 @@ class _Describer:
         self.lineage = Lineage(self.schedule)
         self.launches = labels.launch_lines(self.schedule)
         self.guests: dict[Path | None, list[int]] = defaultdict(list)
+        self.rewrites: dict[Path | None, list[Path]] = defaultdict(list)
+        """The other tensors of each buffer."""
         for number, stage in enumerate(self.schedule.stages):
             self.guests[stage.attach].append(number)
+            for n, tensor in enumerate(stage.outputs):
+                self.rewrites[tensor.same_buffer].append((number, n))
 
     def stage(self, number: int) -> Detail:
         schedule, stage = self.schedule, self.schedule.stages[number]
@@ -71,7 +76,14 @@ class _Describer:
             producers=[stage_id(n) for n in dict.fromkeys(path[0] for path in stage.inputs)],
             consumers=[stage_id(n) for n in self.nest.consumers[number]],
             lineage=[itervar_id(stage.attach)] if stage.attach else [],
+            reads=self.buffers(stage.inputs),
+            writes=self.buffers((number, n) for n in range(len(stage.outputs))),
         )
+
+    def buffers(self, tensors: Iterable[Path]) -> list[str]:
+        """Where several stages write a buffer, one tensor stands for it."""
+        holders = (self.schedule.tensor(path).same_buffer or path for path in tensors)
+        return list(map(tensor_id, dict.fromkeys(holders)))
 
     def itervar(self, path: Path) -> Detail:
         schedule, itervar = self.schedule, self.schedule.itervar(path)
@@ -97,11 +109,13 @@ class _Describer:
                 ),
             ),
             lineage=[*map(itervar_id, kin), *map(stage_id, guests)],
+            within=schedule.stages[path[0]].name,
         )
 
     def tensor(self, path: Path) -> Detail:
         tensor, stages = self.schedule.tensor(path), self.schedule.stages
-        readers = [n for n in self.nest.consumers[path[0]] if path in stages[n].inputs]
+        versions = [path, *self.rewrites.get(path, ())]
+        readers = {n for v in versions for n in self.nest.consumers[v[0]] if v in stages[n].inputs}
         return Detail(
             tensor.name,
             _stated(
@@ -109,7 +123,7 @@ class _Describer:
                 Fact("Bytes", "" if tensor.bytes is None else f"{tensor.bytes:,}"),
                 Fact("Scope", tensor.scope),
             ),
-            producers=[stage_id(path[0])],
-            consumers=[stage_id(n) for n in readers],
+            producers=[stage_id(version[0]) for version in versions],
+            consumers=[stage_id(n) for n in sorted(readers)],
             lineage=[tensor_id(tensor.same_buffer)] if tensor.same_buffer else [],
         )

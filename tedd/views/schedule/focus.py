@@ -19,7 +19,7 @@ def neighbourhood(nest: Nest, focus: str, view: str) -> list[int]:
         return sorted(named)
     shown = named | {path[0] for n in named for path in stages[n].inputs}
     shown.update(reader for n in named for reader in nest.consumers[n])
-    if view == "tree":
+    if view in ("tree", "code"):
         shown.update(n for n, attach in enumerate(nest.attach) if attach and attach[0] in named)
         shown.update(n for n, stage in enumerate(stages) if stage.inside in named)
         todo = list(shown)

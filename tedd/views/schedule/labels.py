@@ -9,6 +9,7 @@ from tedd.model.schedule import IterVar, Kind, Path, Relation, ScheduleData, Sta
 from tedd.views.diagram import Cell, Row, Tone
 
 _KIND_NAMES = {kind: "k" + kind.name.title().replace("_", "") for kind in Kind}
+LOOP_TONES = tuple(_KIND_NAMES.values())
 _KIND_WORDS = {
     Kind.ORDERED: "ordered",
     Kind.OPAQUE: "opaque",
@@ -17,14 +18,14 @@ _KIND_WORDS = {
     Kind.PARALLELIZED: "parallel",
     Kind.TENSORIZED: "tensorized",
 }
-_ROW_WORDS = {
+ROW_WORDS = {
     Kind.DATA_PAR: "spatial",
     Kind.THREAD_INDEX: "thread",
     Kind.COMM_REDUCE: "reduce",
     **_KIND_WORDS,
 }
 _SWATCHES = {
-    name: Row([Cell(_ROW_WORDS[kind], "accent"), Cell(name, "quiet")], name)
+    name: Row([Cell(ROW_WORDS[kind], "accent"), Cell(name, "quiet")], name)
     for kind, name in _KIND_NAMES.items()
 }
 

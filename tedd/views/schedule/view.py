@@ -1,25 +1,29 @@
-"""A Schedule seen in one of its three views."""
+"""A Schedule seen in one of its views."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tedd.analysis.checks.rules import findings_of
 from tedd.analysis.nest import Nest
 from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData
 from tedd.views.diagram import Detail, Diagram, Line, Mark, Options
-from tedd.views.schedule import dataflow, itervars, labels, listing, tree
+from tedd.views.schedule import dataflow, itervars, labels, outline, tree
 from tedd.views.schedule.details import details
-from tedd.views.view import View, chosen_view
+from tedd.views.view import CODE, View, chosen_view
+
+if TYPE_CHECKING:
+    from tedd.views.listing import Listing
 
 FORMS = {
-    "tree": (tree.diagram, listing.outline),
+    "tree": (tree.diagram, outline.outline),
     "itervars": (itervars.diagram, itervars.outline),
     "dataflow": (dataflow.diagram, dataflow.outline),
 }
 
 
 class ScheduleView:
-    names = tuple(FORMS)
+    names = (*FORMS, CODE)
 
     def __init__(self, schedule: ScheduleData, name: str | None, options: Options) -> None:
         self.schedule = schedule
@@ -37,13 +41,24 @@ class ScheduleView:
         return findings_of(self._nest, self.options.device)
 
     def switch(self, name: str) -> View:
-        return ScheduleView(self.schedule, name, self.options)
+        other = ScheduleView(self.schedule, name, self.options)
+        other.findings = self.findings
+        return other
 
     def diagram(self) -> Diagram:
         picture = FORMS[self.name][0](self._nest, self._shown)
         picture.marks = self.marks()
         picture.captions = self._captions()
         return picture
+
+    def listing(self) -> "Listing":
+        return self._listing
+
+    @cached_property
+    def _listing(self) -> "Listing":
+        from tedd.views.code.schedule import schedule_listing
+
+        return schedule_listing(self._nest, self._shown, self.findings, self._captions())
 
     def outline(self) -> list[Line]:
         captions = [Line(0, "", remark=caption) for caption in self._captions()]

@@ -1,0 +1,1 @@
+"""A listing as text, SVG and DOT. None of them needs a layout engine."""

@@ -1,0 +1,38 @@
+"""The data of a page, as numbered packs. What is equal is stored once."""
+
+import base64
+import json
+import zlib
+from typing import Any
+
+Json = dict[str, Any]
+
+_BUNDLE = 2**18
+"""Characters of JSON that are compressed together, and that the page opens to read one pack."""
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Packs:
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def put(self, value: object) -> int:
+        """The number by which the page gets `value`."""
+        return self._numbers.setdefault(_encode(value), len(self._numbers))
+
+    def bundles(self) -> list[tuple[int, str]]:
+        """All the packs in order, in bundles: how many each has, and their compressed list."""
+        found, texts, size = [], [], 0
+        for number, text in enumerate(self._numbers, 1):
+            texts.append(text)
+            size += len(text)
+            if size >= _BUNDLE or number == len(self._numbers):
+                found.append((len(texts), _compressed(f"[{','.join(texts)}]")))
+                texts, size = [], 0
+        return found
+
+
+def _compressed(text: str) -> str:
+    """Base64 has no character that means anything to HTML, whatever the names inside."""
+    return base64.b64encode(zlib.compress(text.encode())).decode()

@@ -1,0 +1,67 @@
+"""The pictures of a page, each laid out once, for as long as a budget of time lasts.
+
+The time is estimated from each picture's size. Measuring it would make a page's bytes vary.
+"""
+
+import hashlib
+import math
+import re
+
+from tedd.errors import LayoutError
+from tedd.render.dot import to_dot
+from tedd.render.engine import layout_seconds
+from tedd.render.page.packs import Packs
+from tedd.render.sheets import to_svg
+from tedd.views.diagram import Diagram
+
+BUDGET = 8.0
+"""Seconds."""
+
+_EACH = 0.004
+_TO_DESCRIBE = 0.4e-6
+_TO_LAY_OUT = 2e-6
+"""Seconds for a picture, and for each character of its DOT."""
+_CROSSINGS = 4e-6
+"""Seconds for each pair of edges."""
+
+_UNUSED_IN_SVG = re.compile(r'<!--.*?-->\n?| id="[^"<>]*"(?=[^<]*>)', re.DOTALL)
+
+
+class Pictures:
+    def __init__(self, packs: Packs, timeout: float | None) -> None:
+        self._packs, self._seconds = packs, layout_seconds(timeout)
+        self._layouts: dict[bytes, int] = {}
+        self._left = BUDGET
+        self._failed_size, self._failure = math.inf, ""
+
+    @property
+    def has_time(self) -> bool:
+        return self._left > 0
+
+    def laid_out(self, diagram: Diagram, *, is_needed: bool) -> int | None:
+        """The pack of a picture; None if it would pass the budget, and the page can do without."""
+        dot = to_dot(diagram, selectable=True)
+        key = hashlib.sha256(dot.encode()).digest()
+        self._left -= _EACH + _TO_DESCRIBE * len(dot)
+        if key not in self._layouts:
+            cost = _TO_LAY_OUT * len(dot) + _CROSSINGS * len(diagram.edges) ** 2
+            if cost > self._left and not is_needed:
+                return None
+            self._left -= min(cost, BUDGET / 2)
+            self._layouts[key] = self._packs.put({"svg": _trimmed(self._svg(diagram, len(dot)))})
+        return self._layouts[key]
+
+    def _svg(self, diagram: Diagram, size: int) -> str:
+        # Otherwise a hundred steps of one huge model would each wait for the time limit.
+        if size >= self._failed_size:
+            raise LayoutError(f"it is as large as another one, for which {self._failure}")
+        try:
+            return to_svg(diagram, self._seconds, selectable=True)
+        except LayoutError as error:
+            self._failed_size, self._failure = size, str(error)
+            raise
+
+
+def _trimmed(svg: str) -> str:
+    """Graphviz escapes every angle bracket in text, so these patterns meet only its own markup."""
+    return _UNUSED_IN_SVG.sub("", svg[svg.index("<svg") :])

@@ -1,0 +1,54 @@
+"""The part of a code generator's output that one function became: CUDA, LLVM and their kin."""
+
+import re
+
+from tedd.views.listing import CodeLine, Listing
+
+_CALLED = re.compile(r"([\w.$]+)\"?\(")
+_MENTIONED = re.compile(r"[\w.$]+")
+_SYMBOL_PREFIXES = ("", "__tvm_ffi_")
+
+
+class GeneratedCode:
+    """In each of these languages, a definition begins and ends at the left edge."""
+
+    def __init__(self, source: str) -> None:
+        self._lines = source.expandtabs().splitlines()
+        self._definitions: dict[str, range] = {}
+        start, is_open = 0, False
+        for number, line in enumerate(self._lines):
+            if is_open and line.startswith("}"):
+                head = "\n".join(self._lines[start:number]).partition("{\n")[0]
+                self._definitions |= dict.fromkeys(_names_in(head), range(start, number + 1))
+                start, is_open = number + 1, False
+            elif not is_open and line.endswith("{"):
+                is_open = True
+            elif not is_open and not line.endswith((",", "(", ")", "]]")):
+                start = number + 1
+
+    def of(self, symbol: str) -> Listing | None:
+        """The definition of `symbol`, then of all that it uses; None if there is none."""
+        names = (prefix + symbol for prefix in _SYMBOL_PREFIXES)
+        parts = [self._definitions[name] for name in names if name in self._definitions][:1]
+        for part in parts:  # The list grows meanwhile.
+            text = "\n".join(self._lines[part.start : part.stop])
+            used = (self._definitions.get(name) for name in _MENTIONED.findall(text))
+            parts += [each for each in dict.fromkeys(used) if each and each not in parts]
+        if not parts:
+            return None
+        return listing_of(
+            [line for part in parts for line in (*self._lines[part.start : part.stop], "")]
+        )
+
+
+def _names_in(head: str) -> list[str]:
+    """What a definition is called. Attributes such as `__launch_bounds__(64)` look alike."""
+    return [name for name in _CALLED.findall(head) if not name.endswith("__")][:1]
+
+
+def listing_of(lines: list[str]) -> Listing:
+    found = []
+    for line in lines:
+        text = line.lstrip(" ")
+        found.append(CodeLine((len(line) - len(text)) // 2, text))
+    return Listing(found, language="generated")

@@ -1,0 +1,51 @@
+"""The listing of a schedule of any kind."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from tedd.analysis.nest import Nest
+from tedd.model.finding import Finding
+from tedd.model.schedule import itervar_id, stage_id, stages_by_id
+from tedd.views.code.margin import Margin
+from tedd.views.code.program import program_listing
+from tedd.views.code.stages import stage_listing
+from tedd.views.diagram import Mark
+from tedd.views.listing import CodeLine, Listing
+from tedd.views.schedule.outline import shallow
+
+
+def schedule_listing(
+    nest: Nest, shown: Collection[int], findings: Sequence[Finding], captions: list[str]
+) -> Listing:
+    schedule, margin = nest.schedule, Margin(nest)
+    if schedule.dialect == "tensorir" and schedule.program is not None:
+        listing = program_listing(nest, schedule.program, margin)
+    else:
+        listing = stage_listing(nest, margin)
+    lines = listing.lines
+    if len(shown) < len(schedule.stages):
+        wanted = {*map(stage_id, shown), *(itervar_id(p) for n in shown for p in nest.loops[n])}
+        lines = _with_surroundings(lines, wanted)
+    marks = [mark for finding in findings for mark in _marks(finding)]
+    owners = {key: stage_id(number) for key, number in stages_by_id(schedule).items()}
+    unplaced = [f"{f.severity} [{f.code}]: {f.message}" for f in findings if not f.ids]
+    return Listing(list(map(shallow, lines)), listing.values, marks, [*captions, *unplaced], owners)
+
+
+def _marks(finding: Finding) -> Iterable[Mark]:
+    """Its words go on its main stage, and its sign on the loops at fault."""
+    text = f"[{finding.code}] {finding.summary}".rstrip()
+    yield from (Mark(key, finding.severity, text) for key in finding.ids[:1])
+    if finding.severity != "note":
+        loops = (key for key in finding.ids[1:] if key.startswith("IterVar"))
+        yield from (Mark(key, finding.severity) for key in loops)
+
+
+def _with_surroundings(lines: Sequence[CodeLine], wanted: set[str]) -> list[CodeLine]:
+    """The lines that have one of these ids, and those that they stand in."""
+    kept: list[CodeLine] = []
+    depth = 0
+    for line in reversed(lines):
+        if line.id in wanted or line.depth < depth:
+            kept.append(line)
+            depth = line.depth
+    return kept[::-1]
