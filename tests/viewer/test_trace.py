@@ -6,7 +6,7 @@ import pytest
 
 import tedd
 from tedd.model.trace import Failure, Source
-from tedd.render.page import catalogue
+from tedd.render.page import pictures
 from tedd.render.page.documents import IndexEntry, index_page
 from tedd.render.sheets import to_svg
 from tests.viewer.support import SCHEDULE
@@ -37,7 +37,7 @@ def layouts(monkeypatch):
         made.append(diagram)
         return to_svg(diagram, *arguments, **options)
 
-    monkeypatch.setattr(catalogue, "to_svg", counted)
+    monkeypatch.setattr(pictures, "to_svg", counted)
     return made
 
 
@@ -49,7 +49,8 @@ def idle(step, name, depth=0):
 def test_arrows_step_and_each_step_tells_its_changes(visit, trace):
     page = visit(trace)
     assert page.texts("#step h3") == ["LegalizeOps"]
-    page.press("2", "1", "ArrowDown")
+    assert page.texts("[aria-selected=true]") == ["code"]
+    page.press("2", "1", "ArrowDown", "1")
     assert page.texts("#step h3") == ["split"]
     assert page.texts("#changes .entry") == [change.message for change in trace.steps[1].changes]
     assert f"{trace.steps[1].source}\n{trace.steps[1].source.text}" in page.texts("#step pre")
@@ -72,7 +73,7 @@ def test_each_function_of_a_module_can_be_shown(visit, trace):
     page["#functions"].select_option("relu")
     assert "function=relu" in page.settled().fragment
     assert page.texts("#notice p") == ["relu: function added. "]
-    assert "ROOT" in page.texts("#sheet text")
+    assert "block compute:" in page.texts("#code code")
 
 
 @pytest.mark.tvm
@@ -105,7 +106,7 @@ def test_it_opens_on_the_step_that_failed(visit):
     assert page.texts("#step h3") == ["split"]
     assert page.texts("#step .failure") == [trace.steps[-1].error]
     assert "schedule.split(loop, [3, 2])" in page["#step"].text_content()
-    assert "A_shared" in page.texts("#sheet text")
+    assert "block A_shared:" in page.texts("#code code")
 
 
 @pytest.mark.tvm
@@ -147,15 +148,16 @@ def test_a_picture_is_laid_out_and_stored_once(layouts):
 
 
 @pytest.mark.tvm
-def test_past_the_budget_a_picture_becomes_text_and_says_so(visit, trace, monkeypatch, layouts):
-    monkeypatch.setattr(catalogue, "DOT_BUDGET", 1)
+def test_past_the_budget_the_code_stands_in_and_says_so(visit, trace, monkeypatch, layouts):
+    monkeypatch.setattr(pictures, "BUDGET", 0.02)
     trace.steps[1] = replace(trace.steps[1], error="it broke")
-    page = visit(trace)
+    page = visit(trace, "#view=tree")
     assert len(layouts) == 1
     assert page["#sheet svg"].is_visible()
-    page.press("ArrowUp")
-    assert "budget" in page["#notice"].text_content()
-    assert "relu lowered to call_tir relu" in page["#listing"].text_content()
+    page.press("2")
+    assert "The picture is left out" in page["#notice"].text_content()
+    assert page.texts("[aria-selected=true]") == ["itervars"]
+    assert "for i_0 in range(63):" in page.texts("#code .added code")
     assert page["#download"].is_disabled()
 
 

@@ -1,11 +1,15 @@
 """The facts that stand beside the lines of a schedule."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tedd.analysis.kernels import launches
+from tedd.analysis.memory.figures import Traffic
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import launch_text, shape_text, tensor_bytes
+from tedd.model.device import Device
 from tedd.model.schedule import Kind, Path, Tensor, itervar_id
+from tedd.views.code.accesses import AccessMargin
 from tedd.views.listing import Aside, CodeLine
 from tedd.views.schedule import labels
 
@@ -25,8 +29,10 @@ def held_text(tensor: Tensor) -> list[str]:
 
 
 class Margin:
-    def __init__(self, nest: Nest) -> None:
+    def __init__(self, nest: Nest, device: Device | None) -> None:
         self._schedule = schedule = nest.schedule
+        self.traffic = Traffic(nest, device)
+        self.accesses = AccessMargin(self.traffic)
         self._tails = labels.tails(schedule)
         starts = (launch.loop for launch in launches(nest))
         self._kernels = dict(zip(starts, schedule.kernels, strict=False))
@@ -34,6 +40,8 @@ class Margin:
     def loop(self, path: Path, depth: int, name: str, text: str, style: str) -> list[CodeLine]:
         """A loop that the listing calls `name`, after the launch that it begins, if any."""
         loop = self._schedule.itervar(path)
+        if loop.kind == Kind.ORDERED and self._schedule.dialect == "tensorir":
+            loop = replace(loop, kind=Kind.DATA_PAR)  # Every plain loop is, once it is lowered.
         known_as = "" if name.rstrip("'") in (loop.name, loop.name.replace("_", ".")) else loop.name
         tags = (tag for tag in labels.loop_tags(loop) if tag not in (name, style))
         margin = asides([known_as, *tags, self._tails.get(path, "")])

@@ -134,7 +134,10 @@ class _ProgramLister:
             text = f"with {text}"
             if isinstance(stmt.subject, ir.Var | ir.Buffer):
                 facts.append(f"of {names.printer.text(stmt.subject)}")
-        self._add(spot.depth, text + ":" * bool(body), key, *facts)
+        # What stands among blocks counts to the next one.
+        number = self._next - bool(key)
+        margin = asides(facts) + self._margin.accesses.of_statement(number, stmt, names.printer)
+        self.lines.append(CodeLine(spot.depth, text + ":" * bool(body), key, margin))
         self._push(body, spot._replace(depth=spot.depth + 1))
 
     def _loop(self, loop: ir.For, spot: _Spot, site: Site | None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from tedd.analysis.nest import Nest
+from tedd.model.device import Device
 from tedd.model.finding import Finding
 from tedd.model.schedule import itervar_id, stage_id, stages_by_id
 from tedd.views.code.margin import Margin
@@ -14,9 +15,13 @@ from tedd.views.schedule.outline import shallow
 
 
 def schedule_listing(
-    nest: Nest, shown: Collection[int], findings: Sequence[Finding], captions: list[str]
+    nest: Nest,
+    shown: Collection[int],
+    findings: Sequence[Finding],
+    captions: list[str],
+    device: Device | None,
 ) -> Listing:
-    schedule, margin = nest.schedule, Margin(nest)
+    schedule, margin = nest.schedule, Margin(nest, device)
     if schedule.dialect == "tensorir" and schedule.program is not None:
         listing = program_listing(nest, schedule.program, margin)
     else:

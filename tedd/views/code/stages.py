@@ -7,6 +7,8 @@ from tedd.analysis.checks.code import StageCode, code_of, op_blocks, substituted
 from tedd.analysis.lineage import Lineage
 from tedd.analysis.nest import Nest
 from tedd.ir import grammar as ir
+from tedd.ir.lengths import as_expr
+from tedd.ir.sums import as_length
 from tedd.ir.walks import variables
 from tedd.model.schedule import Path, Stage, stage_id, tensor_id
 from tedd.views.code.margin import STYLES, Margin, asides, held_text
@@ -100,15 +102,18 @@ class _StageLister:
 
     def _respelled(self, text: str, inner: Path | None) -> str:
         """A start or an extent, which TVM gave in its own names for the loops around."""
+        sure = {name: min(each) for name, each in self._spellings(inner).items() if len(each) == 1}
+        return _NAME.sub(lambda found: sure.get(found[0], found[0]), text)
+
+    def _spellings(self, inner: Path | None) -> dict[str, set[str]]:
+        """What the listing calls the loops of each name. Virtual threads often share one."""
         spellings: dict[str, set[str]] = defaultdict(set)
         for path in self._nest.outward(inner):
             loop = self._schedule.itervar(path)
             if loop.extent != 1:
                 shown = self._names.printer.text(self._loops[path])
                 spellings[loop.axis.name if loop.axis else loop.name].add(shown)
-        # Several virtual threads can have one name, and then the text does not tell which it is.
-        sure = {name: each.pop() for name, each in spellings.items() if len(each) == 1}
-        return _NAME.sub(lambda found: sure.get(found[0], found[0]), text)
+        return spellings
 
     def _body(self, depth: int, number: int) -> None:
         stage = self._schedule.stages[number]
@@ -123,6 +128,9 @@ class _StageLister:
         for text in texts:
             bare = text.lstrip(" ")
             self._add(depth + (len(text) - len(bare)) // 2, bare, number)
+        if texts:
+            margin = self._margin.accesses.of_stage(number, self._names.printer)
+            self.lines[-1] = self.lines[-1]._replace(margin=margin)
 
     def _bindings(self, depth: int, number: int, code: StageCode) -> None:
         names, stage = self._names, self._schedule.stages[number]
@@ -131,10 +139,32 @@ class _StageLister:
         for n, (axis, value) in zip(axes, code.meanings.items(), strict=True):
             assert isinstance(axis, ir.Var)
             itervar = stage.itervars[n]
-            for start in code.unplaced.intersection(variables(value)):
-                names.spell(start, self._respelled(str(itervar.min), stage.attach))
+            for var in variables(value):
+                if var in code.unplaced:
+                    names.spell(var, self._start(number, n))
+                elif var not in own:  # A symbolic extent, which has its text for a name.
+                    text = self._respelled(var.name, stage.attach)
+                    names.spell(var, f"({text})" if " " in text else text)
             if line := names.bind(axis, substituted(value, own), depth):
                 self._add(depth, line, number, "reduce" * itervar.reduces)
+
+    def _start(self, number: int, axis: int) -> str:
+        """Where an axis starts. If TVM's text is ambiguous, as it follows from the readers."""
+        stage = self._schedule.stages[number]
+        text = str(stage.itervars[axis].min)
+        spellings = self._spellings(stage.attach)
+        if any(len(spellings.get(name, ())) > 1 for name in _NAME.findall(text)):
+            for each in self._margin.traffic.references:
+                if each.context.stage == number and each.kind == "write" and each.holding.origin:
+                    start = as_expr(as_length(each.holding.origin[axis]))
+                    loops: dict[ir.Expr, ir.Expr] = {
+                        level.var: self._loops[level.path]
+                        for level in each.context.levels
+                        if level.path
+                    }
+                    if loops.keys() >= set(variables(start)):
+                        return self._names.printer.text(substituted(start, loops))
+        return self._respelled(text, stage.attach)
 
     def _relations(self, depth: int, number: int, stage: Stage) -> None:
         """How the axes follow from the loops, where that cannot be written as an assignment."""

@@ -58,7 +58,9 @@ class ScheduleView:
     def _listing(self) -> "Listing":
         from tedd.views.code.schedule import schedule_listing
 
-        return schedule_listing(self._nest, self._shown, self.findings, self._captions())
+        return schedule_listing(
+            self._nest, self._shown, self.findings, self._captions(), self.options.device
+        )
 
     def outline(self) -> list[Line]:
         captions = [Line(0, "", remark=caption) for caption in self._captions()]
