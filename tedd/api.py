@@ -108,7 +108,7 @@ def draw(
     """A picture of anything that `snapshot` takes.
 
     :param view: "tree" (the default), "itervars" or "dataflow" for a schedule; "graph" (the
-        default) or "layers" for a model.
+        default) or "layers" for a model; "code", a listing with facts in the margin, for both.
     :param focus: the name or id of a stage or node, to show only its neighbourhood.
     :param function: as in `snapshot`.
     :param target: as in `check`, for the findings that are marked on a schedule.

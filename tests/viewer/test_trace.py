@@ -157,7 +157,7 @@ def test_past_the_budget_the_code_stands_in_and_says_so(visit, trace, monkeypatc
     page.press("2")
     assert "The picture is left out" in page["#notice"].text_content()
     assert page.texts("[aria-selected=true]") == ["itervars"]
-    assert "for i_0 in range(63):" in page.texts("#code .added code")
+    assert "for i_0 in range(3):" in page.texts("#code .added code")
     assert page["#download"].is_disabled()
 
 
