@@ -156,7 +156,10 @@ def _add_target(group: argparse._ArgumentGroup) -> None:
 
 def _add_picture(parser: argparse.ArgumentParser, folded: str) -> argparse._ArgumentGroup:
     add = (group := parser.add_argument_group("picture")).add_argument
-    add("--view", help="tree (default), itervars, dataflow or code; for a model, graph, layers or code")
+    add(
+        "--view",
+        help="tree (default), itervars, dataflow or code; for a model, graph, layers or code",
+    )
     _add_target(group)
     add(
         "--fold",

@@ -1,6 +1,6 @@
 """What the code view shows, with no markup and no colour values. All text is literal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -15,6 +15,10 @@ class Aside(NamedTuple):
     text: str
     is_costly: bool = False
     """It tells of traffic that is wasted."""
+
+
+def asides(facts: Iterable[str]) -> tuple[Aside, ...]:
+    return tuple(Aside(fact) for fact in facts if fact)
 
 
 class CodeLine(NamedTuple):

@@ -1,1 +1,1 @@
-"""The code view: a program as lines of code, with facts in the margin."""
+"""What is done with a listing of any kind: colouring its words, and comparing it with another."""

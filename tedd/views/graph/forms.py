@@ -1,8 +1,8 @@
 """The forms of a Graph's views: picture, text, details and openings."""
 
 from tedd.snapshots.graph import Graph
-from tedd.views.code.graph import graph_listing
 from tedd.views.diagram import Detail, Diagram, Line, Options
+from tedd.views.graph.code import graph_listing
 from tedd.views.graph.details import Opening, details_of, openings_of
 from tedd.views.graph.drawing import diagram_of
 from tedd.views.graph.outline import outline_of

@@ -56,7 +56,7 @@ class ScheduleView:
 
     @cached_property
     def _listing(self) -> "Listing":
-        from tedd.views.code.schedule import schedule_listing
+        from tedd.views.schedule.code.whole import schedule_listing
 
         return schedule_listing(
             self._nest, self._shown, self.findings, self._captions(), self.options.device

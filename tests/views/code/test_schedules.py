@@ -37,7 +37,7 @@ def test_a_listing_in_full():
         "for i_0 in range(3):",
         "  for i_1 in vectorized(4):  # tail 2",
         "    block B:",
-        "    ^ warning [vector-tail] not vectorized: the guard makes it scalar",
+        "    ^ warning [vectorize-guard] a guard makes i_1 a scalar loop",
     ]
 
 
@@ -144,7 +144,7 @@ def test_a_lowered_kernel_has_a_line_for_each_statement():
         line.id for line in lines
     }
     assert "for threadIdx.x in range(16):" in [line.text for line in lines]
-    assert "2 sectors" in listed(kernel) and "2 sectors" in listed(schedule)
+    assert "C: 4 sectors" in listed(kernel) and "C: 4 sectors" in listed(schedule)
 
 
 def test_a_snapshot_without_its_program_lists_its_stages():

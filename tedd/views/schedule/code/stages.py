@@ -11,10 +11,10 @@ from tedd.ir.lengths import as_expr
 from tedd.ir.sums import as_length
 from tedd.ir.walks import variables
 from tedd.model.schedule import Path, Stage, stage_id, tensor_id
-from tedd.views.code.margin import STYLES, Margin, asides, held_text
-from tedd.views.code.naming import Names
-from tedd.views.listing import CodeLine, Listing
+from tedd.views.listing import CodeLine, Listing, asides
 from tedd.views.schedule import labels
+from tedd.views.schedule.code.margin import STYLES, Margin, held_text
+from tedd.views.schedule.code.naming import Names
 from tedd.views.schedule.order import in_program_order
 from tedd.views.schedule.outline import title_facts
 

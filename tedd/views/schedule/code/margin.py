@@ -1,6 +1,5 @@
 """The facts that stand beside the lines of a schedule."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from tedd.analysis.kernels import launches
@@ -9,16 +8,12 @@ from tedd.analysis.nest import Nest
 from tedd.analysis.wording import launch_text, shape_text, tensor_bytes
 from tedd.model.device import Device
 from tedd.model.schedule import Kind, Path, Tensor, itervar_id
-from tedd.views.code.accesses import AccessMargin
-from tedd.views.listing import Aside, CodeLine
+from tedd.views.listing import CodeLine, asides
 from tedd.views.schedule import labels
+from tedd.views.schedule.code.accesses import AccessMargin
 
 STYLES = {Kind.PARALLELIZED: "parallel", Kind.VECTORIZED: "vectorized", Kind.UNROLLED: "unrolled"}
 """What a loop of each kind has in place of "range"."""
-
-
-def asides(facts: Iterable[str]) -> tuple[Aside, ...]:
-    return tuple(Aside(fact) for fact in facts if fact)
 
 
 def held_text(tensor: Tensor) -> list[str]:

@@ -56,7 +56,7 @@ class AccessMargin:
         is_private = not reference.holding.scope.startswith(("global", "shared"))
         if is_private and self._traffic.by_warps(reference):
             return Aside("")
-        stride = "" if request.stride is None else f"stride {request.stride:,}"
+        stride = "" if request.stride is None else f"stride {request.stride}"
         parts, is_costly = [stride, f"{request.lanes} lanes" * (request.lanes > 1)], False
         least = "at least " * request.sampled
         if request.sectors is not None and request.least_sectors is not None:

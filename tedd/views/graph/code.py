@@ -7,11 +7,10 @@ from tedd.analysis.wording import bytes_text, launch_text
 from tedd.ir.dtypes import bits_of
 from tedd.model.graph import LEAVES, Node
 from tedd.model.graph_type import Type
-from tedd.views.code.margin import asides
 from tedd.views.graph import wording
 from tedd.views.graph.outline import node_lines
 from tedd.views.graph.scene import Scene
-from tedd.views.listing import Aside, CodeLine, Listing
+from tedd.views.listing import Aside, CodeLine, Listing, asides
 
 
 def graph_listing(scene: Scene) -> Listing:

@@ -9,10 +9,10 @@ from tedd.ir import grammar as ir
 from tedd.ir.printer import text_of
 from tedd.ir.walks import following, nested
 from tedd.model.schedule import Kind, Path, stage_id, tensor_id
-from tedd.views.code.margin import Margin, asides, held_text
-from tedd.views.code.naming import Names
-from tedd.views.listing import CodeLine, Listing
+from tedd.views.listing import CodeLine, Listing, asides
 from tedd.views.schedule import labels
+from tedd.views.schedule.code.margin import Margin, held_text
+from tedd.views.schedule.code.naming import Names
 
 
 class _Spot(NamedTuple):

@@ -6,11 +6,11 @@ from tedd.analysis.nest import Nest
 from tedd.model.device import Device
 from tedd.model.finding import Finding
 from tedd.model.schedule import itervar_id, stage_id, stages_by_id
-from tedd.views.code.margin import Margin
-from tedd.views.code.program import program_listing
-from tedd.views.code.stages import stage_listing
 from tedd.views.diagram import Mark
 from tedd.views.listing import CodeLine, Listing
+from tedd.views.schedule.code.margin import Margin
+from tedd.views.schedule.code.program import program_listing
+from tedd.views.schedule.code.stages import stage_listing
 from tedd.views.schedule.outline import shallow
 
 

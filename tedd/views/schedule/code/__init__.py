@@ -1,0 +1,1 @@
+"""A schedule as a listing, with facts in the margin."""
