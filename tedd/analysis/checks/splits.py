@@ -84,6 +84,8 @@ def _guard_of(
     rounds = math.prod(part if isinstance(part, int) else math.inf for part in parts)
     if not loops or (isinstance(whole, int) and rounds <= whole):
         return None
+    if whole == 1:  # It picks the one thread that stores a result, which no factor changes.
+        return None
     if subject.schedule.dialect != "te" and subject.code:
         guarded, branching = _tested(subject, loops)
         if not guarded:

@@ -24,6 +24,7 @@ from tedd.readers.lowering.refused import (
     no_verdict,
     refusal_error,
 )
+from tedd.readers.lowering.shared import with_real_sizes
 from tedd.readers.modules import functions
 from tedd.readers.own_work import own_work
 
@@ -47,7 +48,7 @@ def with_build(
     whole = buildable(obj, function)
     if whole is None:
         return [*known, no_verdict(LACKS_MODULE)], []
-    stated = target or own_target(whole)
+    given, stated = target, target or own_target(whole)
     target = stated or ("cuda" if any(schedule.kernels for schedule in schedules) else "llvm")
     with progress(f"building for {kind_of_target(target)}"):
         built = attempt(whole, target, "build", SECONDS)
@@ -58,6 +59,10 @@ def with_build(
     if built.refusal:
         return _with_refusals(whole, target, built.refusal, schedules, known), []
     known = [each for each in known if not is_disproved(each, built, target)]
+    for schedule in (each for each in schedules if each.kernels):
+        name = schedule.function
+        part = part_of(whole, [name]) if name and kind_of(whole) == "module" else whole
+        known = with_real_sizes(known, part, schedule, given)
     if _is_model(whole):  # Its pipeline has scheduled the kernels that were not.
         known = [each for each in known if each.code != "unbound-stage"]
     with progress("running nvcc"):

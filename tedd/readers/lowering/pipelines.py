@@ -12,10 +12,14 @@ import tvm
 
 from tedd.base.child import SECONDS, Crash, yielded_in_child
 from tedd.base.phrases import sentence
+from tedd.ir import grammar as ir
+from tedd.ir.lengths import byte_count, constant
+from tedd.ir.walks import descend
 from tedd.readers.failure import Refusal, cause_of, refusals
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering.targets import has_generator, live_target, stated_arch
 from tedd.readers.own_work import own_work
+from tedd.readers.tir.statements import lift_function
 from tedd.readers.versions import register_function, s_tir, tir
 
 Depth = Literal["lower", "generate", "build"]
@@ -44,6 +48,8 @@ class Attempt:
     """The CUDA source of each device module."""
     arch: str | None = None
     """The architecture that the target or the function states."""
+    shared: tuple[tuple[int, int], ...] | None = None
+    """At the depth "lower", each kernel's static and dynamic shared bytes, if all are constant."""
 
 
 def attempt(obj: Any, target: Any, depth: Depth, seconds: float = SECONDS) -> Attempt:
@@ -110,17 +116,20 @@ def _each(
         return
     os.environ["TOPHUB_LOCATION"] = "NONE"  # Else Relay downloads tuning logs.
     sources, kind = _capture_cuda(), str(target.kind.name)
+    lowered: list[Any] = []
     is_at_hand = kind not in _NEED_TOOLS and has_generator(kind)
     if depth == "lower" or (depth == "generate" and not is_at_hand):
         for each in ("llvm", "c", kind):
-            register_function(f"target.build.{each}", _stop)
+            register_function(f"target.build.{each}", functools.partial(_stop, lowered))
     # Folding a constant runs a kernel. TVM has a pool of workers for each thread, and those of
     # this thread are not in the child, which would wait for them for ever.
     with ThreadPoolExecutor(1) as thread:
         for ways in jobs:
             sources.clear()
+            lowered.clear()
             found = thread.submit(_attempt, ways, target, options).result()
-            yield replace(found, cuda=tuple(sources), arch=stated_arch(target))
+            shared = _shared_bytes(lowered[0]) if depth == "lower" and lowered else None
+            yield replace(found, cuda=tuple(sources), arch=stated_arch(target), shared=shared)
 
 
 @own_work()
@@ -145,8 +154,24 @@ def _attempt(ways: _Ways, target: Any, options: dict[str, Any]) -> Attempt:
     return Attempt(refused[0])
 
 
-def _stop(*_: Any) -> None:
+def _stop(lowered: list[Any], module: Any, *_: Any) -> None:
+    """TVM comes to the device's code first."""
+    lowered.append(tvm.IRModule(dict(module.functions.items())))
     raise _LoweredError(_LoweredError.__name__)
+
+
+def _shared_bytes(module: Any) -> tuple[tuple[int, int], ...] | None:
+    found = []
+    for _, func in module.functions.items():
+        totals = {"shared": 0, "shared.dyn": 0}
+        for stmt, _ in descend(lift_function(func).program.body):
+            if isinstance(stmt, ir.Allocate) and stmt.buffer.scope in totals:
+                size = constant(byte_count(stmt.buffer.dtype, stmt.buffer.shape))
+                if size is None:
+                    return None
+                totals[stmt.buffer.scope] += size
+        found.append((totals["shared"], totals["shared.dyn"]))
+    return tuple(found)
 
 
 def _capture_cuda() -> list[str]:

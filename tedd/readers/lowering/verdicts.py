@@ -17,6 +17,7 @@ from tedd.readers.kinds import kind_of
 from tedd.readers.lowering import refused
 from tedd.readers.lowering.parts import buildable, own_target, part_of, primfuncs_in
 from tedd.readers.lowering.pipelines import Attempt, attempt, attempts, is_tile_program
+from tedd.readers.lowering.shared import with_real_sizes
 from tedd.readers.own_work import own_work
 
 _SECOND_GUESS = {
@@ -60,6 +61,8 @@ def with_verdicts(
                     found.append(refused.no_verdict(built.obstacle, where))
                 else:
                     found = _squared(found, unit, built)
+                if built.refusal is None and len(unit.functions) == 1:
+                    found = with_real_sizes(found, unit.whole, unit.schedule, target)
     return list(dict.fromkeys(found))
 
 

@@ -137,3 +137,40 @@ def test_inlining_that_multiplies_is_not_left_to_tvm(reads):
         s[tensor].compute_inline()
     assert "T39" in tedd.viz_schedule_tree(s, output_dot_string=True)
     assert ["inlining gives T" in each.message for each in tedd.check(s)] == [True] * (reads - 1)
+
+
+def staged(second_dtype, *lines):
+    """Two shared buffers of 20 KiB, of which metal holds one."""
+    body = "".join(f"\n{' ' * 20}{line}" for line in lines)
+    return script(f"""
+        def f(A: T.Buffer((5120,), "float32"), B: T.Buffer((5120,), "float32")):
+            T.func_attr({{"global_symbol": "f"}})
+            for b in T.thread_binding(1, thread="blockIdx.x"):
+                with T.block("tile"):
+                    S = T.alloc_buffer((5120,), "float32", scope="shared")
+                    U = T.alloc_buffer((5120,), "{second_dtype}", scope="shared"){body}
+    """)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+@pytest.mark.parametrize("second", ["A[i]", "S[i] * 2", "S[5119 - i]"])
+def test_shared_memory_is_what_tvm_allocates(dtype, second):
+    stores = ["S[i] = A[i]", "B[i] = S[5119 - i]", f'U[i] = T.Cast("{dtype}", {second})']
+    stores.append('B[i] = B[i] + T.Cast("float32", U[5119 - i])')
+    func = staged(dtype, *(line for s in stores for line in ("for i in range(5120):", f" {s}")))
+    fault = oracle.outcome(func, "metal").fault
+    assert not fault or "passes a limit" in fault
+    found = [f.severity for f in tedd.check(func, "metal") if f.code == "shared-memory"]
+    assert found == ["error"] * bool(fault)
+
+
+def test_the_scratch_space_of_a_reduction_counts():
+    a, k = te.placeholder((2, 8192), name="A"), te.reduce_axis((0, 8192), "k")
+    sch = s_tir.Schedule(te.create_prim_func([a, te.compute((2,), lambda i: te.sum(a[i, k], k))]))
+    row, along = sch.get_loops(block(sch, "compute"))
+    sch.compute_at(sch.cache_read(block(sch, "compute"), 0, "shared"), row)
+    sch.bind(row, "blockIdx.x")
+    sch.bind(sch.split(along, [None, 64])[1], "threadIdx.x")
+    assert "passes a limit" in oracle.outcome(sch.mod, "metal").fault
+    for build in (False, True):
+        assert ("error", "shared-memory", "main") in told(tedd.check(sch, "metal", build=build))
