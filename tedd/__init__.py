@@ -16,7 +16,7 @@ from tedd.version import __version__ as __version__
 # Names load on first use, so that `import tedd` costs next to nothing; even `typing` stays out.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tedd.api import check, diff, draw, load, snapshot, weights
+    from tedd.api import accesses, check, diff, draw, load, snapshot, weights
     from tedd.classic import (
         dump_json,
         viz_dataflow_graph,
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = [
     "TeddError",
     "Trace",
+    "accesses",
     "check",
     "diff",
     "draw",
@@ -42,7 +43,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "tedd.api": ("check", "diff", "draw", "load", "snapshot", "weights"),
+    "tedd.api": ("accesses", "check", "diff", "draw", "load", "snapshot", "weights"),
     "tedd.classic": (
         "dump_json",
         "viz_dataflow_graph",

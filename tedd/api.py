@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tedd.analysis.checks.rules import findings_of
+from tedd.analysis.memory.notes import speed_notes
 from tedd.analysis.nest import Nest
 from tedd.base.files import StrPath
 from tedd.base.gc_pause import gc_paused
 from tedd.base.progress import progress
+from tedd.errors import InputError
 from tedd.figure import Diff, Figure
 from tedd.loading.objects import opened, take_snapshot
 from tedd.model.finding import SEVERITIES, Finding
@@ -23,6 +25,7 @@ from tedd.views.choice import view_of
 from tedd.views.diagram import Options
 
 if TYPE_CHECKING:
+    from tedd.memory import Accesses
     from tedd.snapshots.graph import Graph
     from tedd.trace import Trace
 
@@ -69,8 +72,8 @@ def snapshot(
     return take_snapshot(obj, function, ranges=ranges, lower=lower, initial=initial, params=params)
 
 
-def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trace":
-    """Open snapshot or trace JSON (also the original TEDD's) or Relay text. No TVM is needed.
+def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trace | Accesses":
+    """Open JSON that tedd saved (also the original TEDD's) or Relay text. No TVM is needed.
 
     With TVM, it also opens an ONNX file as a Graph, and the folder of a meta_schedule database as
     a Trace. TVMScript is Python code, and is refused: import it, and pass on its module.
@@ -85,8 +88,11 @@ def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trac
     if is_live(content):
         return take_snapshot(content, function)
     if not isinstance(content, ScheduleData):
+        from tedd.model.memory import MemoryFigures
         from tedd.model.trace import TraceData
 
+        if isinstance(content, MemoryFigures):
+            return accesses(content, function=function)
         if isinstance(content, TraceData):
             from tedd.trace import public_trace
 
@@ -144,16 +150,46 @@ def check(
     device = read_device(target)
     with progress("Checking"):
         obj, function = opened(obj, function)
-        schedules = _schedules(obj, function)
+        schedules = _schedules(obj, function, lower=is_te_schedule(obj))
         found = [finding for each in schedules for finding in findings_of(Nest(each), device)]
         usage: list[Usage] = []
         if is_live(obj):
             found, usage = _put_to_tvm(obj, target, function, schedules, found, build=build)
         elif build:
             found.append(NOT_BUILT)
+        found += speed_notes(map(Nest, schedules), device, found)
     if not schedules and not found and not build:
         return Report([Finding("note", "partly-checked", _NO_KERNELS)])
     return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)), usage)
+
+
+def accesses(obj: Any, target: Any = None, *, function: str | None = None) -> "Accesses":
+    """The stride of each load and store, and on a GPU its sectors or bank conflicts.
+
+    `obj` and the options are as in `check`. The figures are counts, not predicted times.
+
+    >>> print(tedd.accesses(sch))
+    # A CPU with 64-byte cache lines.
+    <BLANKLINE>
+    main: 1,024 operations · 12 KiB of global traffic · 0.0833 operations a byte
+    ...
+    """
+    from tedd.analysis.memory.figures import figures_of
+    from tedd.memory import public_accesses
+    from tedd.model.memory import MemoryFigures
+
+    device = read_device(target)
+    obj, function = opened(obj, function)
+    if isinstance(obj, MemoryFigures):
+        if device or function:
+            raise InputError(
+                "saved figures are already worked out; for another target or function, "
+                "pass the schedule or its snapshot"
+            )
+        return public_accesses([obj])
+    with gc_paused():
+        found = [figures_of(Nest(each), device) for each in _schedules(obj, function, lower=False)]
+    return public_accesses(found or [MemoryFigures(left_out=(_NO_KERNELS,))])
 
 
 def _put_to_tvm(
@@ -175,12 +211,12 @@ def _put_to_tvm(
     return with_verdicts(obj, target, schedules, known), []
 
 
-def _schedules(obj: Any, function: str | None) -> list[ScheduleData]:
+def _schedules(obj: Any, function: str | None, *, lower: bool) -> list[ScheduleData]:
     if function is None and is_live(obj):
         kernels = read_kernels(obj)
         if kernels is not None:
             return kernels
-    snap = snapshot(obj, function, lower=is_te_schedule(obj))
+    snap = snapshot(obj, function, lower=lower)
     return [snap] if isinstance(snap, Schedule) else list(snap.kernels.values())
 
 

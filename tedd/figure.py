@@ -110,7 +110,7 @@ class Figure:
 
 
 class Diff(Figure):
-    """Two programs side by side. It prints as the list of `changes`.
+    """Two programs side by side. It prints as the list of `changes`, and then of `figures`.
 
     >>> before = tedd.snapshot(sch)
     >>> outer, inner = sch.split(i, [None, 32])
@@ -122,3 +122,9 @@ class Diff(Figure):
     def __init__(self, view: "DiffView", timeout: float | None = None) -> None:
         super().__init__(view, timeout)
         self.changes: tuple[Change, ...] = view.changes
+        self._diff = view
+
+    @property
+    def figures(self) -> "tuple[Change, ...]":
+        """What the changes did to the figures of `tedd.accesses`, such as "A: 32 -> 4 sectors"."""
+        return self._diff.figures

@@ -36,3 +36,11 @@ def public_data(name):
     if not path.exists():
         pytest.skip(f"needs {name} in the folder that TEDD_PUBLIC_DATA names")
     return path
+
+
+SPEED_CODES = ("uncoalesced", "bank-conflict", "strided", "redundant-copy")
+
+
+def faults(findings):
+    """Those that are not on speed. A schedule that was written to test a rule is seldom fast."""
+    return [finding for finding in findings if finding.code not in SPEED_CODES]

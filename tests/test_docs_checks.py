@@ -32,6 +32,10 @@ def test_every_code_is_listed_under_its_severity():
                 # A code that is chosen before the call.
                 case ast.Constant(str(code)) if re.fullmatch(r"[a-z]+(-[a-z]+)+", code):
                     codes.add(code)
+    for path in (ROOT / "tedd" / "analysis" / "memory").glob("*.py"):
+        noted = re.findall(r'\.note\(wasted, "([a-z-]+)"', path.read_text(encoding="utf-8"))
+        codes.update(noted)
+        severities.update((code, "note") for code in noted)
     # What only TVM itself can tell is found by the readers.
     for path in (ROOT / "tedd" / "readers").rglob("*.py"):
         told = re.findall(r'Finding\(\s*"(\w+)",\s*"([a-z-]+)"', path.read_text(encoding="utf-8"))

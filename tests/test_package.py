@@ -16,7 +16,18 @@ from tests.support import ROOT
 LAYERS = (
     *("version", "errors", "base", "ir", "model", "analysis", "formats", "snapshots"),
     *("readers", "recording", "loading", "views", "render"),
-    *("figure", "report", "trace", "api", "classic", "sphinx", "__init__", "cli", "__main__"),
+    *(
+        "figure",
+        "report",
+        "memory",
+        "trace",
+        "api",
+        "classic",
+        "sphinx",
+        "__init__",
+        "cli",
+        "__main__",
+    ),
 )
 """Each may import only itself and those before it."""
 MODULES = {

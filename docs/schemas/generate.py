@@ -19,6 +19,7 @@ from typing import Any
 from tedd.formats import codec, ir_json, trace_json
 from tedd.ir.node import IrNode
 from tedd.model.graph import GraphData, Node
+from tedd.model.memory import AccessFigures, MemoryFigures
 from tedd.model.schedule import (
     NAMED_ENDS,
     IterVar,
@@ -31,13 +32,20 @@ from tedd.model.schedule import (
 
 Schema = dict[str, Any]
 
-ROOTS = {"schedule": ScheduleData, "graph": GraphData, "trace": trace_json._Trace}
+ROOTS = {
+    "schedule": ScheduleData,
+    "graph": GraphData,
+    "trace": trace_json._Trace,
+    "accesses": MemoryFigures,
+}
 PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
 
 def name_of(record: type) -> str:
     if issubclass(record, IrNode):
         return f"Ir{record.__name__}"
+    if record is MemoryFigures:
+        return "Accesses"
     return record.__name__.lstrip("_").removesuffix("Data")
 
 
@@ -135,6 +143,7 @@ class Definitions:
             add(schema, "type", {"const": name_of(record)})
         if record in ROOTS.values():
             add(schema, "format", {"const": codec.FORMAT})
+        if record in ROOTS.values() and record is not MemoryFigures:
             add(schema, ir_json.KEY, self.table(), required=False)
         if record in (Stage, IterVar, Tensor, Relation):
             add(schema, "id", self.of(str))
@@ -144,6 +153,8 @@ class Definitions:
             add(schema, "source", self.of(tuple[int]))
             add(schema, "value_index", self.of(int))
             add(schema, "shape", self.of(str))
+        elif record is AccessFigures:
+            del schema["properties"]["node"]
         elif record is Relation:
             self._name_the_ends(schema)
         elif record is trace_json._Trace:

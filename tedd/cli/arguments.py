@@ -60,7 +60,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     if others:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     if options.command is None and not options.version:
-        parser.error("name a command: draw, diff, check, inspect or run")
+        parser.error("name a command: draw, diff, check, accesses, inspect or run")
     if options.command == "run":
         _part_script_arguments(options, parser)
     return options
@@ -84,6 +84,7 @@ def _parser() -> _ArgumentParser:
     _add_draw(command("draw", "show a schedule, a model graph or a trace"))
     _add_diff(command("diff", "show what changed between two schedules or two graphs"))
     _add_check(command("check", "find why a schedule will not build, or will not do as asked"))
+    _add_accesses(command("accesses", "list each load's and store's stride, sectors or conflicts"))
     _add_inspect(command("inspect", "list inputs, outputs, counts and sizes"))
     _add_run(command("run", "run a Python script, and record its primitives and passes", _RUN))
     return parser
@@ -113,6 +114,12 @@ def _add_check(parser: argparse.ArgumentParser) -> None:
     about = "build the whole, and run nvcc if it is on PATH; for TVMScript and ONNX"
     group.add_argument("--build", action="store_true", help=about)
     _add_output(parser, REPORT_FORMATS, "the findings")
+
+
+def _add_accesses(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs=1, metavar="INPUT", help="a file, a folder or -")
+    _add_target(_add_reading(parser))
+    _add_output(parser, REPORT_FORMATS, "the figures")
 
 
 def _add_inspect(parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,11 @@
-"""draw, diff, check and inspect, each on inputs that are not folders of files."""
+"""draw, diff, check, accesses and inspect, each on inputs that are not folders of files."""
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tedd.api import NOT_BUILT, check, draw
+from tedd.api import NOT_BUILT, accesses, check, draw
 from tedd.base.phrases import counted
 from tedd.cli import summary, traces
 from tedd.cli.arguments import TRACE_FORMATS
@@ -16,6 +16,7 @@ from tedd.errors import InputError
 from tedd.figure import Diff
 from tedd.loading.comparison import compare
 from tedd.loading.inputs import Opened
+from tedd.model.memory import MemoryFigures
 from tedd.readers.digests import comparing
 from tedd.readers.target import read_device
 from tedd.render.quoting import visible
@@ -34,6 +35,8 @@ _DIFFERS = "The module did change, in names or beyond this function; `tedd draw`
 
 def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
+    if isinstance(source.content, MemoryFigures):
+        return _figures(source, options.target)
     if isinstance(trace := source.content, Trace) and not _wants_one_picture(options):
         as_text = requested_format(options) == "txt"
         shown = trace._prose(unchanged=True) if options.unchanged and as_text else trace
@@ -63,8 +66,9 @@ def diff_command(paths: Sequence[str], options: Namespace) -> Answer:
     view = DiffView(found.before, found.after, options.view, shown, found.changes, left_out)
     figure = Diff(view, options.timeout)
     keys = ("kind", "message", "before", "after")
-    changes = as_json({"changes": [{k: getattr(c, k) for k in keys} for c in figure.changes]})
-    return Answer(figure, changes, about=counted(len(figure.changes), "change"))
+    told = {"changes": figure.changes} | ({"figures": figure.figures} if figure.figures else {})
+    data = {name: [{k: getattr(c, k) for k in keys} for c in each] for name, each in told.items()}
+    return Answer(figure, as_json(data), about=counted(len(figure.changes), "change"))
 
 
 def check_command(paths: Sequence[str], options: Namespace) -> Answer:
@@ -86,8 +90,22 @@ def check_command(paths: Sequence[str], options: Namespace) -> Answer:
     return Answer(text, as_json(data), status)
 
 
+def accesses_command(paths: Sequence[str], options: Namespace) -> Answer:
+    (source,) = _open(paths, options)
+    if isinstance(source.content, Trace):
+        source = Opened(_snapshot(source, options))
+    return _figures(source, options.target)
+
+
+def _figures(source: Opened, target: str | None = None) -> Answer:
+    figures = accesses(source.content, target, function=source.function)
+    return Answer(figures, figures.to_json, about=counted(len(figures), "access"))
+
+
 def inspect_command(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
+    if isinstance(source.content, MemoryFigures):
+        return _figures(source)
     if isinstance(source.content, Trace) and options.step is None and options.function is None:
         return traces.summarise(source.content)
     return summary.summarise(_snapshot(source, options))
@@ -97,6 +115,7 @@ COMMANDS: dict[str, Command] = {
     "draw": draw_command,
     "diff": diff_command,
     "check": check_command,
+    "accesses": accesses_command,
     "inspect": inspect_command,
 }
 

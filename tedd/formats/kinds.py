@@ -12,7 +12,7 @@ _RELAY = re.compile(r"^(def @|#\[version)", re.MULTILINE)
 # A log line such as "[12:00:00] ..." may stand above a Relay dump, so "[" alone is not JSON.
 _JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*[]["{])')
 # Our JSON under a comment or in a fence is broken JSON, and must not be called broken Relay.
-_OURS = re.compile(r'"type":\s*"(Schedule|Graph|Trace|Stage)"')
+_OURS = re.compile(r'"type":\s*"(Schedule|Graph|Trace|Accesses|Stage)"')
 
 
 def text_kind(text: str) -> Literal["json", "tvmscript", "relay"]:

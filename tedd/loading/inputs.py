@@ -19,6 +19,7 @@ from tedd.readers.installed import has_tvm
 
 if TYPE_CHECKING:
     from tedd.model.graph import GraphData
+    from tedd.model.memory import MemoryFigures
     from tedd.model.trace import TraceData
 
 
@@ -87,7 +88,9 @@ def _relay(text: str, function: str | None) -> "GraphData":
     return read_relay_text(text, function)
 
 
-def _from_document(document: dict[str, Any]) -> "ScheduleData | GraphData | TraceData":
+def _from_document(
+    document: dict[str, Any],
+) -> "ScheduleData | GraphData | TraceData | MemoryFigures":
     kind = document.get("type")
     if kind == "Schedule":
         from tedd.formats.schedule_json import schedule_from
@@ -97,6 +100,10 @@ def _from_document(document: dict[str, Any]) -> "ScheduleData | GraphData | Trac
         from tedd.formats.trace_json import trace_from
 
         return trace_from(document, nodes_in(document))
+    if kind == "Accesses":
+        from tedd.formats.memory_json import figures_from
+
+        return figures_from(document)
     if kind != "Graph":
         refuse("type", 'expected "Schedule", "Graph" or "Trace", as in a file that tedd saved')
     from tedd.formats.graph_json import graph_from

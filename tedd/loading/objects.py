@@ -52,8 +52,14 @@ def _already_read(obj: object, function: str | None) -> "ScheduleData | GraphDat
     """`obj` if it is a snapshot. A schedule does not load the models of graphs and traces."""
     if not isinstance(obj, ScheduleData):
         from tedd.model.graph import GraphData
+        from tedd.model.memory import MemoryFigures
         from tedd.model.trace import TraceData
 
+        if isinstance(obj, MemoryFigures):
+            raise InputTypeError(
+                "the figures of tedd.accesses hold no program; print them, or pass the schedule "
+                "or its snapshot"
+            )
         if isinstance(obj, TraceData):
             raise InputTypeError(
                 "a trace holds many snapshots; print it, save it as .html, "

@@ -35,6 +35,8 @@ class AccessFigures:
     """Elements that it moves in the whole run."""
     is_init: bool = False
     """It gives a reduction its first value."""
+    is_irregular: bool = False
+    """It has no `stride` because neighbours are not all equally far apart."""
     sampled: bool = False
     """There were too many different requests to try them all, so a worse one may exist."""
     unknown: str | None = None
@@ -81,6 +83,8 @@ class KernelFigures:
     """That of its last stage."""
     ids: tuple[str, ...] = ()
     """Its stages."""
+    loops: tuple[str, ...] = ()
+    """The ids of its loops."""
     gpu: bool = False
     operations: int | None = None
     """Arithmetic on values, not on indices. A multiply and an add are two."""
@@ -102,3 +106,5 @@ class MemoryFigures:
     """The models of hardware that the figures assume."""
     left_out: tuple[str, ...] = ()
     """What could not be looked at, each as a sentence."""
+
+    JSON_KEYS: ClassVar = {name: name for name in ("accesses", "loops", "kernels")}

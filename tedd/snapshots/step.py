@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from tedd.analysis.changes.steps import changes_of
+from tedd.analysis.memory.changes import step_figures
 from tedd.analysis.trace.blame import LazyBlame
 from tedd.model.change import Change
 from tedd.model.finding import Finding
@@ -48,6 +49,11 @@ class Step(StepData):
     def changes(self) -> tuple[Change, ...]:
         """What it did, in the words of `tedd.diff`. In a module, each names its function."""
         return changes_of(self, self.changed_functions)
+
+    @cached_property
+    def figures(self) -> tuple[Change, ...]:
+        """What that did to the figures of `tedd.accesses`, such as "A: 32 -> 4 sectors"."""
+        return step_figures(self, self.changed_functions)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

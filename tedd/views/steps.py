@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.changes.steps import changes_of
+from tedd.analysis.memory.changes import step_figures
 from tedd.analysis.trace.blame import Blame
 from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
@@ -155,6 +156,7 @@ def _changes(step: StepData) -> Iterator[str]:
     ]
     if more:
         yield f"… {', '.join(more)}"
+    yield from (change.message for change in step_figures(step, names))
 
 
 def _finding(faults: Sequence[Fault], name_function: bool, margin: str) -> Prose:

@@ -5,13 +5,16 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from tedd.analysis.memory.references import Holding, Reference
+import numpy as np
+
+from tedd.analysis.memory.references import Context, Holding, Reference
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import Length, as_expr, constant
 from tedd.ir.node import bottom_up
 from tedd.ir.ranges import Ranges
 from tedd.ir.sums import (
     Amount,
+    Factors,
     Sum,
     alone,
     amount,
@@ -58,11 +61,10 @@ def address_of(reference: Reference, alignment: Alignment | None = None) -> Amou
     holding = reference.holding
     strides = held_strides(holding, holding.alignment if alignment is None else alignment)
     found = flattened(reference, strides) + amount(holding.buffer.offset or 0)
-    for axis, start in enumerate(holding.origin):
-        if constant(holding.region[axis] if holding.region else 0) == 1:
-            start = reference.simplified[axis]
-        found -= start * strides[axis]
-    return found
+    # An axis of one element has the index 0, wherever it starts.
+    axes = zip(holding.origin, holding.region or (), reference.simplified, strict=False)
+    starts = [index if constant(extent) == 1 else start for start, extent, index in axes]
+    return found - _weighted(starts, strides) if starts else found
 
 
 def flattened(reference: Reference, strides: Sequence[Amount]) -> Amount:
@@ -75,7 +77,12 @@ def flattened(reference: Reference, strides: Sequence[Amount]) -> Amount:
 
 
 def _weighted(indices: Iterable[Amount], strides: Sequence[Amount]) -> Amount:
-    return sum(index * stride for index, stride in zip(indices, strides, strict=True))
+    return total(
+        (Factors(factors + more), scale * times)
+        for index, stride in zip(indices, strides, strict=True)
+        for factors, scale in terms_of(index).items()
+        for more, times in terms_of(stride).items()
+    )
 
 
 def _is_linear(value: Amount) -> bool:
@@ -110,6 +117,13 @@ def _in_order(value: Amount) -> ir.Expr:
     """One and the same expression for equal amounts."""
     terms = sorted(terms_of(value).items(), key=lambda term: sorted(map(id, term[0])))
     return as_expr(as_length(Sum(dict(terms)) if isinstance(value, Sum) else value))
+
+
+def step_of(address: Amount, context: Context, var: ir.Var) -> int | None:
+    """How far the second round of a loop is from its first."""
+    moved = total(term for term in terms_of(address).items() if var in variables(*term[0]))
+    values = Values({**dict.fromkeys(context.extents, 0), var: np.arange(2)}).of(expr_of(moved))
+    return None if values is None else int(np.diff(np.broadcast_to(values, 2))[0])
 
 
 @functools.lru_cache(maxsize=8192)

@@ -4,25 +4,25 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from tedd.analysis.checks.subject import Subject
 from tedd.analysis.memory.addresses import address_of, flattened, strides_of
 from tedd.analysis.memory.references import THREADS, Holding, Level, Reference
 from tedd.analysis.memory.requests import Request, request_of
 from tedd.analysis.memory.te import te_references
 from tedd.analysis.memory.tensorir import tensorir_references
-from tedd.analysis.memory.tiles import Held, elements_in, executions, merged, runs_of
+from tedd.analysis.memory.tiles import Held, elements_in, executions, merged, runs_of, summands_of
 from tedd.analysis.nest import Nest
+from tedd.analysis.wording import listed
+from tedd.ir import grammar as ir
 from tedd.ir.dtypes import bits_of
 from tedd.ir.lengths import constant
-from tedd.ir.sums import Amount
 from tedd.ir.values import Array
 from tedd.model.device import Device
 from tedd.model.memory import AccessFigures, KernelFigures, LoopFigures, MemoryFigures, Tile
 from tedd.model.schedule import Path, itervar_id, stage_id
 
-GPU_MODEL = (
-    "An NVIDIA GPU: warps of 32 threads, 32-byte sectors, 32 banks of 4 bytes, and no cache."
-)
-CPU_MODEL = "A CPU with 64-byte cache lines."
+_GPU = "An NVIDIA GPU: warps of 32 threads, 32-byte sectors, 32 banks of 4 bytes, and no cache."
+_CPU = "A CPU with 64-byte cache lines."
 _NO_PROGRAM = "The snapshot was saved without its program. Save it again from its source."
 _FARTHEST = 2**62
 
@@ -36,47 +36,66 @@ class Traffic:
     """The references of one schedule. Each figure is worked out when it is first asked for."""
 
     def __init__(self, nest: Nest, device: Device | None = None) -> None:
-        self.nest, self.schedule, self.device = nest, nest.schedule, device
-        program = nest.schedule.program
-        read = te_references if nest.schedule.dialect == "te" else tensorir_references
-        self.references: list[Reference] = read(nest, program) if program else []
-        self._elements: dict[Reference, Amount] = {}
+        self.nest, self.schedule = nest, nest.schedule
+        subject = Subject(nest, device)
+        self.device, self._unfamiliar = subject.device, subject.unknown
+        self._requests: dict[Reference, Request] = {}
+        self._elements: dict[Reference, tuple[ir.Expr, ...]] = {}
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        read = te_references if self.schedule.dialect == "te" else tensorir_references
+        # A statement that tedd does not know may launch, guard or access anything.
+        program = None if self._unfamiliar else self.schedule.program
+        return read(self.nest, program) if program else []
 
     def by_warps(self, reference: Reference) -> bool:
         """With no target, thread bindings imply a GPU."""
         return bool(reference.context.launch) and (self.device is None or self.device.gpu)
 
-    @cached_property
+    @property
     def figures(self) -> MemoryFigures:
-        models = (GPU_MODEL if self.by_warps(each) else CPU_MODEL for each in self.references)
-        left_out = () if self.schedule.program else (_NO_PROGRAM,)
-        hardware = tuple(dict.fromkeys(models))
-        return MemoryFigures(self.accesses, self.loops, self.kernels, hardware, left_out)
+        accesses = tuple(map(self.access, self.references))
+        loops = tuple(map(self._loop, self.under))
+        return MemoryFigures(accesses, loops, self.kernels, self.hardware, self.left_out)
 
-    @cached_property
-    def requests(self) -> dict[Reference, Request]:
-        return {each: self._request(each) for each in self.references}
+    @property
+    def hardware(self) -> tuple[str, ...]:
+        models = (_GPU if self.by_warps(each) else _CPU for each in self.references)
+        return tuple(dict.fromkeys(models))
 
-    def _request(self, reference: Reference) -> Request:
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        if self._unfamiliar:
+            kinds = listed(self._unfamiliar)
+            return (f"It has statements that tedd does not know ({kinds}), so nothing is counted.",)
+        return () if self.schedule.program else (_NO_PROGRAM,)
+
+    def obstacle(self, reference: Reference) -> str | None:
+        """Why it has no address."""
         holding = reference.holding
-        unknown = reference.context.unknown or holding.unknown
-        if unknown or reference.indices is None:
-            return Request(unknown=unknown or "only a pointer is passed on")
-        if holding.region is None:
-            return Request(unknown="the size of its buffer is unknown")
-        return request_of(reference, address_of(reference), by_warps=self.by_warps(reference))
+        if unknown := reference.context.unknown or holding.unknown:
+            return unknown
+        if reference.indices is None:
+            return "only a pointer is passed on"
+        return "the size of its buffer is unknown" if holding.region is None else None
+
+    def request(self, reference: Reference) -> Request:
+        if reference not in self._requests:
+            unknown, by_warps = self.obstacle(reference), self.by_warps(reference)
+            self._requests[reference] = (
+                Request(unknown=unknown)
+                if unknown
+                else request_of(reference, address_of(reference), by_warps=by_warps)
+            )
+        return self._requests[reference]
 
     @cached_property
     def counts(self) -> dict[Reference, int | None]:
         return {each: _count(each, {}) for each in self.references}
 
-    @cached_property
-    def accesses(self) -> tuple[AccessFigures, ...]:
-        """One for each of `references`."""
-        return tuple(map(self._access, self.references))
-
-    def _access(self, reference: Reference) -> AccessFigures:
-        request, context = self.requests[reference], reference.context
+    def access(self, reference: Reference) -> AccessFigures:
+        request, context = self.request(reference), reference.context
         along = request.along and request.along.path
         return AccessFigures(
             stage=self.schedule.stages[context.stage].name,
@@ -92,6 +111,7 @@ class Traffic:
             lanes=request.lanes,
             count=self.counts[reference],
             is_init=context.is_init,
+            is_irregular=request.is_irregular,
             sampled=request.sampled,
             unknown=request.unknown,
             function=self.schedule.function,
@@ -119,13 +139,9 @@ class Traffic:
             return levels
         return [level for level in levels if level.thread not in THREADS]
 
-    @cached_property
-    def loops(self) -> tuple[LoopFigures, ...]:
-        return tuple(map(self._loop, self.under))
-
     def _loop(self, path: Path) -> LoopFigures:
         loop, held = self.schedule.itervar(path), {each.var: 0 for each in self.around(path)}
-        tiles = (self._tile(*item, held) for item in by_holding(self.under[path]).items())
+        tiles = (self.tile(*item, held) for item in by_holding(self.under[path]).items())
         return LoopFigures(
             self.schedule.stages[path[0]].name,
             loop.name,
@@ -136,8 +152,8 @@ class Traffic:
             self.schedule.function,
         )
 
-    def _tile(self, holding: Holding, users: list[Reference], held: Held) -> Tile:
-        runs = self.touched(users, held)
+    def tile(self, holding: Holding, users: list[Reference], held: Held) -> Tile:
+        runs = self._touched(users, held)
         if runs is None:
             return Tile(holding.buffer.name, holding.scope)
         elements, touches = elements_in(runs), _sum(_count(each, held) for each in users)
@@ -145,15 +161,15 @@ class Traffic:
         reuse = touches / elements if touches is not None and elements else None
         return Tile(holding.buffer.name, holding.scope, size, reuse)
 
-    def touched(self, users: Sequence[Reference], held: Held) -> Array | None:
+    def _touched(self, users: Sequence[Reference], held: Held) -> Array | None:
         """The runs of elements of one buffer, as it is declared, that its `users` touch."""
         pieces = []
         for each in {(id(u.context), u.indices): u for u in users}.values():
             if each.indices is None:
                 return None
             if each not in self._elements:
-                strides = strides_of(declared_extents(each.holding), {})
-                self._elements[each] = flattened(each, strides)
+                strides = strides_of(_declared_extents(each.holding), {})
+                self._elements[each] = summands_of(flattened(each, strides))
             if (runs := runs_of(each.context, self._elements[each], held)) is None:
                 return None
             pieces.append(runs)
@@ -170,10 +186,11 @@ class Traffic:
 
     @cached_property
     def kernels(self) -> tuple[KernelFigures, ...]:
-        return tuple(map(self._kernel, self.by_kernel))
+        return tuple(map(self.kernel_of, self.by_kernel))
 
-    def _kernel(self, references: list[Reference]) -> KernelFigures:
+    def kernel_of(self, references: list[Reference]) -> KernelFigures:
         stages = list(dict.fromkeys(each.context.stage for each in references))
+        levels = (level for each in references for level in each.context.levels)
         operations = _sum(_operations(each) for each in references if each.kind == "write")
         bits = _sum(
             _times(self.counts[each], bits_of(each.holding.buffer.dtype))
@@ -184,6 +201,7 @@ class Traffic:
         return KernelFigures(
             self.schedule.stages[stages[-1]].name,
             tuple(map(stage_id, stages)),
+            tuple(dict.fromkeys(itervar_id(level.path) for level in levels if level.path)),
             self.by_warps(references[0]),
             operations,
             size,
@@ -199,7 +217,7 @@ def by_holding(references: Iterable[Reference]) -> Mapping[Holding, list[Referen
     return found
 
 
-def declared_extents(holding: Holding) -> list[int]:
+def _declared_extents(holding: Holding) -> list[int]:
     """A symbolic one is as large as it can be, which keeps different elements apart."""
     sizes = [constant(size) for size in holding.buffer.shape]
     room = _FARTHEST // max(math.prod(filter(None, sizes)), 1)
@@ -207,7 +225,11 @@ def declared_extents(holding: Holding) -> list[int]:
 
 
 def _count(reference: Reference, held: Held) -> int | None:
-    return None if reference.indices is None else executions(reference.context, held)
+    context = reference.context
+    # The threads that are not around an intrinsic may call it together, as for wmma.
+    around = {level.var for level in context.levels}
+    is_joint = context.unknown and not around >= context.extents.keys()
+    return None if reference.indices is None or is_joint else executions(context, held)
 
 
 def _operations(store: Reference) -> int | None:

@@ -130,7 +130,19 @@ class Reference:
 
     @cached_property
     def simplified(self) -> tuple[Amount, ...]:
-        return tuple(map(self.context.ranges.simplified, self.indices or ()))
+        ranges = self.context.ranges
+        return tuple(ranges.simplified(_within_loads(ranges, each)) for each in self.indices or ())
+
+
+def _within_loads(ranges: Ranges, index: ir.Expr) -> ir.Expr:
+    """With the indices of its own loads simplified, which tells whether a warp shares them."""
+    match index:
+        case ir.Load(buffer, indices, dtype, mask):
+            plain = tuple(as_expr(as_length(ranges.simplified(each))) for each in indices)
+            return ir.Load(buffer, plain, dtype, mask)
+        case ir.Unary(op, ir.Load() as load, dtype):
+            return ir.Unary(op, _within_loads(ranges, load), dtype)
+    return index
 
 
 def launch_levels(nest: Nest) -> dict[Path, tuple[Level, ...]]:

@@ -49,6 +49,7 @@ class Request:
     least_sectors: int | None = None
     conflict_ways: int | None = None
     lanes: int = 1
+    is_irregular: bool = False
     sampled: bool = False
     unknown: str | None = None
     along: Level | None = None
@@ -89,7 +90,7 @@ def request_of(reference: Reference, address: Amount, *, by_warps: bool) -> Requ
         return replace(
             found, unknown="no round that was tried runs it" if sampled else "it never runs"
         )
-    found = replace(found, stride=_stride(warps), sampled=sampled)
+    found = _with_stride(replace(found, sampled=sampled), warps)
     if not is_shared and scope != "global":
         return found
     if unplain:
@@ -141,10 +142,8 @@ def _in_loop(context: Context, address: Amount, loop: Level, lanes: int) -> Requ
     needed = min(loop.extent or math.inf, shift.period + 1 if shift and is_free else math.inf)
     rounds = int(min(needed, _SAMPLED_ADDRESSES))
     addresses, sampled = _tried(context, index, 1, {loop.var: rounds}, {})
-    stride = _stride(addresses)
-    return replace(
-        found, stride=stride, sampled=stride is not None and (sampled or rounds < needed)
-    )
+    found = _with_stride(found, addresses)
+    return replace(found, sampled=not found.is_irregular and (sampled or rounds < needed))
 
 
 def _terms(
@@ -213,9 +212,11 @@ def _sample(sizes: Sequence[int], count: int) -> list[Array]:
     return [np.append(0, generator.integers(max(size, 1), size=count - 1)) for size in sizes]
 
 
-def _stride(rows: Array) -> int | None:
+def _with_stride(found: Request, rows: Array) -> Request:
     steps = np.diff(rows)[(rows[:, 1:] != _IDLE) & (rows[:, :-1] != _IDLE)]
-    return int(steps[0]) if steps.size and (steps == steps[0]).all() else None
+    if steps.size and (steps == steps[0]).all():
+        return replace(found, stride=int(steps[0]))
+    return replace(found, is_irregular=bool(steps.size))
 
 
 def _cells(starts: Array, bits: int, unit: int) -> Array:

@@ -68,8 +68,6 @@ class BodyReader:
                 inner = replace(context, levels=(*context.levels, rounds))
             case ir.Let(var, value):
                 self.meanings[var] = self.resolved(value)
-            case ir.Unknown(what):
-                inner = replace(context, unknown=f"it is inside a {what.kind}")
         return [(s, inner) for s in nested(stmt)] + [(s, context) for s in following(stmt)]
 
     def loads(self, exprs: Iterable[ir.Expr], context: Context) -> None:

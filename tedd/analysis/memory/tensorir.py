@@ -6,18 +6,21 @@ from dataclasses import replace
 from tedd.analysis.checks.code import named_length
 from tedd.analysis.loops.memory import Memory
 from tedd.analysis.loops.sites import Site, find_sites
+from tedd.analysis.memory.addresses import strides_of
 from tedd.analysis.memory.references import Context, Holding, Level, Reference, launch_levels
 from tedd.analysis.memory.statements import BodyReader, across_threads
 from tedd.analysis.memory.windows import fixed_by, unknown_start, window_of
 from tedd.analysis.nest import Nest
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import Length, constant
-from tedd.ir.sums import Amount
+from tedd.ir.sums import Amount, amount
+from tedd.ir.walks import walk
 from tedd.model.memory import AccessKind
 from tedd.model.schedule import Kind, Size, Tensor
 
-_REWRITES = ("auto_copy", "permuted_layout")
-"""Annotations under which lowering chooses a block's loops, or its shared buffer's layout."""
+_NEW_LAYOUT = ("auto_copy", "permuted_layout")
+"""Annotations under which TVM will choose the layout of a block's shared buffer."""
+_NEW_LOOPS = (*_NEW_LAYOUT, "meta_schedule.cooperative_fetch")
 
 
 def tensorir_references(nest: Nest, program: ir.Function) -> list[Reference]:
@@ -53,7 +56,7 @@ class _FunctionReader:
     def _holding(self, buffer: ir.Buffer) -> Holding:
         if buffer not in self._holdings:
             self._holdings[buffer] = Holding(buffer, buffer.scope or "global", region=buffer.shape)
-            if buffer.layout is not None:
+            if not _is_row_major(buffer):
                 self._holdings[buffer].unknown = f"{buffer.name} has a layout of its own"
         return self._holdings[buffer]
 
@@ -82,8 +85,8 @@ class _FunctionReader:
 
     def _read_whole(self, site: Site, context: Context) -> None:
         reader, start = self._reader, len(self._reader.references)
-        if site.block and (key := _rewriting(site.block)):
-            context = replace(context, unknown=f"lowering rewrites it for {key}")
+        if site.block and (key := _rewriting(site.block, _NEW_LOOPS)):
+            context = replace(context, unknown=f"TVM will rewrite it for {key}")
         reader.read((site.stmt,), context)
         if any(isinstance(stmt, ir.Evaluate) for stmt in site.statements):
             self._add_intrinsics(site, context, reader.references[start:])
@@ -117,14 +120,35 @@ class _FunctionReader:
                         holding = self._holding(block.writes[n].buffer)
                         if holding.is_own and factor > 0:
                             holding.alignment[axis] = factor, offset
-        for region in (*block.reads, *block.writes) if (key := _rewriting(block)) else ():
+        for region in (
+            (*block.reads, *block.writes) if (key := _rewriting(block, _NEW_LAYOUT)) else ()
+        ):
             if region.buffer.scope.startswith("shared"):
-                self._holding(region.buffer).unknown = f"lowering lays it out for {key}"
+                self._holding(region.buffer).unknown = f"TVM will lay it out for {key}"
 
 
-def _rewriting(block: ir.Block) -> str | None:
+def _rewriting(block: ir.Block, rewrites: tuple[str, ...]) -> str | None:
     keys = (e.key for e in block.annotations if constant(e.value) != 0)
-    return next((key for key in keys if key in _REWRITES), None)
+    return next((key for key in keys if key in rewrites), None)
+
+
+def _is_row_major(buffer: ir.Buffer) -> bool:
+    """TVMScript spells out a layout even for a buffer that was given none."""
+    if buffer.layout is None:
+        return True
+    stated = [e for e in walk(buffer.layout) if isinstance(e, ir.Entry)]
+    fields = {entry.key: entry.value for entry in reversed(stated)}
+    shard = [
+        {entry.key: entry.value for entry in each.operands if isinstance(entry, ir.Entry)}
+        for each in fields.get("shard", buffer.layout).operands
+    ]
+    return (
+        getattr(buffer.layout, "kind", "") == "TileLayout"
+        and not any(fields[key].operands for key in ("replica", "offset") if key in fields)
+        and all(entry.value == ir.Text("m", False) for entry in stated if entry.key == "name")
+        and [(amount(each.get("extent", 0)), amount(each.get("stride", 0))) for each in shard]
+        == list(zip(map(amount, buffer.shape), strides_of(buffer.shape, {}), strict=True))
+    )
 
 
 def _shrink(holding: Holding, tensor: Tensor, users: list[Reference]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from tedd.analysis.memory.addresses import expr_of, is_plain, shift_of, variables_in
 from tedd.analysis.memory.references import Context
 from tedd.ir import grammar as ir
-from tedd.ir.sums import Amount, Factors, amount, terms_of, total
+from tedd.ir.sums import Amount, amount, terms_of, total
 from tedd.ir.values import Array, Values
 
 _MOST = 2**19
@@ -97,33 +97,46 @@ def _passes(tests: tuple[ir.Expr, ...], free: _Free, held: _Free) -> int | None:
     return int(runs.sum())
 
 
-def runs_of(context: Context, index: Amount, held: Held) -> Array | None:
-    """The values of `index` while the other loops run, as rows of a start and a stop."""
+def summands_of(index: Amount) -> tuple[ir.Expr, ...]:
+    return tuple(expr_of(total([term])) for term in terms_of(index).items())
+
+
+def runs_of(context: Context, summands: Sequence[ir.Expr], held: Held) -> Array | None:
+    """The values of a sum while the other loops run, as rows of a start and a stop."""
     tests = [test for test in context.tests if is_plain(test, context.extents)]
-    zeros = {var for var, value in held.items() if value == 0}
-    terms = {
-        expr_of(total([(Factors(factors), scale)])): None
-        for factors, scale in terms_of(index).items()
-        if zeros.isdisjoint(factors)
-    }
+    terms = [term for term in summands if not _vanishes(term, held)]
     if not all(is_plain(term, context.extents) for term in terms):
         return None
-    parts = []
-    for counters, group in _connected(
-        [*terms, *tests], (v for v in context.extents if v not in held)
-    ):
-        summed = tuple(each for each in group if each in terms and each not in tests)
-        guards = tuple(each for each in group if each in tests)
-        extents = [context.extents[var] for var in counters]
-        if None in extents:
-            if summed:
-                return None
-            continue
-        free = tuple(zip(counters, cast(list[int], extents), strict=True))
-        part = _values(summed, guards, free, _among(held, group))
-        if part is None and summed:
+    used = frozenset().union(*map(variables_in, (*terms, *tests)))
+    free = tuple(pair for pair in context.extents.items() if pair[0] in used - held.keys())
+    return _sums(tuple(terms), tuple(tests), free, _among(held, (*terms, *tests)))
+
+
+def _vanishes(term: ir.Expr, held: Held) -> bool:
+    """Such as `i * n` in the first round of i, which is known whatever n is."""
+    if isinstance(term, ir.Binary) and term.op == "Mul":
+        return _vanishes(term.a, held) or _vanishes(term.b, held)
+    return isinstance(term, ir.Var) and held.get(term) == 0
+
+
+@functools.lru_cache(maxsize=256)
+def _sums(
+    terms: tuple[ir.Expr, ...],
+    tests: tuple[ir.Expr, ...],
+    free: tuple[tuple[ir.Var, int | None], ...],
+    held: _Free,
+) -> Array | None:
+    extents, parts = dict(free), []
+    for counters, group in _connected([*terms, *tests], extents):
+        summed = tuple(each for each in group if each in terms)
+        guards = tuple(each for each in group if each not in terms)
+        sizes = tuple((var, size) for var in counters if (size := extents[var]) is not None)
+        is_finite = len(sizes) == len(counters)
+        part = _values(summed, guards, sizes, _among(dict(held), group)) if is_finite else None
+        if part is not None:
+            parts.append(part)
+        elif summed:
             return None
-        parts += [] if part is None else [part]
     found = np.array([[0, 1]])
     # With the nearest neighbours first, runs grow long before they grow many.
     for part in sorted(parts, key=_spacing):
@@ -155,7 +168,7 @@ def _values(
 def merged(pieces: Sequence[Array]) -> Array:
     """The union of runs, in order, with none that touches another."""
     runs = np.concatenate(pieces)
-    if len(runs) < 2:
+    if (runs[1:, 0] > runs[:-1, 1]).all():
         return runs
     starts, stops = np.sort(runs[:, 0]), np.sort(runs[:, 1])
     apart = starts[1:] > stops[:-1]

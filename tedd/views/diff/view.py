@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from tedd.analysis.changes.compare import changes_between, not_compared
 from tedd.analysis.changes.sequences import grouped
+from tedd.analysis.memory.changes import figure_changes
 from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.finding import Finding
@@ -90,6 +91,11 @@ class DiffView:
             for finding in self._later.findings
         )
 
+    @cached_property
+    def figures(self) -> tuple[Change, ...]:
+        """What the changes did to sectors, bank conflicts and strides."""
+        return figure_changes(self.before, self.after, self.options.device) if self.changes else ()
+
     def switch(self, name: str) -> View:
         return DiffView(self.before, self.after, name, self.options, self.changes, self.left_out)
 
@@ -149,7 +155,7 @@ class DiffView:
 
     def outline(self) -> list[Line]:
         """Changes that read alike share a line."""
-        alike = grouped(self.changes, lambda change: change.message).values()
+        alike = grouped((*self.changes, *self.figures), lambda change: change.message).values()
         return [self._line(changes) for changes in alike] or self._no_changes()
 
     def _line(self, changes: list[Change]) -> Line:

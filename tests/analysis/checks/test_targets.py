@@ -19,13 +19,14 @@ from tedd.model.device import Device
 from tedd.readers.versions import s_tir, tir
 from tests.analysis.checks import oracle
 from tests.cases import dlight
+from tests.support import faults
 
 SVE = {"kind": "llvm", "mtriple": "aarch64-linux-gnu", "mattr": ["+sve"]}
 A100 = "nvidia/nvidia-a100"
 
 
 def codes(obj, target=None):
-    return [f"{f.severity} {f.code}" for f in tedd.check(obj, target)]
+    return [f"{f.severity} {f.code}" for f in faults(tedd.check(obj, target))]
 
 
 def elementwise(*shape, body=lambda src, i: src[i] * 2):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support import only_te
+from tests.support import faults, only_te
 
 pytestmark = only_te()
 
@@ -79,7 +79,7 @@ def test_mistakes_and_their_twins(make, target, complaint, tmp_path):
     assert complaint in mistakes.outcome(make, target)
     assert found(sch, target) == found(sch) == [(code, stage)]
     assert all(word in tedd.check(sch, target)[0].message for word in words)
-    assert not tedd.check(getattr(mistakes, f"{make.__name__}_fixed")()[0], target)
+    assert not faults(tedd.check(getattr(mistakes, f"{make.__name__}_fixed")()[0], target))
     tedd.snapshot(sch).save(tmp_path / "s.json")
     assert tedd.check(tmp_path / "s.json", target) == tedd.check(sch, target)
 

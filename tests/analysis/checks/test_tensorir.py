@@ -10,6 +10,7 @@ from tvm import te
 import tedd
 from tests.cases import dlight, tensorir
 from tests.readers.tensorir.support import lowered, script
+from tests.support import faults
 
 
 def start(*shape, stages=1):
@@ -102,7 +103,7 @@ def test_mistakes_and_their_twins(make, code, stage, words):
     assert (error.code, error.function) == (code, "main")
     assert snap.stages[int(error.ids[0].removeprefix("Stage_"))].name == stage
     assert words in error.message
-    assert not tedd.check(make(True))
+    assert not faults(tedd.check(make(True)))
 
 
 @pytest.mark.parametrize("make", tensorir.CASES)

@@ -156,6 +156,18 @@ def ordered_matmul(dialect, order, size=256):
     return s
 
 
+def packed_matmul(dialect, *, once):
+    """Tiles of 4 by 16, with a panel of B copied for each, or only `once`."""
+    s = scheduled(dialect, matmul(512, 512, depth=512))
+    panel = s.cache(1, "global")
+    i, j, k = s.loops(s.out)
+    (io, ii), (jo, ji) = s.split(s.out, i, 4), s.split(s.out, j, 16)
+    s.reorder(s.out, *((jo, io) if once else (io, jo)), k, ii, ji)
+    s.vectorize(s.out, ji)
+    s.attach(panel, jo)
+    return s
+
+
 def _random_program(rng):
     sizes = rng.choice([8, 16, 24, 33]), rng.choice([16, 32, 40, 50, 64])
     dtype = rng.choice(["float32", "float32", "float16", "int8", "float64"])

@@ -52,7 +52,7 @@ class AccessMargin:
         return tuple(dict.fromkeys(found))
 
     def _figures(self, reference: Reference) -> Aside:
-        request = self._traffic.requests[reference]
+        request = self._traffic.request(reference)
         is_private = not reference.holding.scope.startswith(("global", "shared"))
         if is_private and self._traffic.by_warps(reference):
             return Aside("")

@@ -1,0 +1,48 @@
+"""The notes on speed: accesses that waste traffic, the most wasteful first."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from tedd.analysis.nest import Nest
+from tedd.ir import grammar as ir
+from tedd.ir.walks import descend
+from tedd.model.device import Device
+from tedd.model.finding import Finding
+from tedd.model.schedule import ScheduleData
+
+if TYPE_CHECKING:
+    from tedd.analysis.memory.costs import Note
+
+
+def speed_notes(
+    nests: Iterable[Nest], device: Device | None, known: Iterable[Finding]
+) -> list[Finding]:
+    """A function with an error among the `known` findings gets none: it has to run first."""
+    broken = {finding.function for finding in known if finding.severity == "error"}
+    sound = (nest for nest in nests if nest.schedule.function not in broken)
+    found = [note for nest in sound if stores(nest.schedule) for note in _notes(nest, device)]
+    return [note.finding for note in sorted(found, key=lambda note: -note.wasted)]
+
+
+def stores(schedule: ScheduleData) -> bool:
+    """Whether there is anything to count, and so any cause to load NumPy."""
+    program = schedule.program
+    return any(isinstance(stmt, ir.Store) for stmt, _ in descend(program.body if program else ()))
+
+
+def _notes(nest: Nest, device: Device | None) -> Iterator["Note"]:
+    from tedd.analysis.memory import copies, lines, warps
+    from tedd.analysis.memory.costs import Costs
+    from tedd.analysis.memory.figures import Traffic
+
+    traffic = Traffic(nest, device)
+    for costs in (Costs(traffic, references) for references in traffic.by_kernel):
+        if costs.on_gpu:
+            yield from warps.uncoalesced(costs)
+            yield from warps.bank_conflicts(costs)
+            yield from copies.fetched_by_all(costs)
+        elif traffic.device and traffic.device.gpu:
+            continue
+        else:
+            yield from lines.strided(costs)
+        yield from copies.repeated(costs)

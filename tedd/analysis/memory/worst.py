@@ -1,0 +1,48 @@
+"""The worst figure of each buffer, which is what two versions of a schedule are compared by."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tedd.analysis.memory.costs import size_in_bytes
+from tedd.analysis.memory.figures import Traffic
+from tedd.analysis.memory.lines import LEAST_COUNT, LINE_BYTES
+from tedd.analysis.memory.references import Reference
+from tedd.analysis.memory.tiles import executions
+
+
+class Worst(NamedTuple):
+    """The worst figure among the reads, or among the writes, of one buffer."""
+
+    value: int
+    is_wasteful: bool
+    stage: int
+
+
+WorstFigures = dict[tuple[str, str], dict[str, Worst]]
+"""By buffer and unit, then by the kind of access."""
+
+
+def worst_figures(traffic: Traffic) -> WorstFigures:
+    found: WorstFigures = {}
+    for each in traffic.references:
+        for unit, value, is_wasteful in () if each.context.is_init else _figures(traffic, each):
+            kinds = found.setdefault((each.holding.buffer.name, unit), {})
+            figure = Worst(value, is_wasteful, each.context.stage)
+            kinds[each.kind] = max(figure, kinds.get(each.kind, figure))
+    return found
+
+
+def _figures(traffic: Traffic, reference: Reference) -> Iterator[tuple[str, int, bool]]:
+    context, scope = reference.context, reference.holding.scope
+    if not traffic.by_warps(reference):
+        if (executions(context, {}) or LEAST_COUNT) >= LEAST_COUNT:
+            stride = traffic.request(reference).stride
+            if stride is not None:
+                yield "stride", abs(stride), abs(stride) * size_in_bytes(reference) >= LINE_BYTES
+    elif scope == "global" or scope.startswith("shared"):
+        request = traffic.request(reference)
+        # Until threads are bound, a warp is one thread, and its figures tell nothing.
+        if request.along and request.sectors and request.least_sectors:
+            yield "sectors", request.sectors, request.sectors >= 2 * request.least_sectors
+        if request.along and request.conflict_ways:
+            yield "ways", request.conflict_ways, request.conflict_ways > 1

@@ -1,0 +1,29 @@
+"""The figures of `tedd.accesses` as a JSON document."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from tedd.formats import codec
+from tedd.formats.codec import Document, refuse
+from tedd.model.memory import MemoryFigures
+
+
+def figures_text(figures: MemoryFigures) -> str:
+    plain = replace(figures, accesses=tuple(replace(each, node=None) for each in figures.accesses))
+    return (
+        json.dumps({"type": "Accesses", "format": codec.FORMAT, **codec.encode(plain)}, indent=1)
+        + "\n"
+    )
+
+
+def figures_from(document: Document) -> MemoryFigures:
+    """The figures that a parsed document holds, which this consumes. Any rule broken raises."""
+    for each in codec.decode(tuple[dict[str, Any], ...], document.get("accesses"), "accesses"):
+        each.pop("node", None)
+    figures = codec.decode(MemoryFigures, document)
+    stages = {(kernel.function, stage) for kernel in figures.kernels for stage in kernel.ids}
+    for n, access in enumerate(figures.accesses):
+        if not access.ids or (access.function, access.ids[0]) not in stages:
+            refuse(f"accesses[{n}].ids", "expected first the id of a stage of one of the kernels")
+    return figures

@@ -1,0 +1,70 @@
+"""The result of `tedd.accesses`."""
+
+import html
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import overload
+
+from tedd.base.files import StrPath, suffix_of, write_whole
+from tedd.formats.memory_json import figures_text
+from tedd.model.memory import AccessFigures, MemoryFigures
+from tedd.render.text import to_text
+from tedd.views.memory.table import table_of
+from tedd.views.prose import Prose
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Accesses(MemoryFigures, Sequence[AccessFigures]):
+    """A sequence of loads and stores in program order, with the figures of `loops` and `kernels`.
+
+    >>> figures = tedd.accesses(sch)
+    >>> [(each.kind, each.buffer, each.stride) for each in figures]
+    [('read', 'A', 1), ('read', 'B', 1), ('write', 'C', 1)]
+    >>> figures.kernels[0].operations
+    1024
+    """
+
+    @overload
+    def __getitem__(self, index: int) -> AccessFigures: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[AccessFigures, ...]: ...
+    def __getitem__(self, index: int | slice) -> AccessFigures | tuple[AccessFigures, ...]:
+        return self.accesses[index]
+
+    def __iter__(self) -> Iterator[AccessFigures]:
+        return iter(self.accesses)
+
+    def __len__(self) -> int:
+        return len(self.accesses)
+
+    def to_json(self) -> str:
+        """The figures as JSON text, which `tedd.load` reads back."""
+        return figures_text(self)
+
+    def save(self, path: StrPath) -> None:
+        """Write the figures as .json or .txt, whole or not at all."""
+        is_json = suffix_of(path, (".json", ".txt")) == ".json"
+        write_whole(path, self.to_json() if is_json else f"{self}\n")
+
+    def _prose(self) -> Prose:
+        return to_text(table_of(self))
+
+    def _repr_html_(self) -> str:
+        """A notebook would wrap plain text, and so break the table."""
+        return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(str(self))}</pre>'
+
+    def __str__(self) -> str:
+        return str(self._prose())
+
+    __repr__ = __str__
+
+
+def public_accesses(functions: Iterable[MemoryFigures]) -> Accesses:
+    found = list(functions)
+    return Accesses(
+        tuple(each for figures in found for each in figures.accesses),
+        tuple(each for figures in found for each in figures.loops),
+        tuple(each for figures in found for each in figures.kernels),
+        tuple(dict.fromkeys(each for figures in found for each in figures.hardware)),
+        tuple(dict.fromkeys(each for figures in found for each in figures.left_out)),
+    )

@@ -1,0 +1,111 @@
+"""The figures as lines of text."""
+
+from collections.abc import Iterator, Sequence
+
+from tedd.analysis.wording import bytes_text
+from tedd.base.phrases import counted
+from tedd.model.finding import Witness
+from tedd.model.memory import AccessFigures, KernelFigures, LoopFigures, MemoryFigures, Tile
+from tedd.views.diagram import Line
+
+_WIDEST = 44
+"""A cell that is longer pushes the rest of its own row aside, and not every row."""
+
+
+def table_of(figures: MemoryFigures) -> list[Line]:
+    lines = [Line(0, "", remark=text) for text in (*figures.hardware, *figures.left_out)]
+    if not figures.accesses:
+        return [*lines, *[Line(0, "No loads or stores.")] * (not figures.left_out)]
+    for kernel in figures.kernels:
+        accesses = [
+            each
+            for each in figures.accesses
+            if each.function == kernel.function and each.ids[0] in kernel.ids
+        ]
+        loops = [e for e in figures.loops if e.function == kernel.function and e.id in kernel.loops]
+        lines += Line(0, ""), Line(0, kernel_text(kernel))
+        lines += [*_access_lines(accesses), *_loop_lines(loops)]
+    return lines
+
+
+def kernel_text(kernel: KernelFigures, is_whole: bool = True) -> str:
+    """Unless `is_whole`, it stands for only one loop nest of its function."""
+    title = f"kernel {kernel.name}" if kernel.gpu else (is_whole and kernel.function) or kernel.name
+    where = f" in {kernel.function}" if kernel.gpu and kernel.function else ""
+    known = kernel.operations
+    parts = ["unknown arithmetic" if known is None else counted(known, "operation")]
+    size = "unknown" if kernel.global_bytes is None else f"{bytes_text(kernel.global_bytes)} of"
+    parts.append(f"{size} global traffic")
+    if kernel.intensity:
+        parts.append(f"{_number(kernel.intensity)} operations a byte")
+    return f"{title}{where}: {' · '.join(parts)}"
+
+
+def request_text(access: AccessFigures) -> str:
+    """Such as "32 sectors, 4 would do"; empty where there are neither sectors nor banks."""
+    least = "at least " if access.sampled else ""
+    if access.sectors is not None:
+        spare = f", {access.least_sectors} would do" * (access.least_sectors != access.sectors)
+        return f"{least}{counted(access.sectors, 'sector')}{spare}"
+    if access.conflict_ways == 1:
+        return "no conflict found" if access.sampled else "no conflict"
+    return f"{least}{access.conflict_ways}-way conflict" if access.conflict_ways else ""
+
+
+def _stride_text(access: AccessFigures) -> str:
+    if access.stride is not None:
+        return f"{access.stride:,}"
+    return "?" if access.unknown else "irregular" if access.is_irregular else "-"
+
+
+def _access_lines(accesses: list[AccessFigures]) -> Iterator[Line]:
+    rows = [["stage", "", "access", "scope", "stride", "vector", "worst warp"]]
+    for each in accesses:
+        kind = "init" if each.is_init and each.kind == "write" else each.kind
+        lanes = f"×{each.lanes}" if each.lanes > 1 else ""
+        stride, request = _stride_text(each), request_text(each)
+        rows.append([each.stage, kind, each.text, each.scope, stride, lanes, request])
+    heading, *texts = _aligned(rows)
+    yield Line(1, heading)
+    for each, text in zip(accesses, texts, strict=True):
+        yield Line(1, text, each.ids[0], f"unknown: {each.unknown}" if each.unknown else "")
+
+
+def _loop_lines(loops: list[LoopFigures]) -> Iterator[Line]:
+    shown = [loop for loop in loops if loop.extent != 1 and loop.tiles]
+    rows = [["one round of", "rounds", "touches (×reuse)"]]
+    for loop in shown:
+        name = f"{loop.stage}.{loop.loop}" + (f" ({loop.thread})" if loop.thread else "")
+        extent = "?" if loop.extent is None else f"{loop.extent:,}"
+        rows.append([name, extent, " · ".join(f"{t.buffer} {tile_text(t)}" for t in loop.tiles)])
+    heading, *texts = _aligned(rows)
+    yield from [Line(0, ""), Line(1, heading)] if shown else []
+    yield from (Line(1, text, loop.id) for loop, text in zip(shown, texts, strict=True))
+
+
+def tile_text(tile: Tile, before: str = " ×", after_size: str = "") -> str:
+    """Such as "4 KiB ×32", where `before` leads to the reuse."""
+    if tile.bytes is None:
+        return "?"
+    reuse = "?" if tile.reuse is None else _number(tile.reuse)
+    return bytes_text(tile.bytes) + after_size + ("" if reuse == "1" else before + reuse)
+
+
+def witness_text(witness: Witness) -> str:
+    element = f"[{', '.join(map(str, witness.element))}]" if witness.element else ""
+    parts = [f"Witness: {witness.buffer}{element}"]
+    for word, settings in (("at", witness.at), ("against", witness.other), ("with", witness.sizes)):
+        if settings:
+            parts.append(f"{word} " + ", ".join(f"{each.name} = {each.value}" for each in settings))
+    return "; ".join(parts) + "."
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 99.5 else f"{value:.3g}"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The first row is the heading. A column with nothing under it is left out."""
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    widths = [max(len(cell) for cell in column if len(cell) <= _WIDEST) for column in columns]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
