@@ -31,7 +31,7 @@ def _excess(
     buffers, peak = sorted(sizes, key=lambda path: -sizes[path]), _peak(subject, sizes)
     caveat = ""
     if peak <= limit.most:
-        caveat = " They are not all in use at once, so TVM's storage reuse may make them fit."
+        caveat = " They may not all be in use at once, so TVM's storage reuse may make them fit."
     elif peak <= limit.certain_past:
         caveat = " Some GPUs grant more; state the architecture or the limit in the target."
     elif is_static and total <= shared_limit(subject.device).most:
@@ -66,10 +66,19 @@ def _peak(subject: Subject, sizes: dict[Path, int]) -> int:
                 first.setdefault(buffer, number)
                 readers = subject.nest.running_consumers(number)
                 last[buffer] = max([last.get(buffer, 0), number, *readers])
-    return max(
-        (sum(sizes[b] for b in first if first[b] <= now <= last[b]) for now in first.values()),
-        default=0,
-    )
+
+    def in_use(now: int) -> int:
+        live = [b for b in first if first[b] <= now <= last[b]]
+        # The statements of one stage may use these in turn.
+        brief = [sizes[b] for b in live if first[b] == last[b]]
+        # TVM lets a stage that works element by element write over what it reads last.
+        ending = {sizes[b] for b in live if first[b] < now == last[b]}
+        starting = {sizes[b] for b in live if first[b] == now < last[b]}
+        reduces = any(axis.reduces for axis in subject.stages[now].itervars)
+        in_place = 0 if reduces else max(ending & starting, default=0)
+        return sum(sizes[b] for b in live) - sum(brief) + max(brief, default=0) - in_place
+
+    return max(map(in_use, first.values()), default=0)
 
 
 def _remedy(subject: Subject, buffer: Path) -> str:

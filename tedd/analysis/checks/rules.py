@@ -52,6 +52,7 @@ _RULES_FOR_KNOWN_CODE: tuple[_Rule, ...] = (
     allocations.missing_dtypes,
     barriers.barriers,
     barriers.partitioned_grids,
+    vectors.vectorized_whiles,
     vectors.vector_widths,
     vectors.scalar_code,
     splits.tails,

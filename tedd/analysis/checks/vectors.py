@@ -108,6 +108,21 @@ def _scalar(subject: Subject, path: Path, number: int, fate: _Fate, others: list
     )
 
 
+def vectorized_whiles(subject: Subject) -> Iterator[Finding]:
+    for path in sorted(_lanes(subject)) if subject.schedule.dialect != "te" else ():
+        for number in subject.stages_under.get(path, ()):
+            if any(isinstance(stmt, ir.While) for stmt in subject.code[number].statements):
+                yield subject.finding(
+                    "error",
+                    "vectorize-while",
+                    [path, number],
+                    "a while loop cannot be vectorized",
+                    f"{subject.name(path)} is vectorized, but there is a while loop in it, which "
+                    "TVM cannot run for several lanes at once. Leave the outer loop serial.",
+                )
+                break
+
+
 def vector_widths(subject: Subject) -> Iterator[Finding]:
     device = subject.device
     if device is None or device.kind not in _WIDTHS:

@@ -30,7 +30,10 @@ _BUILD_ALL_THE_SAME = (
 )
 
 # These rules only foresee a refusal, by the passes or by a generator, so TVM has the last word.
-_OF_PASSES = ("barrier-in-condition", "nested-vectorize", "unroll-symbolic", "vectorize-symbolic")
+_OF_PASSES = (
+    *("barrier-in-condition", "nested-vectorize", "unroll-symbolic", "vectorize-symbolic"),
+    "vectorize-while",
+)
 _OF_GENERATORS = (
     *("nested-parallel", "parallel-around-threads", "symbolic-buffer", "threads-on-cpu"),
     *("unsupported-dtype", "vector-width"),

@@ -181,7 +181,7 @@ def test_a_barrier_inside_a_condition(test, index, refused):
     """)
     fault = oracle.outcome(func, "opencl").fault
     assert ("syncs inside condition" in fault) == bool(fault) == refused
-    assert codes(func, "opencl") == ["error barrier-in-condition"] * refused
+    assert codes(tedd.snapshot(func), "opencl") == ["error barrier-in-condition"] * refused
 
 
 def in_threads(*lines):
@@ -209,6 +209,7 @@ BODIES = [
     (None, "if b < n:", f" {FILL}", " if t < 40:", f"  {DRAIN}", " else:", "  B[t] = S[31 - t]"),
     (None, "B[t] = A[t]", "if t > 40:", *WIDE),
     ("vector-width", "if t < 40:", *WIDE),
+    ("vectorize-while", "for v in T.vectorized(4):", " while B[v] > 0:", "  B[v] = B[v] - 1"),
     ("unsupported-dtype", 'B[t] = T.Cast("float32", T.Cast("float64", A[t]) * T.float64(1.1))'),
     (None, 'B[t] = A[t] * T.Cast("float32", T.float64(1.1))'),
 ]
@@ -219,7 +220,8 @@ def test_what_reaches_the_code_generator(case):
     code, *lines = case
     func = in_threads(*lines)
     assert bool(oracle.outcome(func, "metal").fault) == bool(code)
-    assert codes(func, "metal") == [f"error {code}"] * bool(code)
+    for obj in (func, tedd.snapshot(func)):
+        assert codes(obj, "metal") == [f"error {code}"] * bool(code)
 
 
 @pytest.mark.parametrize("stray", ["buffer", "variable"])

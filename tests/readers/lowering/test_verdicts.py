@@ -162,6 +162,21 @@ def test_shared_memory_is_what_tvm_allocates(dtype, second):
     assert not fault or "passes a limit" in fault
     found = [f.severity for f in tedd.check(func, "metal") if f.code == "shared-memory"]
     assert found == ["error"] * bool(fault)
+    assert [f.severity for f in tedd.check(tedd.snapshot(func), "metal")] == ["warning"]
+
+
+def test_a_stage_may_write_over_the_shared_buffer_that_it_reads():
+    _, first = tensors = mapped(lambda x: x + 1, 5120)
+    out = te.compute((5120,), lambda i: first[5119 - i], name="out")
+    sch = s_tir.Schedule(te.create_prim_func([tensors[0], out]))
+    outer, _ = sch.split(sch.get_loops(block(sch, "out"))[0], [1, None])
+    sch.bind(outer, "blockIdx.x")
+    sch.set_scope(block(sch, "B"), 0, "shared")
+    sch.compute_at(block(sch, "B"), outer)
+    sch.compute_at(sch.cache_read(block(sch, "B"), 0, "shared"), outer)
+    assert not oracle.outcome(sch.mod, "metal").fault
+    assert not tedd.check(sch, "metal")
+    assert [f.severity for f in tedd.check(tedd.snapshot(sch), "metal")] == ["warning"]
 
 
 def test_the_scratch_space_of_a_reduction_counts():
