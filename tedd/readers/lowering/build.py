@@ -14,7 +14,13 @@ from tedd.model.usage import Usage
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering import nvcc
 from tedd.readers.lowering.parts import buildable, kernels_in, own_target, part_of, primfuncs_in
-from tedd.readers.lowering.pipelines import Attempt, attempt, attempts, is_tile_program
+from tedd.readers.lowering.pipelines import (
+    Attempt,
+    assumed_target,
+    attempt,
+    attempts,
+    is_tile_program,
+)
 from tedd.readers.lowering.refused import (
     LACKS_MODULE,
     for_assumed_target,
@@ -49,7 +55,8 @@ def with_build(
     if whole is None:
         return [*known, no_verdict(LACKS_MODULE)], []
     given, stated = target, target or own_target(whole)
-    target = stated or ("cuda" if any(schedule.kernels for schedule in schedules) else "llvm")
+    is_gpu = any(schedule.kernels for schedule in schedules)
+    target = stated or ("cuda" if is_gpu else assumed_target(*(s.program for s in schedules)))
     with progress(f"building for {kind_of_target(target)}"):
         built = attempt(whole, target, "build", SECONDS)
     if built.obstacle:

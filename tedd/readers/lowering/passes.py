@@ -16,7 +16,7 @@ from tedd.ir import grammar as ir
 from tedd.ir.walks import descend, expressions, inner_first
 from tedd.readers.failure import Refusal, refusals
 from tedd.readers.lowering.batch import in_batch
-from tedd.readers.lowering.pipelines import Attempt, attempt, crash_text
+from tedd.readers.lowering.pipelines import Attempt, assumed_target, attempt, crash_text
 from tedd.readers.tir.statements import lift_function
 from tedd.readers.versions import find_pass
 
@@ -95,9 +95,7 @@ def lowered_form(func: Any, program: ir.Function) -> ir.Function | str:
 
 def _in_own_pipeline(func: Any, program: ir.Function) -> Attempt:
     """Our passes are only a part of TVM's, and are bound to no target."""
-    threads = (s.thread for s, _ in descend(program.body) if isinstance(s, ir.For))
-    is_gpu = any(thread and not is_virtual(thread) for thread in threads)
-    return attempt(func, "cuda" if is_gpu else "llvm", "lower")
+    return attempt(func, assumed_target(program), "lower")
 
 
 def _lowered(func: Any, plan: _Plan) -> ir.Function | str:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import tvm
 
+from tedd.analysis.nest import is_virtual
 from tedd.base.child import SECONDS, Crash, yielded_in_child
 from tedd.base.phrases import sentence
 from tedd.ir import grammar as ir
@@ -238,6 +239,13 @@ def _is_for_the_vm(func: Any) -> bool:
     return any(
         isinstance(each, relax.ExternFunc) and each.global_symbol == _SHAPE_CHECK for each in nodes
     )
+
+
+def assumed_target(*programs: ir.Function | None) -> str:
+    """What is built for when nothing says."""
+    statements = (s for program in programs if program for s, _ in descend(program.body))
+    threads = (stmt.thread for stmt in statements if isinstance(stmt, ir.For))
+    return "cuda" if any(thread and not is_virtual(thread) for thread in threads) else "llvm"
 
 
 def is_tile_program(func: Any) -> bool:

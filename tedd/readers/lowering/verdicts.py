@@ -16,7 +16,13 @@ from tedd.model.schedule import ScheduleData
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering import refused
 from tedd.readers.lowering.parts import buildable, own_target, part_of, primfuncs_in
-from tedd.readers.lowering.pipelines import Attempt, attempt, attempts, is_tile_program
+from tedd.readers.lowering.pipelines import (
+    Attempt,
+    assumed_target,
+    attempt,
+    attempts,
+    is_tile_program,
+)
 from tedd.readers.lowering.shared import with_real_sizes
 from tedd.readers.own_work import own_work
 
@@ -78,7 +84,7 @@ def _units(
         whole = part_of(module, [name]) if module and name else buildable(obj, None)
         names = [str(var.name_hint) for var in whole.functions] if module else [name]
         stated = target or (whole is not None and own_target(whole))
-        assumed = "cuda" if schedule.kernels else "llvm"
+        assumed = "cuda" if schedule.kernels else assumed_target(schedule.program)
         yield _Unit(whole, schedule, frozenset(names), stated or assumed, not stated)
 
 

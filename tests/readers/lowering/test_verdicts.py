@@ -189,3 +189,21 @@ def test_the_scratch_space_of_a_reduction_counts():
     assert "passes a limit" in oracle.outcome(sch.mod, "metal").fault
     for build in (False, True):
         assert ("error", "shared-memory", "main") in told(tedd.check(sch, "metal", build=build))
+
+
+@pytest.mark.te
+@pytest.mark.parametrize("threads", [16, 32])
+def test_an_extern_op_that_launches_its_own_threads(threads):
+    def body(inputs, outputs):
+        builder, t = tir.ir_builder.create(), te.thread_axis("threadIdx.x")
+        builder.scope_attr(t, "thread_extent", 32)
+        tile = builder.allocate("float32", 32, "tile", scope="shared")
+        with builder.if_scope(t < threads) if threads < 32 else builder.new_scope():
+            tile[t] = builder.buffer_ptr(inputs[0])[t]
+            builder.buffer_ptr(outputs[0])[t] = tile[threads - 1 - t]
+        return builder.get()
+
+    flipped = te.extern((32,), [te.placeholder((32,), name="A")], body, name="flipped")
+    for target in (None, "cuda", "opencl"):
+        found = ["syncs inside" in each.message for each in tedd.check(flipped, target)]
+        assert found == [True] * (threads < 32)
