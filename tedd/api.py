@@ -15,7 +15,7 @@ from tedd.loading.objects import opened, take_snapshot
 from tedd.model.finding import SEVERITIES, Finding
 from tedd.model.schedule import ScheduleData
 from tedd.model.usage import Usage
-from tedd.readers.kinds import is_live, is_te_schedule
+from tedd.readers.kinds import is_live, is_script, is_te_schedule
 from tedd.readers.live import read_kernels
 from tedd.readers.target import read_device
 from tedd.report import Report
@@ -37,7 +37,7 @@ NOT_BUILT = Finding(
     "note",
     "partly-checked",
     "Nothing was built: TVM needs its own schedule or module for that, and a snapshot, a trace or "
-    "Relay text holds none.",
+    "text holds none.",
 )
 
 
@@ -73,10 +73,11 @@ def snapshot(
 
 
 def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trace | Accesses":
-    """Open JSON that tedd saved (also the original TEDD's) or Relay text. No TVM is needed.
+    """Open TVMScript, Relay text, or JSON that tedd saved (also the original TEDD's).
 
-    With TVM, it also opens an ONNX file as a Graph, and the folder of a meta_schedule database as
-    a Trace. TVMScript is Python code, and is refused: import it, and pass on its module.
+    Nothing is run, and no TVM is needed. A log with several dumps, or a folder of numbered ones,
+    gives a Trace. With TVM, it also opens what `tvm.ir.save_json` wrote, an ONNX file as a Graph,
+    and the folder of a meta_schedule database as a Trace.
 
     >>> tedd.snapshot(sch).save("schedule.json")
     >>> tedd.load("schedule.json") == tedd.snapshot(sch)
@@ -85,7 +86,7 @@ def load(path: StrPath, function: str | None = None) -> "Schedule | Graph | Trac
     from tedd.loading.inputs import open_path
 
     content, function = open_path(path, function)
-    if is_live(content):
+    if is_live(content) or is_script(content):
         return take_snapshot(content, function)
     if not isinstance(content, ScheduleData):
         from tedd.model.memory import MemoryFigures
@@ -212,6 +213,8 @@ def _put_to_tvm(
 
 
 def _schedules(obj: Any, function: str | None, *, lower: bool) -> list[ScheduleData]:
+    if function is None and is_script(obj):
+        return list(obj.kernels())
     if function is None and is_live(obj):
         kernels = read_kernels(obj)
         if kernels is not None:

@@ -1,5 +1,7 @@
 """The errors that tedd raises. Each message names the cause and the remedy."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -21,8 +23,9 @@ class TeddError(Exception):
         self.parts = parts
 
     def blame(self, source: str) -> None:
-        """Start the message with the name of the input that it is about."""
-        self.parts = (f"{source}: ", *self.parts)
+        """Start the message with the name of the input that it is about, if it does not yet."""
+        if self.parts[:1] != (f"{source}: ",):
+            self.parts = (f"{source}: ", *self.parts)
         self.args = ("".join(map(str, self.parts)),)
 
 
@@ -48,3 +51,13 @@ class LayoutError(TeddError):
 
 class BugWarning(RuntimeWarning):
     """tedd itself failed while it recorded, where to raise would have broken the user's program."""
+
+
+@contextlib.contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Around the reading of an input, so that each error names it."""
+    try:
+        yield
+    except TeddError as error:
+        error.blame(source)
+        raise

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tedd.base.files import StrPath, suffix_of, write_whole
+from tedd.base.legible import printable
 from tedd.errors import LayoutError
 from tedd.render.forms import dot_of, prose_of, svg_of
 from tedd.views.prose import Prose
@@ -103,7 +104,7 @@ class Figure:
         printer.text(self.text)
 
     def __str__(self) -> str:
-        return self.text
+        return printable(self.text)
 
     def __repr__(self) -> str:
         return f"<tedd.{type(self).__name__}: {self._view.name}>"

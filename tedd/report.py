@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable
 
+from tedd.base.legible import printable
 from tedd.base.phrases import counted, plural
 from tedd.model.finding import Finding
 from tedd.model.usage import Usage
@@ -38,7 +39,7 @@ class Report(tuple[Finding, ...]):
         return joined("\n\n", [*map(_entry, self), *used, f"{total or 'No findings'}."])
 
     def __str__(self) -> str:
-        return str(self._prose())
+        return printable(str(self._prose()))
 
     __repr__ = __str__
 

@@ -1,28 +1,27 @@
 """The trace: what each primitive and each pass did to a program."""
 
-import hashlib
 import os
 import warnings
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tedd.analysis.trace.blame import LazyBlame
 from tedd.base.files import StrPath, suffix_of, write_whole
+from tedd.base.legible import printable
 from tedd.base.phrases import plural
 from tedd.errors import BugWarning, InputError, InputTypeError
 from tedd.formats.trace_json import trace_text
+from tedd.loading.dumps import stored
 from tedd.loading.inputs import open_database
 from tedd.loading.objects import take_snapshot
 from tedd.model.graph import GraphData
-from tedd.model.schedule import ScheduleData
-from tedd.model.trace import UNNAMED, Snapshot, State, StoredState, TraceData
+from tedd.model.trace import State, StoredState, TraceData
 from tedd.readers.installed import has_tvm
 from tedd.readers.kinds import is_live, kind_of
 from tedd.readers.target import read_device
 from tedd.recording.exceptions import failure_of, is_failure
 from tedd.recording.frames import user_line
 from tedd.render.text import visible_parts
-from tedd.snapshots.either import public_snapshot
+from tedd.snapshots.either import snapshot_digest
 from tedd.snapshots.step import Step, public_step
 from tedd.views.prose import Prose
 from tedd.views.steps import listing
@@ -195,7 +194,7 @@ class Trace(TraceData):
         printer.text(self.text())
 
     def __str__(self) -> str:
-        return self.text()
+        return printable(self.text())
 
     def __repr__(self) -> str:
         return f"<tedd.Trace: {len(self.steps)} {plural('step', len(self.steps))}>"
@@ -206,27 +205,14 @@ def _state_of(obj: Any) -> State:
         from tedd.recording.states import Library, ModuleState
 
         return ModuleState(obj, Library())
-    snap = take_snapshot(obj)
-    name = snap.function or UNNAMED
-    return StoredState({name: snap}, {name: _digest(snap)}, name)
+    return stored(take_snapshot(obj))
 
 
 def _by_snapshots(state: State) -> State:
     """A state to compare with one that TVM's own objects are no longer there for."""
     contents = {name: state.read(name) for name in state.digests}
-    digests = {name: _digest(content) for name, content in contents.items()}
+    digests = {name: snapshot_digest(content) for name, content in contents.items()}
     return StoredState(contents, digests, state.default, faults=state.faults)
-
-
-def _digest(content: Snapshot | str) -> str:
-    if isinstance(content, ScheduleData):
-        content = replace(content, lowered=None)
-    text = (
-        content
-        if isinstance(content, str)
-        else replace(public_snapshot(content), function=None).to_json()
-    )
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def public_trace(data: TraceData) -> Trace:

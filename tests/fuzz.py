@@ -1,6 +1,6 @@
 """Fuzzing what reads files: whatever the text, only TeddError may come out.
 
-Usage: python -m tests.fuzz relay|json [libFuzzer options], which needs atheris.
+Usage: python -m tests.fuzz relay|script|json [libFuzzer options], which needs atheris.
 test_fuzz.py runs the same mutations, seeded and briefly, without it.
 """
 
@@ -18,7 +18,8 @@ _TOKEN = re.compile(r"%?[\w.]+|\s+|.", re.DOTALL)
 
 
 def seeds(kind):
-    pattern = {"relay": "cases/relay_text/*.txt", "json": "fixtures/*/*.json"}[kind]
+    folder = {"relay": "cases/relay_text", "script": "cases/script_text"}.get(kind)
+    pattern = f"{folder}/*.txt" if folder else "fixtures/*/*.json"
     return [path.read_text(encoding="utf-8") for path in sorted(ROOT.glob(pattern))]
 
 

@@ -96,9 +96,9 @@ def test_onnx(plant, tmp_path):
 @pytest.mark.tvm
 @pytest.mark.parametrize("name", ["_implied_imports", "_is_script"])
 def test_tvmscript(plant, name):
-    from tedd.readers.tvmscript import run_tvmscript
+    from tedd.readers.script.running import run_tvmscript
 
-    plant("readers.tvmscript", name)
+    plant("readers.script.running", name)
     with raised():
         run_tvmscript(kernels().script())
 

@@ -3,8 +3,10 @@
 from tedd.errors import Keyword, LimitError
 
 FILE_BYTES = 256 * 2**20
+JSON_VALUES = 10_000_000
 NODES = 200_000
 NESTING = 200
+SCRIPT_TOKENS = 2_000_000
 LAYOUT_SECONDS = 60.0
 
 _NARROW = ("pass one function (", Keyword("function"), ") or a smaller part of the program")
@@ -21,4 +23,13 @@ def limit_nesting(depth: int, what: str) -> None:
     if depth > NESTING:
         raise LimitError(
             f"{what} is nested more than {NESTING} levels deep, which is the limit; ", *_NARROW
+        )
+
+
+def limit_json(text: str) -> None:
+    """Refuse it unparsed. A value takes up to a hundred times the memory of its text."""
+    if len(text) > JSON_VALUES and sum(map(text.count, ",[{:")) > JSON_VALUES:
+        raise LimitError(
+            f"it has more than {JSON_VALUES:,} JSON values, which is the limit; "
+            "save one function, or a shorter trace"
         )

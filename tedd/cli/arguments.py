@@ -12,8 +12,9 @@ TRACE_FORMATS = ("html", "txt", "json")
 
 _INPUTS = """\
 inputs:
-  snapshot or trace JSON, the original TEDD's JSON, Relay text   (no TVM needed)
-  TVMScript (with --exec), model.onnx, a meta_schedule folder    (need TVM)
+  TVMScript, Relay text, a log or a numbered folder of dumps     (no TVM needed)
+  snapshot or trace JSON, the original TEDD's JSON               (no TVM needed)
+  model.onnx, tvm.ir.save_json's files, a meta_schedule folder   (need TVM)
   a folder of such files, or - for standard input
 """
 _EXAMPLES = """\
@@ -22,7 +23,7 @@ examples:
   tedd draw schedule.json -o tree.svg       a picture
   tedd draw dumps/ -o site/                 every file and before/after pair, with an index
   tedd diff before.txt after.txt            what a pass changed
-  tedd check --exec kernel.py --target cuda
+  tedd check kernel.py --target cuda
   tedd run build.py -o trace.html           every primitive and pass of a script
 
 exit code: 0; 1 when check finds an error; 2 for bad input; for run, the script's own
@@ -111,7 +112,7 @@ def _add_diff(parser: argparse.ArgumentParser) -> None:
 def _add_check(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs=1, metavar="INPUT", help="a file, a folder or -")
     _add_target(group := _add_reading(parser))
-    about = "build the whole, and run nvcc if it is on PATH; for TVMScript and ONNX"
+    about = "build the whole, and run nvcc if it is on PATH; for ONNX, and with --exec"
     group.add_argument("--build", action="store_true", help=about)
     _add_output(parser, REPORT_FORMATS, "the findings")
 
@@ -153,7 +154,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         metavar="NAMES",
         help="the model's inputs that are weights, such as 'w,*_bias'",
     )
-    add("--exec", action="store_true", help="allow TVMScript, which is run as Python code")
+    add("--exec", action="store_true", help="run TVMScript as Python code, and do not parse it")
     return group
 
 

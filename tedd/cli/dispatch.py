@@ -17,10 +17,10 @@ def dispatch(options: Namespace) -> int:
         return run_script(options)
     from tedd.cli import folder
     from tedd.cli.commands import COMMANDS
-    from tedd.cli.inputs import is_plain_folder
+    from tedd.cli.inputs import is_plain_folder, is_series
     from tedd.cli.output import check_destination, deliver
 
-    if any(map(is_plain_folder, options.inputs)):
+    if any(map(is_plain_folder, options.inputs)) and not is_series(options):
         return folder.run_on_folder(options)
     if options.format is not None:
         raise InputError("--format is for a folder; for one input, the suffix of -o is the format")

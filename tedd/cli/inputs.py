@@ -5,9 +5,10 @@ import sys
 from argparse import Namespace
 from fnmatch import fnmatchcase
 
-from tedd.base.files import read_stream
+from tedd.base.files import format_of, read_stream
+from tedd.cli.pairs import pairs_among
 from tedd.errors import FileError
-from tedd.formats.kinds import is_database
+from tedd.formats.kinds import is_database, numbered_files
 from tedd.loading.inputs import Opened, open_path, open_text
 from tedd.loading.objects import take_snapshot
 from tedd.model.trace import TraceData
@@ -19,6 +20,13 @@ from tedd.trace import public_trace
 def is_plain_folder(path: str) -> bool:
     """Whether `path` is a folder of separate inputs. A meta_schedule database is one input."""
     return path != "-" and os.path.isdir(path) and not is_database(path)
+
+
+def is_series(options: Namespace) -> bool:
+    """Whether the input is numbered dumps: one trace, unless -o asks for a file of each."""
+    names = [os.path.basename(path) for _, path in numbered_files(options.inputs[0])]
+    is_whole = options.output is None or format_of(options.output) in options.formats
+    return len(options.inputs) == 1 and bool(names) and is_whole and not pairs_among(names)
 
 
 def open_input(path: str, options: Namespace) -> Opened:

@@ -46,6 +46,7 @@ def refuse(where: str, problem: str) -> NoReturn:
 
 def parse(text: str) -> Document:
     """The JSON object in `text`, provided that this release knows its format."""
+    limits.limit_json(text)
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:

@@ -14,7 +14,7 @@ from tedd.model.schedule import ScheduleData
 from tedd.readers import modules
 from tedd.readers.digests import comparing
 from tedd.readers.failure import cause_of
-from tedd.readers.kinds import is_live, kind_of
+from tedd.readers.kinds import is_live, is_script, kind_of
 from tedd.readers.live import read_function
 from tedd.readers.own_work import own_work
 
@@ -41,6 +41,10 @@ def compare(
     function: str | None,
 ) -> Comparison:
     """`take` gives an input's snapshot. Without a `function` that was asked for, all count."""
+    if is_script(old.content) or is_script(new.content):
+        from tedd.loading.script_comparison import compare_scripts
+
+        return Comparison(*compare_scripts(old, new, take))
     old_module, new_module = _module_of(old.content), _module_of(new.content)
     is_whole = function is None and old_module is not None and new_module is not None
     name = None

@@ -1,18 +1,17 @@
 """The one loader: `tedd.load`, paths given to the API, and the command all come here."""
 
-import contextlib
 import os
-import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tedd.base.files import StrPath, format_of, path_text, read_text
 from tedd.base.gc_pause import gc_paused
-from tedd.errors import InputError, TeddError
+from tedd.errors import InputError, TeddError, naming
 from tedd.formats import codec
 from tedd.formats.codec import refuse
 from tedd.formats.ir_json import nodes_in
-from tedd.formats.kinds import is_database, text_kind
+from tedd.formats.kinds import is_database, is_json, numbered_files, text_kind
+from tedd.formats.pasted import cleaned
 from tedd.model.device import Device
 from tedd.model.schedule import ScheduleData
 from tedd.readers.installed import has_tvm
@@ -20,55 +19,71 @@ from tedd.readers.installed import has_tvm
 if TYPE_CHECKING:
     from tedd.model.graph import GraphData
     from tedd.model.memory import MemoryFigures
-    from tedd.model.trace import TraceData
+    from tedd.model.trace import State, TraceData
 
 
 class Opened(NamedTuple):
     """What one input holds."""
 
     content: Any
-    """The data of a snapshot or of a trace, or a live TVM module."""
+    """The data of a snapshot or of a trace, a module of TVMScript, or a live TVM object."""
     function: str | None = None
     """The function to take from it."""
 
 
-def open_path(path: StrPath, function: str | None = None, *, execute: bool | None = None) -> Opened:
-    """Open a file, or the folder of a meta_schedule database. Errors name the path.
+def open_path(path: StrPath, function: str | None = None, *, execute: bool = False) -> Opened:
+    """Open a file, a folder of numbered dumps, or a meta_schedule database. Errors name the path.
 
-    :param execute: the command's `--exec`. The API has no such switch, and leaves it None.
+    :param execute: the command's `--exec`. The API has no such switch.
     """
     name = path_text(path)
     if is_database(name):
         return Opened(open_database(name, None), function)
+    if os.path.isdir(name) and (files := numbered_files(name)):
+        with naming(name):
+            return Opened(_open_series(files, execute), function)
     if format_of(name) != "onnx":
         return open_text(read_text(name), name, function, execute=execute)
     from tedd.readers.onnx_file import import_onnx
 
-    with _naming(name):
+    with naming(name):
         return Opened(import_onnx(name), function)
 
 
 def open_text(
-    text: str, name: str, function: str | None = None, *, execute: bool | None = None
+    text: str, name: str, function: str | None = None, *, execute: bool = False
 ) -> Opened:
-    """Open snapshot or trace JSON, Relay text or TVMScript, which came from `name`."""
-    kind = text_kind(text)
-    if kind == "tvmscript":
-        with _naming(name):
-            return _from_tvmscript(text, name, function, execute)
-    try:
-        with _naming(name), gc_paused():
-            content = (
-                _from_document(codec.parse(text)) if kind == "json" else _relay(text, function)
-            )
-    except InputError as error:
-        if format_of(name) != "py":
-            raise
-        raise InputError(
-            f"{name} defines no TVMScript module or function; "
-            "to see what a script does with TVM, use `tedd run`"
-        ) from error
-    return Opened(content, function)
+    """Open JSON, Relay text or TVMScript, which came from `name`."""
+    with naming(name), gc_paused():
+        text = text if is_json(text) else cleaned(text)
+        kind = text_kind(text, format_of(name))
+        if kind == "json":
+            return Opened(_from_document(codec.parse(text)), function)
+        if kind == "relay":
+            return Opened(_relay(text, function), function)
+        if kind == "tvm json":
+            from tedd.readers.tvm_json import load_tvm_json
+
+            return Opened(load_tvm_json(text), function)
+    from tedd.loading.scripts import open_script
+
+    with naming(name):
+        return Opened(*open_script(text, name, function, execute=execute))
+
+
+def _open_series(files: Sequence[tuple[str, str]], execute: bool) -> "TraceData":
+    from tedd.loading import dumps
+    from tedd.loading.scripts import sharing_work
+
+    def shown(step: str, path: str) -> dumps.Shown:
+        try:
+            content = open_path(path, execute=execute).content if os.path.isfile(path) else None
+            return dumps.Shown(step, dumps.state_of(content, path))
+        except TeddError as error:  # One file must not cost the whole trace.
+            return dumps.Shown(step, str(error))
+
+    with sharing_work():
+        return dumps.trace_of(shown(*each) for each in files)
 
 
 def open_database(folder: StrPath, device: Device | None) -> "TraceData":
@@ -80,12 +95,21 @@ def open_database(folder: StrPath, device: Device | None) -> "TraceData":
     return replay_database(folder, device)
 
 
-def _relay(text: str, function: str | None) -> "GraphData":
-    if not text.strip():
-        raise InputError("it is empty; pass snapshot or trace JSON, or Relay text")
+def _relay(text: str, function: str | None) -> "GraphData | TraceData":
+    from tedd.loading import dumps
+    from tedd.readers.relay_text.logs import relay_dumps
     from tedd.readers.relay_text.reader import read_relay_text
 
-    return read_relay_text(text, function)
+    def state(dump: str) -> "State | str":
+        try:
+            return dumps.stored(read_relay_text(dump, function))
+        except TeddError as error:  # One dump must not cost the whole trace.
+            return str(error)
+
+    if len(logged := relay_dumps(text)) < 2:
+        return read_relay_text(text, function)
+    padded = ((each, "\n" * (each.line - 1) + each.content) for each in logged)
+    return dumps.trace_of(dumps.Shown(dumps.title_of(each), state(dump)) for each, dump in padded)
 
 
 def _from_document(
@@ -109,32 +133,3 @@ def _from_document(
     from tedd.formats.graph_json import graph_from
 
     return graph_from(document, nodes_in(document))
-
-
-def _from_tvmscript(text: str, name: str, function: str | None, execute: bool | None) -> Opened:
-    if execute is None:
-        raise InputError(
-            "it is TVMScript, which is Python code, and is not run; if you trust it, import it and "
-            "pass its module, or save a snapshot with `tedd draw --exec FILE -o snapshot.json`"
-        )
-    if not execute:
-        raise InputError("it is TVMScript, which is Python code; add --exec if you trust it to run")
-    from tedd.readers.tvmscript import run_tvmscript
-
-    # As under Python, the file may import its neighbours. What it prints is not our result.
-    folder = os.path.dirname(os.path.realpath(name))
-    sys.path.append(folder)
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            return Opened(*run_tvmscript(text, function))
-    finally:
-        sys.path.remove(folder)
-
-
-@contextlib.contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except TeddError as error:
-        error.blame(name)
-        raise

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tedd.errors import InputError, InputTypeError, Keyword
 from tedd.model.schedule import ScheduleData
-from tedd.readers.kinds import is_live
+from tedd.readers.kinds import is_live, is_script
 from tedd.readers.live import read
 from tedd.snapshots.either import public_snapshot
 from tedd.snapshots.schedule import Schedule
@@ -27,6 +27,8 @@ def take_snapshot(
 ) -> "Schedule | Graph":
     """The options are those of `tedd.snapshot`."""
     obj, function = opened(obj, function)
+    if is_script(obj):
+        obj, function = obj.whole(function), None
     snap = None if is_live(obj) else _already_read(obj, function)
     if snap is None:
         snap = read(obj, function, ranges=ranges, lower=lower, initial=initial)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from tedd.base.legible import printable, visible
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
@@ -26,4 +28,4 @@ class Change:
     detail: str = field(default="", compare=False, repr=False)
 
     def __str__(self) -> str:
-        return self.message
+        return printable(visible(self.message))

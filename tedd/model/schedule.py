@@ -340,6 +340,8 @@ class ScheduleData:
     """The program as TVM lowers it, if that was asked for or needed, and succeeded."""
     doubt: str | None = None
     """Why TVM's passes did not all run, where that is not known to stop a build."""
+    is_excerpt: bool = False
+    """It was read from a part of a function's text, so what stands around it is unknown."""
     unread_settings: bool = False
     """A TE stage has a store predicate or a rolling buffer that the stages here do not show."""
 

@@ -26,6 +26,10 @@ def comparing(known: Known | None = None) -> Iterator[None]:
         _known.reset(token)
 
 
+def is_comparing() -> bool:
+    return _known.get() is not None
+
+
 def data_digest(source: Any) -> str:
     """Of a live array, or of the text of one in Relay's metadata. Empty unless `comparing`."""
     known = _known.get()

@@ -1,6 +1,6 @@
 """The functions of an IRModule, and which of them to show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from tedd.base.phrases import some
@@ -26,29 +26,61 @@ def default_function(
     `lifted` gives a PrimFunc's program by its name, for a caller that needs it anyway.
     """
     found = functions(module)
-    if "main" in found:
+
+    def called_by(name: str) -> set[str]:
+        program = lifted(name)
+        return _called_in(program) if program else callees(found[name])
+
+    return entry_among(found, called_by)
+
+
+def entry_among(names: Collection[str], called_by: Callable[[str], set[str]]) -> str | None:
+    if "main" in names:
         return "main"
     called: set[str] = set()
-    if len(found) > 1:
-        for name, func in found.items():
-            program = lifted(name)
-            called |= (_called_in(program) if program else callees(func)) - {name}
-    entries = [name for name in found if name not in called]
+    if len(names) > 1:
+        for name in names:
+            called |= called_by(name) - {name}
+    entries = [name for name in names if name not in called]
     return entries[0] if len(entries) == 1 else None
 
 
 def choose_function(module: Any, name: str | None) -> str:
     """`name` if the module has it, or else for None its default function; raises otherwise."""
-    names = list(functions(module))
+    return chosen_among(list(functions(module)), name, None if name else default_function(module))
+
+
+def chosen_among(names: list[str], name: str | None, default: str | None) -> str:
     if not names:
         raise InputError("the module has no function with a body; pass one that has")
-    chosen = default_function(module) if name is None else name
+    chosen = default if name is None else name
     if chosen in names:
         return str(chosen)
     listed = some(names, _MOST_LISTED, strict=True)
     problem = "no single main function" if name is None else f"no function {name!r}"
     raise InputError(
         f"the module has {problem}; choose with ", Keyword("function"), f" from: {listed}"
+    )
+
+
+def module_to_take(
+    modules: list[str], bare: list[str], function: str | None
+) -> tuple[str | None, str | None]:
+    """Which module of a file `function` means, or None for its bare functions; and what is left.
+
+    Of several modules, it names one as "After" or "After.main".
+    """
+    head, _, rest = (function or "").partition(".")
+    if head in modules:
+        return head, rest or None
+    if not modules or function in bare:
+        return None, function
+    if len(modules) == 1:
+        return modules[0], function
+    raise InputError(
+        f"it defines the modules {some(modules, _MOST_LISTED, strict=True)}; choose one with ",
+        Keyword("function"),
+        f" (such as {modules[0]} or {modules[0]}.main)",
     )
 
 

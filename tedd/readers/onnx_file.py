@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import math
 import operator
 import os
 import sys
@@ -15,25 +16,33 @@ from unittest import mock
 
 from tedd.base import limits
 from tedd.errors import FileError, InputError, LimitError
+from tedd.readers.digests import is_comparing
 from tedd.readers.failure import cause_of
 from tedd.readers.installed import require
 from tedd.readers.own_work import own_work
 from tedd.readers.quiet import without_tvm_log
 
+_MOST_READ = 16_384
+"""The elements of an external weight that is still read."""
+
 
 @own_work()
 def import_onnx(path: str) -> Any:
-    """The module, with the model's weights as constants."""
+    """The module, with the model's weights as constants, but for those that stay on disk."""
     _limit_size(path)
     require("tvm", "reading ONNX")
     onnx = require("onnx", "reading ONNX")
     _restore_mapping(onnx)
-    model = _load(onnx, path)
+    model, unread = _load(onnx, path)
     with _conversions() as conversions, warnings.catch_warnings():
         # The importer warns of each name that it changes.
         warnings.filterwarnings("ignore", module=r"tvm\.")
         try:
-            return functools.reduce(lambda given, convert: convert(given), conversions, model)
+            module = functools.reduce(lambda given, convert: convert(given), conversions, model)
+            if unread:
+                main = module["main"]
+                module["main"] = main.with_attr("num_input", len(main.params) - unread)
+            return module
         except Exception as error:  # Each converter raises what it likes.
             cause = cause_of(error)
             with without_tvm_log():  # TVM warns as the half-built function is dropped.
@@ -72,16 +81,37 @@ def _limit_size(path: str) -> None:
         )
 
 
-def _load(onnx: Any, path: str) -> Any:
+def _load(onnx: Any, path: str) -> tuple[Any, int]:
+    """The model, and how many of its weights are now its last inputs."""
     try:
-        model = onnx.load(path)
+        model = onnx.load(path, load_external_data=False)
+        unread = 0 if is_comparing() else _leave_on_disk(onnx, model.graph)
+        onnx.load_external_data_for_model(model, os.path.dirname(os.path.abspath(path)))
     except Exception as error:  # From protobuf, the file system or ONNX's own checks.
         raise InputError(
             f"ONNX cannot load it: {cause_of(error)}; pass a whole model, with any external data"
         ) from error
     if not model.graph.output:
         raise InputError("it holds no ONNX graph; pass a whole model")
-    return model
+    return model, unread
+
+
+def _leave_on_disk(onnx: Any, graph: Any) -> int:
+    """Make inputs of the large external weights. The importer reads small ones, such as shapes."""
+    large = {
+        tensor.name: tensor
+        for tensor in graph.initializer
+        if onnx.external_data_helper.uses_external_data(tensor)
+        and math.prod(tensor.dims) > _MOST_READ
+    }
+    described = onnx.helper.make_tensor_value_info
+    inputs = [described(name, each.data_type, list(each.dims)) for name, each in large.items()]
+    for listed in (graph.input, graph.initializer):
+        for n in reversed(range(len(listed))):
+            if listed[n].name in large:
+                del listed[n]
+    graph.input.extend(inputs)
+    return len(inputs)
 
 
 def _restore_mapping(onnx: Any) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from tedd.base.files import StrPath, write_whole
+from tedd.base.legible import printable
 from tedd.base.progress import in_notebook
 from tedd.errors import FileError
 
@@ -40,7 +41,7 @@ def show(figure: Picture) -> None:
     print(figure)
     path = scratch_path("figure.svg")
     figure.save(path)
-    print(f"\nThe picture is in {path}")
+    print(printable(f"\nThe picture is in {path}"))
 
 
 def explore(page: str) -> None:
@@ -53,7 +54,7 @@ def explore(page: str) -> None:
         return
     path = scratch_path("page.html")
     write_whole(path, page)
-    print(f"The page is in {path}")
+    print(printable(f"The page is in {path}"))
     if _has_desktop():
         import webbrowser
 

@@ -97,6 +97,15 @@ def _run_system_dot(
     return result
 
 
+@contextlib.contextmanager
+def _standard_numbers_taken() -> Iterator[None]:
+    """Where a standard stream is closed, a new pipe would get its number, and be taken for it."""
+    with contextlib.ExitStack() as held:
+        while held.enter_context(open(os.devnull, "rb")).fileno() <= 2:
+            pass
+        yield
+
+
 class _Worker:
     """One layout process. Whatever interrupts a request ends it, so no reply is ever stale."""
 
@@ -188,7 +197,8 @@ class _Engine:
             self.stop()
         if self._worker is None and not self.unavailable:
             try:
-                self._worker = _Worker()
+                with _standard_numbers_taken():
+                    self._worker = _Worker()
             except ImportError as error:
                 self.unavailable = str(error)
             except (OSError, LayoutError) as error:

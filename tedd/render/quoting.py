@@ -1,14 +1,12 @@
-"""Making any text safe to show: in a Graphviz label, and on a terminal."""
+"""Making any text safe to show in a Graphviz label."""
 
 import re
+
+from tedd.base.legible import visible as visible
 
 LABEL_LINES = 40
 """A longer label is cut, and says so. The text form and the HTML page keep all of it."""
 
-# Controls, lone surrogates, non-characters, and the marks that reorder the text around them.
-_INVISIBLE = re.compile(
-    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
 _NEEDS_CARE = re.compile(r"""[^ !#-%'-;=?-\[\]-~×·]""")
 _INDICES = re.compile(r"\[[^][]*\]")
 # The last place before an operator or after a comma: first for those that bind loosely.
@@ -16,13 +14,6 @@ _BREAKS = (
     re.compile(r".*(?:, | (?=(?:[-+=·]|and|or) ))"),
     re.compile(r".* (?=(?:[*%<>|&]|//?|[<>=!]=) )"),
 )
-
-
-def visible(text: str) -> str:
-    """`text` with each character that would act, rather than show, written as an escape."""
-    if text.isprintable():
-        return text
-    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str) -> str:

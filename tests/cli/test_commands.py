@@ -241,7 +241,7 @@ def test_bad_input_gets_one_line(tedd, arguments, cause):
 def test_tvmscript_is_not_run_without_exec(tedd, files):
     script = "open('ran', 'w')\n@T.prim_func\ndef main():\n    open('ran', 'w')\n"
     (files / "kernel.txt").write_text(script)
-    assert "add --exec" in tedd.refusal("check", "kernel.txt")
+    assert "line 4: `open('ran', 'w')` needs Python" in tedd.refusal("check", "kernel.txt")
     assert "needs tvm" in tedd.refusal("check", "kernel.txt", "--exec")
     assert not (files / "ran").exists()
 

@@ -23,11 +23,13 @@ def printed(capsys, *arguments):
 
 @each_call
 @pytest.mark.parametrize("name", ["kernel.py", "dump.txt"])
-def test_tvmscript_is_named_and_not_run(tmp_path, call, name):
+def test_tvmscript_is_read_and_not_run(tmp_path, call, name):
     witness = tmp_path / "ran"
     script = f"open({str(witness)!r}, 'w').close()\n@T.prim_func\ndef main():\n    T.evaluate(0)\n"
     (tmp_path / name).write_text(script)
-    with pytest.raises(tedd.TeddError, match=f"{name}: it is TVMScript.*import it.*--exec"):
+    call(tmp_path / name)
+    (tmp_path / name).write_text(script.replace("T.evaluate(0)", script.partition("\n")[0]))
+    with pytest.raises(tedd.TeddError, match=f"{name}: line 4: .*needs Python.*--exec"):
         call(tmp_path / name)
     assert not witness.exists()
 

@@ -69,3 +69,23 @@ def test_what_others_print_and_warn_of_meanwhile_is_kept(tmp_path, capsys, monke
         import_onnx(str(tmp_path / "m.onnx"))
     assert [str(each.message) for each in caught] == ["mine"]
     assert capsys.readouterr().out == "mine\n"
+
+
+def test_a_large_external_weight_is_read_only_to_compare(tmp_path):
+    import numpy
+
+    def saved(name, value):
+        weight = onnx.numpy_helper.from_array(numpy.full((200, 100), value, "float32"), "w")
+        x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 200])
+        y = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 100])
+        graph = helper.make_graph([helper.make_node("MatMul", "xw", "y")], "m", [x], [y], [weight])
+        made = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)])
+        onnx.save(made, tmp_path / f"{name}.onnx", save_as_external_data=True, location=name)
+        return tmp_path / f"{name}.onnx"
+
+    ones, twos = saved("ones", 1), saved("twos", 2)
+    assert [change.kind for change in tedd.diff(ones, twos).changes] == ["constant"]
+    (tmp_path / "ones").unlink()
+    graph = tedd.load(ones)
+    assert [(value.name, value.shape) for value in graph.weights] == [("w", (200, 100))]
+    assert [value.name for value in graph.inputs] == ["x"]

@@ -8,7 +8,7 @@ import tedd
 from tedd.base import limits
 from tedd.errors import InputError, LimitError, TeddError
 from tests.support import ROOT, public_data
-from tests.texts import json_graph, relay_graph
+from tests.texts import from_text, json_graph, relay_graph
 
 CASES = ROOT / "tests" / "cases" / "relay_text"
 NETWORK = {"nn.conv2d": 1, "nn.relu": 1, "add": 1, "nn.max_pool2d": 1}
@@ -215,7 +215,7 @@ def test_damaged_text_gives_a_valid_graph_or_our_error():
 @pytest.mark.parametrize("dump", [text_of("fused"), "fn (%x) { exp(%x) }\n"])
 @pytest.mark.parametrize("form", ["\x1b[32m[1] a.cc:2: \x1b[0m{}", "```\n{}```", "{}[12:00] done"])
 def test_what_a_terminal_puts_around_a_dump(form, dump):
-    assert relay_graph(form.format(dump)) == relay_graph(dump)
+    assert from_text(form.format(dump), "log") == relay_graph(dump)
 
 
 def test_a_mistyped_definition_is_no_log_line():

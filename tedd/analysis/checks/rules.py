@@ -65,10 +65,17 @@ _BY_TARGET = (
 )
 """TVM's analysis knows nothing of targets, so these do not explain why it fails."""
 
+_EXCERPT = (
+    "Nothing was checked: this is an excerpt, and its threads, guards and buffers may be set in "
+    "the lines around it. Pass the whole function."
+)
+
 
 def findings_of(nest: Nest, device: Device | None = None) -> tuple[Finding, ...]:
     """What is wrong with the schedule of `nest`, errors first."""
     subject = Subject(nest, device)
+    if nest.schedule.is_excerpt:
+        return (subject.finding("note", "partly-checked", [], "", _EXCERPT),)
     rules = _RULES if subject.unknown else _RULES + _RULES_FOR_KNOWN_CODE
     found = [finding for rule in rules for finding in rule(subject)]
     found += _unexplained(subject, found)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tedd.analysis.loops.hulls import points
 from tedd.analysis.loops.sites import Layout, Site
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant
@@ -12,7 +13,6 @@ _READ, _WRITE = 1, 2
 """The bits of tvm_access_ptr's mask."""
 
 _LOADS_AS_PLACES = ("address_of", ALLREDUCE)
-_ONE = ir.Int(1, "int32")
 
 _Spans = tuple[ir.Span, ...]
 
@@ -110,11 +110,11 @@ class Memory:
         for stmt in site.statements:
             exprs += evaluated(stmt)
             if isinstance(stmt, ir.Store):
-                yield self._touch(site, stmt.buffer, _points(stmt), stmt is site.stmt), _WRITE
+                yield self._touch(site, stmt.buffer, points(stmt), stmt is site.stmt), _WRITE
         passed: set[ir.Expr] = set()
         for expr in walk(*exprs):
             if isinstance(expr, ir.Load):
-                yield self._touch(site, expr.buffer, _points(expr)), _READ
+                yield self._touch(site, expr.buffer, points(expr)), _READ
             elif isinstance(expr, ir.Call):
                 # An address that a call is given is that call's to read or write.
                 if expr.name != "buffer_data" or expr not in passed:
@@ -131,7 +131,7 @@ class Memory:
         elif call.name == ALLREDUCE and args:
             # After the count, the values and a condition come the places for the results.
             args = args[2 + (constant(args[0]) or 0) :]
-        for arg in map(_pointer_in, args):
+        for arg in map(pointer_in, args):
             if call.name in _LOADS_AS_PLACES and isinstance(arg, ir.Load):
                 yield self._touch(site, arg.buffer, None, False), _WRITE
             elif isinstance(arg, ir.Var) and (source := self._matched.get(arg)):
@@ -150,17 +150,8 @@ class Memory:
         return Touch(site, self._storage(buffer), region, whole)
 
 
-def _pointer_in(arg: ir.Expr) -> ir.Expr:
+def pointer_in(arg: ir.Expr) -> ir.Expr:
     match arg:
         case ir.Call("buffer_data", [pointer]):
             return pointer
     return arg
-
-
-def _points(access: ir.Load | ir.Store) -> _Spans:
-    return tuple(
-        ir.Span(index.base, index.lanes)
-        if isinstance(index, ir.Ramp) and constant(index.stride) == 1
-        else ir.Span(index, _ONE)
-        for index in access.indices
-    )

@@ -5,8 +5,8 @@ from the function as it stands after compaction, and after each later pass that 
 """
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 from tedd.analysis.buffers import bytes_of, widened
 from tedd.analysis.loops.memory import Memory, Storage
@@ -30,6 +30,8 @@ class Compaction:
     """Why there is no such function, in a few words."""
     grown: tuple[tuple[str, ir.Function], ...] = ()
     """The function after each stretch of passes that can enlarge buffers, and what for."""
+    growing: Mapping[str, str] = field(default_factory=dict)
+    """By a buffer's name, why passes that were not run may enlarge it."""
     unfinished: bool = False
     """Some of those passes did not run."""
     failure: str | None = None
@@ -66,6 +68,8 @@ class Sizes:
         self._unknown = compaction.obstacle or "removed by lowering"
         for storage, buffer in self._find(compaction.compacted).items():
             self._measure(storage, buffer)
+            if why := compaction.growing.get(buffer.name):
+                self._note(storage, why, at_least=True)
         for reason, function in compaction.grown:
             for storage, buffer in self._find(function).items():
                 self._grow(storage, _extents(buffer), reason)

@@ -5,6 +5,7 @@ import json
 import struct
 from typing import Any, get_args
 
+from tedd.base.limits import limit_json
 from tedd.errors import InputError
 from tedd.ir import grammar as ir
 from tedd.ir.printer import text_of
@@ -23,6 +24,7 @@ class MetadataReader:
         self.entries: dict[str, list[int]] = {}
         if not text.strip():
             return
+        limit_json(text)
         try:
             document = json.JSONDecoder().raw_decode(text.lstrip())[0]
             self.nodes, self.arrays = document["nodes"], document.get("b64ndarrays", [])

@@ -20,6 +20,8 @@ GLOBAL = re.compile(r"@([^\s(),;\[\]{}]+)")
 
 _SHARED = re.compile(r"%([0-9]+)(?!\w)")
 _SHARING = re.compile(r"%([0-9]+)\s*=(?!=)")
+_FREE = re.compile(r"%(\d+(?!\w)|\w+(?:(?:[./]|::?)[A-Za-z_]\w*|\.\d+(?=\.[A-Za-z_]))*)")
+_MORE = re.compile(r"[%(@]|let |if |[\w.]+\(")
 _COMMENT = re.compile(r"[ \t]*(?=/\*)")
 _NOTE = re.compile(r"/\* (?=ty=|span=)(?:ty=([^*\n]*?))?(?: ?span=(?s:(.{0,5000}?)))? \*/")
 _INDEX = re.compile(r"\.([0-9]{1,9})")
@@ -50,6 +52,8 @@ class Parser:
         self.variables = Variables(scanner)
         self.constructors: set[str] = set()
         self.globals_used: set[str] = set()
+        self.free: dict[str, GraphTerm] | None = None
+        """In an excerpt, the variables that were declared above the cut."""
         # TVM prints a shared value where it is first needed, and uses it outside that scope too.
         self._shared: dict[str, GraphTerm] = {}
         self._constants: dict[int, GraphTerm] = {}
@@ -60,11 +64,13 @@ class Parser:
     def sequence(self, *, enclosed: bool = True) -> Steps[GraphTerm]:
         """Statements, then their result. Unless `enclosed`, a ";" after that is not ours."""
         scanner, mark = self.scanner, self.variables.mark()
-        bindings = []
+        bindings: list[tuple[GraphTerm, GraphTerm]] = []
         while True:
             if found := scanner.match(_SHARING):
-                self._shared[found[1]] = yield self.expression()
+                last = self._shared[found[1]] = yield self.expression()
                 scanner.expect(";")
+                if self.free and not scanner.peek(_MORE):
+                    return terms.lets(bindings, last)
             elif scanner.take_word("let"):
                 bindings.append((yield from self._let()))
             elif scanner.take_word("free_var"):
@@ -178,7 +184,11 @@ class Parser:
         if (found := scanner.peek(_SHARED)) and found[1] in self._shared:
             scanner.position = found.end()
             return self._shared[found[1]]
-        return self.variables.use() or scanner.fail("a variable that is declared above")
+        if known := self.variables.use():
+            return known
+        if self.free is None or not (found := scanner.match(_FREE)):
+            scanner.fail("a variable that is declared above")
+        return self.free.setdefault(found[1], GraphTerm("variable", name=found[1]))
 
     def _meta(self, kind: str, number: int) -> GraphTerm:
         if kind != "relay.Constant":

@@ -1,10 +1,12 @@
 """Relay text as a Graph, with no TVM: what TVM 0.6 to 0.19 print, and what people write by hand."""
 
 import re
+from dataclasses import replace
 
 from tedd.base import limits
 from tedd.base.trampoline import Steps, run
 from tedd.errors import InputError, Keyword
+from tedd.formats.pasted import excerpt_note
 from tedd.model.graph import GraphData
 from tedd.model.graph_type import Type
 from tedd.readers.graph_builder import build_graph
@@ -22,11 +24,14 @@ _START = re.compile(
 )
 _STATEMENT = re.compile(r"%[0-9]+ = |\blet %")
 _VERSION = re.compile(r'#\[\s*version\s*=\s*"[\d.]+"\s*\]|v0\.0\.\d+')
-_METADATA = re.compile(r"^(#\[metadata\]|METADATA:)", re.MULTILINE)
+_METADATA = re.compile(r"^[ \t]*(#\[metadata\]|METADATA:)", re.MULTILINE)
 _TIR_FUNCTION = re.compile(r"@[^\s(]+ = ")
-_NEXT_ITEM = re.compile(r"^(def @|type \w+.*\{$)|\Z", re.MULTILINE)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_RELAY_SIGN = re.compile(r"[%@]\w|[{}]")
+_NEXT_ITEM = re.compile(r"^[ \t]*(def @|type \w+.*\{$)|\Z", re.MULTILINE)
+_RELAY_SIGN = re.compile(
+    r"[(,] ?%\w|^[ \t]*(let )?%\w|@\w+\(|^[ \t]*[{}][ ;]*(/\*.*)?$", re.MULTILINE
+)
+_CLOSING = re.compile(r"\}[;,]?")
+_WHOLE = re.compile(r"fn\b|free_var\b")
 _ITEM = re.compile(r"(def|type|extern)\b")
 
 
@@ -36,7 +41,6 @@ def read_relay_text(text: str, function: str | None = None) -> GraphData:
     >>> [node.op for node in read_relay_text("fn (%x: float32) { exp(%x) }").nodes]
     ['input', 'exp']
     """
-    text = _COLOUR.sub("", text.removeprefix("\ufeff").replace("\r\n", "\n"))
     section = _METADATA.search(text)
     code, data = (text[: section.start()], text[section.end() :]) if section else (text, "")
     # Counting statements is far quicker than reading them.
@@ -46,7 +50,9 @@ def read_relay_text(text: str, function: str | None = None) -> GraphData:
     module = _Module(Parser(scanner, MetadataReader(data, code.count("\n") + 1)))
     expression = run(module.read())
     if expression and function in (None, "main"):
-        return build_graph(expression, None, module.functions.get, "relay", module.types).graph
+        graph = build_graph(expression, None, module.functions.get, "relay", module.types).graph
+        free = [f"%{name}" for name in module.parser.free or ()]
+        return replace(graph, notes=(excerpt_note(free),)) if free else graph
     name = module.choose(function)
     root = module.functions[name]
     return build_graph(root, name, module.functions.get, "relay", module.types).graph
@@ -76,8 +82,12 @@ class _Module:
             return None
         if self.functions and not scanner.sees("@") and not scanner.sees("%"):
             scanner.fail("'def', 'type' or the end of the module")
+        if not self.functions and not scanner.peek(_WHOLE):
+            self.parser.free = {}
         expression: GraphTerm = yield self.parser.sequence()
-        if not (self._only_log_is_left() if expression.kind == "function" else scanner.at_end()):
+        while self.parser.free and scanner.match(_CLOSING):
+            pass  # An excerpt may go on to the end of what it was cut from.
+        if not self._only_log_is_left():
             scanner.fail("the end of the text")
         return expression
 

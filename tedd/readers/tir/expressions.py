@@ -301,8 +301,11 @@ class Lifter:
         entries = tuple(map(ir.Entry, [key for key, _ in table.contents(node)], operands))
         if kind in ("Map", "DictAttrs"):
             return ir.Items(entries)
-        text = table.text(table.ref(node, "kind"), "name") if kind == "Target" else ""
-        return ir.Opaque(kind, text, entries)
+        if kind != "Target":
+            return ir.Opaque(kind, "", entries)
+        # These follow from the rest, and TVMScript has neither.
+        stated = tuple(entry for entry in entries if entry.key not in ("kind", "features"))
+        return ir.Opaque(kind, table.text(table.ref(node, "kind"), "name"), stated)
 
 
 @functools.lru_cache(maxsize=1024)

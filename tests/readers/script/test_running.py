@@ -7,7 +7,7 @@ import pytest
 
 import tedd
 from tedd.formats.kinds import text_kind
-from tedd.readers.tvmscript import run_tvmscript
+from tedd.readers.script.running import run_tvmscript
 
 pytestmark = pytest.mark.tvm
 
@@ -85,7 +85,7 @@ def test_a_model_needs_its_constants_from_the_same_release():
     from tedd.readers.versions import writing_json_crashes
 
     mod = model()
-    with pytest.raises(tedd.TeddError, match="show_meta=True"):
+    with pytest.raises(tedd.TeddError, match="leave out --exec"):
         read(mod.script())
     if not writing_json_crashes():
         text = mod.script(show_meta=True)

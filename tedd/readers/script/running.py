@@ -1,4 +1,4 @@
-"""A TVMScript file as TVM objects. TVMScript is Python, so to read it is to run it."""
+"""A TVMScript file as TVM objects. For `--exec`, the file is run."""
 
 import ast
 import contextlib
@@ -9,14 +9,15 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
-from tedd.errors import InputError, Keyword
+from tedd.errors import InputError
 from tedd.formats.kinds import TVMSCRIPT_DECORATOR
 from tedd.readers.failure import cause_of
 from tedd.readers.installed import require
+from tedd.readers.modules import module_to_take
 from tedd.readers.own_work import own_work
-from tedd.readers.tvmscript_dialect import in_dialect
+from tedd.readers.script.dialect import in_dialect
+from tedd.readers.tvm_json import refuse_other_release
 
-_METADATA_VERSION = re.compile(r'tvm_version\\?": *\\?"([^"\\]+)')
 _DIAGNOSTIC = re.compile(r"error: (.*?)\n --> <str>:(\d+):", re.DOTALL)
 _FILE = "<TVMScript>"
 
@@ -28,25 +29,15 @@ def run_tvmscript(text: str, function: str | None = None) -> tuple[Any, str | No
     Bare functions make one module. Of several modules, `function` names one, as "After" or
     "After.main".
     """
-    script = require("tvm.script", "reading TVMScript")
+    script = require("tvm.script", "running TVMScript")
     import tvm
     from tvm import relax
 
-    _refuse_other_metadata(text, tvm.__version__)
+    refuse_other_release(text, tvm.__version__, "its constants were")
     text = in_dialect(text, tirx=hasattr(tvm, "tirx"), struct_info=hasattr(relax, "StructInfo"))
     with _diagnostics_raised():
         names = _run(text, script, tvm.__version__)
     return _choose(names, function)
-
-
-def _refuse_other_metadata(text: str, version: str) -> None:
-    """TVM's JSON holds within one release only; another's can end the process."""
-    saved = _METADATA_VERSION.search(text)
-    if saved and saved[1].split(".")[:2] != version.split(".")[:2]:
-        raise InputError(
-            f"its constants were saved by TVM {saved[1]}, and this is TVM {version}; "
-            "run tedd with that TVM"
-        )
 
 
 def _run(text: str, script: Any, version: str) -> dict[str, Any]:
@@ -124,10 +115,10 @@ def _explain(error: BaseException, version: str) -> str:
         cause, line = error.msg, error.lineno
     else:
         cause = f"{type(error).__name__}: {cause_of(error)}"
-    if cause.endswith("Undefined variable: metadata"):
-        cause, remedy = "its constants were left out", "print it with script(show_meta=True)"
-    else:
-        remedy = f"correct it, or run tedd with the TVM that it was written for (this is {version})"
+    remedy = (
+        f"correct it, run tedd with the TVM that it was written for (this is {version}), "
+        "or leave out --exec"
+    )
     return f"{f'line {line}: ' if line else ''}{cause.rstrip('.')}; {remedy}"
 
 
@@ -136,23 +127,12 @@ def _choose(names: dict[str, Any], function: str | None) -> tuple[Any, str | Non
 
     modules = _defined(names, tvm.IRModule)
     functions = _defined(names, tvm.ir.BaseFunc)
-    head, _, rest = (function or "").partition(".")
-    if head in modules:
-        return modules[head], rest or None
-    if functions and (not modules or function in functions):
-        return tvm.IRModule(functions), function
-    if len(modules) == 1:
-        return modules.popitem()[1], function
-    if not modules:
+    if not modules and not functions:
         raise InputError(
             "it leaves no module or function in a top-level name; assign one, or use `tedd run`"
         )
-    first = next(iter(modules))
-    raise InputError(
-        f"it defines the modules {', '.join(modules)}; choose one with ",
-        Keyword("function"),
-        f" (such as {first} or {first}.main)",
-    )
+    name, function = module_to_take(list(modules), list(functions), function)
+    return modules[name] if name else tvm.IRModule(functions), function
 
 
 def _defined(names: dict[str, Any], kind: type) -> dict[str, Any]:

@@ -1,0 +1,76 @@
+"""A series of dumps as a trace: those of one log, or the numbered files of a folder."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tedd.errors import InputError
+from tedd.formats.pasted import Dump
+from tedd.model.graph import GraphData
+from tedd.model.schedule import ScheduleData
+from tedd.model.trace import UNNAMED, Snapshot, State, StepData, StepKind, StoredState, TraceData
+from tedd.readers.kinds import is_live
+from tedd.readers.live import read
+from tedd.snapshots.either import snapshot_digest
+
+_BANNER = re.compile(
+    r"(before|after)(?: running pass)?: (?:.*?(?:pass name: |name=.))?([\w.]+)", re.I
+)
+_NO_WORDS = re.compile(r"\s*(?:$|# from |\w+ = TypeVar\(|from \w+ import |[^\w]*$)")
+_LOG_PREFIX = re.compile(r"^\W*(?:\d[\d:]*\] \S+:\d+: )?|\s+# from .*|[\s=*#:-]+$")
+_PASS = re.compile(r"(?:\w+\.)*(?:[A-Z]\w*|sequential|\w*pipeline)")
+_LONGEST_NAME = 80
+_NOTE = "These steps were read from dumps, which hold no arguments, timings or nesting of passes."
+
+
+class Shown(NamedTuple):
+    """A program as one dump shows it."""
+
+    name: str
+    """Of the step that led to it."""
+    state: State | str
+    """Or why it cannot be read."""
+
+
+def stored(snapshot: Snapshot) -> State:
+    name = snapshot.function or UNNAMED
+    return StoredState({name: snapshot}, {name: snapshot_digest(snapshot)}, name)
+
+
+def state_of(content: object, path: str) -> State:
+    """That of what a file holds."""
+    if isinstance(content, State):
+        return content
+    if isinstance(content, ScheduleData | GraphData):
+        return stored(content)
+    if not is_live(content):
+        raise InputError(f"{path} is not one program; take it out of the folder")
+    return stored(read(content))
+
+
+def title_of(dump: Dump[object]) -> str:
+    """What the log says just above it."""
+    lines = [line for line in dump.above[-200:] if not _NO_WORDS.match(line)]
+    if banner := next(filter(None, map(_BANNER.search, reversed(lines[-3:]))), None):
+        return banner[2] if banner[1].lower() == "after" else f"before {banner[2]}"
+    words = _LOG_PREFIX.sub("", lines[-1][:1000])[:_LONGEST_NAME] if lines else ""
+    return words or f"dump at line {dump.line}"
+
+
+def trace_of(dumps: Iterable[Shown]) -> TraceData:
+    steps: list[StepData] = []
+    notes = [_NOTE]
+    for name, state in dumps:
+        if isinstance(state, str):
+            notes.append(f"{name} is left out, and the next step has its changes: {state}")
+            continue
+        before = _origin(state, steps)
+        kind: StepKind = "pass" if _PASS.fullmatch(name) else "primitive"
+        steps.append(StepData(name, kind if before else "added", "dumps", before, state))
+    if not steps:
+        raise InputError(f"none of its dumps can be read. {notes[-1]}")
+    return TraceData(steps, notes)
+
+
+def _origin(state: State, steps: Sequence[StepData]) -> State | None:
+    return steps[-1].after if steps else None

@@ -1,0 +1,199 @@
+"""What lowering will leave of a block's buffer, where the program alone tells. Text has no TVM.
+
+TVM moves a buffer into the innermost loop around all its uses, and keeps the box that they touch
+in one round of that loop. Whatever is less plain than that is left unknown.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from tedd.analysis.checks.code import substituted
+from tedd.analysis.loops.guards import tests_of
+from tedd.analysis.loops.hulls import Reach, Running, joined, ranges_of, reach_of
+from tedd.analysis.loops.memory import Memory, Storage, Touch
+from tedd.analysis.loops.sites import Layout, Loop, Site
+from tedd.analysis.loops.sizes import Compaction
+from tedd.analysis.nest import is_virtual
+from tedd.base.phrases import some
+from tedd.ir import grammar as ir
+from tedd.ir.lengths import as_expr, constant
+from tedd.ir.ranges import same
+from tedd.ir.sums import amount, as_length, depends_on, linear, summands
+from tedd.ir.walks import variables, walk
+from tedd.model.schedule import Kind
+
+_SHARED_BY = {
+    "global": ("blockIdx", "threadIdx"),
+    "shared": ("threadIdx",),
+    "warp": ("threadIdx.x",),
+}
+"""The threads that see one and the same buffer of each scope."""
+_ZERO = ir.Int(0, "int32")
+
+
+def inferred_compaction(layout: Layout) -> Compaction:
+    uses: dict[Storage, list[Touch]] = defaultdict(list)
+    writes: dict[Storage, list[Touch]] = defaultdict(list)
+    for found in Memory(layout).touches:
+        for touch in (*found.reads, *found.writes):
+            uses[touch.storage].append(touch)
+        for touch in (each for each in found.writes if each.storage.in_block):
+            writes[touch.storage].append(touch)
+    held = {storage: _compacted(uses[storage], writes[storage]) for storage in writes}
+    growing = {s.buffer.name: why for s in writes if held[s] and (why := _growth(uses[s]))}
+    unsure = [s.buffer.name for s in writes if not held[s] or s.buffer.name in growing]
+    return Compaction(
+        ir.Function((), tuple(ir.Allocate(buffer) for buffer in held.values() if buffer)),
+        obstacle="shape as declared: lowering may shrink it",
+        growing=growing,
+        doubt=f"text is not lowered, which settles {some(unsure)}" if unsure else None,
+    )
+
+
+def _compacted(uses: Sequence[Touch], writes: Sequence[Touch]) -> ir.Buffer | None:
+    buffer = uses[0].storage.buffer
+    if any(not use.region or use.region.buffer is not buffer for use in uses):
+        return None
+    around = _loops_around(uses, writes)
+    if buffer.strides or any(_is_auto_copy(use.site) for use in uses):
+        return None
+    reaches = [_reaches(use, around, buffer.scope.partition(".")[0]) for use in uses]
+    shape = []
+    for size, *axis in zip(buffer.shape, *reaches, strict=True):
+        if (reach := joined(axis)) is None:
+            return None
+        extent, whole = reach[1] - reach[0] + 1, constant(size)
+        if isinstance(extent, int) and whole is not None:
+            shape.append(as_expr(min(extent, whole)))
+        elif extent == 1 or same(extent, amount(size)):
+            shape.append(as_expr(1) if extent == 1 else size)
+        else:
+            return None
+    return _aligned(replace(buffer, shape=tuple(shape)), writes)
+
+
+def _loops_around(uses: Sequence[Touch], writes: Sequence[Touch]) -> set[Loop]:
+    """Those outside the allocation. It stays outside the loops that carry a value along."""
+    carrying: set[ir.Var] = set()
+    for use in uses:
+        kinds = (Kind.DATA_PAR,) if use in writes else (Kind.DATA_PAR, Kind.COMM_REDUCE)
+        for site in (*use.site.containers, use.site):
+            bound = (d.value for _, d in site.iterators if d.value and Kind(d.kind) not in kinds)
+            carrying.update(variables(*(_in_loops(value, site) for value in bound)))
+    around = set()
+    for loop, *others in zip(*(use.site.loops for use in uses), strict=False):
+        if any(other is not loop for other in others) or loop.stmt.var in carrying:
+            break
+        around.add(loop)
+    return around
+
+
+def _in_loops(expr: ir.Expr, site: Site) -> ir.Expr:
+    """`expr` with each block iterator replaced by what it is bound to."""
+    for each in (site, *reversed(site.containers)):
+        expr = substituted(expr, {d.var: d.value for _, d in each.iterators if d.value})
+    return expr
+
+
+def _reaches(use: Touch, around: set[Loop], scope: str) -> Iterator[Reach | None]:
+    site, sharers = use.site, _SHARED_BY.get(scope, ())
+    running: dict[ir.Var, ir.Span | None] = {}
+    meanings: dict[ir.Expr, ir.Expr] = {}
+    for loop in site.loops:
+        var, thread = loop.stmt.var, loop.stmt.thread
+        is_shared = bool(thread and sharers and (thread.startswith(sharers) or is_virtual(thread)))
+        if constant(loop.stmt.span.extent) == 1:
+            meanings[var] = loop.stmt.span.start
+        elif is_shared or loop not in around:
+            is_plain = loop.stmt.step is None and (is_shared or not thread)
+            running[var] = loop.stmt.span if is_plain else None
+    for stmt in site.statements:
+        if isinstance(stmt, ir.For | ir.Let):
+            running[stmt.var] = None
+    tests = [t for each in (*site.containers, site) for t in tests_of(each)]
+    tests += [branch.condition for branch in site.branches]
+    guards = [substituted(_in_loops(test, site), meanings) for test in tests]
+    for span in use.region.spans if use.region else ():
+        start = substituted(_in_loops(span.start, site), meanings)
+        yield _reach(ir.Span(start, span.extent), dict(running), guards)
+
+
+def _reach(
+    span: ir.Span, running: dict[ir.Var, ir.Span | None], guards: list[ir.Expr]
+) -> Reach | None:
+    """A guard on running loops alone cuts the box. One on the tile's place cuts only the last."""
+    start = span.start
+    while guards:
+        guard, *guards = guards
+        tested = variables(_simplified(guard, running))
+        if not all(var in running for var in tested) or not depends_on(start, tested):
+            continue
+        if not (isinstance(guard, ir.Binary) and guard.op == "LT" and isinstance(guard.b, ir.Int)):
+            return None
+        # The guarded sum becomes a variable, in place of its finest loop.
+        total, whole = amount(guard.a), ir.Var("", guard.b.dtype, len(guards))
+        low, high = ranges_of(running).bounds(total)
+        finest = [atom for atom, scale in linear(guard.a, running)[0] if scale == 1]
+        if low != 0 or not finest or not isinstance(finest[-1], ir.Var):
+            return None
+        meaning: dict[ir.Expr, ir.Expr] = {
+            finest[-1]: as_expr(as_length(amount(whole) - total + amount(finest[-1])))
+        }
+        running[whole] = ir.Span(_ZERO, as_expr(int(min(guard.b.value, high + 1))))
+        start = _simplified(substituted(start, meaning), running)
+        guards = [substituted(each, meaning) for each in guards]
+        if depends_on(start, [var for var in tested if var is not whole]):
+            return None
+    start = _simplified(start, running)
+    still = [var for var in variables(start) if var not in running]
+    for part in walk(start):
+        is_term = not summands(part) and part.operands and depends_on(part, running)
+        if is_term and (depends_on(part, still) or isinstance(part, ir.Load)):
+            return None
+    return reach_of(ir.Span(start, span.extent), running, ranges_of(running))
+
+
+def _simplified(expr: ir.Expr, running: Running) -> ir.Expr:
+    return as_expr(as_length(ranges_of(running).simplified(expr)))
+
+
+def _aligned(buffer: ir.Buffer, writes: Sequence[Touch]) -> ir.Buffer | None:
+    """With the strides that `storage_align` asks for."""
+    asked: dict[int, tuple[int, int]] = {}
+    for block in filter(None, (touch.site.block for touch in writes)):
+        stated = (e.value.operands for e in block.annotations if e.key == "buffer_dim_align")
+        for rule in (each for rules in stated for each in rules):
+            match [constant(number) for number in rule.operands]:
+                case [int(n), int(axis), int(factor), int(offset)] if factor > 0:
+                    if any(region.buffer.data is buffer.data for region in block.writes[n : n + 1]):
+                        asked[axis] = factor, offset
+    if not asked:
+        return buffer
+    strides, stride = [], 1
+    for axis, size in reversed(list(enumerate(buffer.shape))):
+        factor, offset = asked.get(axis, (1, 0))
+        stride += (offset - stride) % factor
+        strides.append(as_expr(stride))
+        if not isinstance(size, ir.Int):
+            return None
+        stride *= size.value
+    return replace(buffer, strides=tuple(reversed(strides)))
+
+
+def _is_auto_copy(site: Site) -> bool:
+    keys = (
+        e.key for each in (*site.containers, site) if each.block for e in each.block.annotations
+    )
+    return "auto_copy" in keys
+
+
+def _growth(uses: Sequence[Touch]) -> str | None:
+    """Why a later pass may make copies of it."""
+    loops = [loop.stmt for use in uses for loop in use.site.loops]
+    if any(entry.key == "software_pipeline_stage" for loop in loops for entry in loop.annotations):
+        return "inside a software pipeline"
+    is_private = uses[0].storage.buffer.scope.partition(".")[0] not in _SHARED_BY
+    if is_private and any(is_virtual(x.thread) and constant(x.span.extent) != 1 for x in loops):
+        return "inside a virtual thread"
+    return None

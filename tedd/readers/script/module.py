@@ -1,0 +1,163 @@
+"""One module of a file. Each function is parsed when it is first asked for."""
+
+import ast
+import hashlib
+import itertools
+import re
+import textwrap
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from tedd.analysis.loops.history import inferred_history
+from tedd.analysis.loops.ownership import layout_of
+from tedd.analysis.loops.stages import schedule_of
+from tedd.base.gc_pause import gc_paused
+from tedd.errors import TeddError, naming
+from tedd.formats.pasted import excerpt_note
+from tedd.model.graph import GraphData
+from tedd.model.schedule import ScheduleData
+from tedd.model.trace import Snapshot, State
+from tedd.readers.graph_builder import build_graph
+from tedd.readers.graph_terms import GraphTerm
+from tedd.readers.modules import chosen_among, entry_among
+from tedd.readers.script.compaction import inferred_compaction
+from tedd.readers.script.constants import is_type_variable
+from tedd.readers.script.excerpts import function_around
+from tedd.readers.script.primfunc import read_program
+from tedd.readers.script.relax import FunctionReader
+from tedd.readers.script.scope import FileFacts
+from tedd.readers.script.syntax import Piece, Position, parsed
+
+_CALLED = re.compile(r"\b(?:cls|Module)\.(\w+)|(?<![\w.])(\w+)\(")
+
+AlreadyRead = dict[Hashable, Snapshot]
+"""What the modules of one trace have read, so that no function is read twice."""
+
+
+class FunctionText(NamedTuple):
+    piece: Piece
+    is_relax: bool
+    is_excerpt: bool = False
+
+
+@dataclass(eq=False)
+class ScriptModule(State):
+    source: str
+    """The name of its file."""
+    functions: Mapping[str, FunctionText]
+    around: FileFacts
+    settings: str
+    """The lines of its class that are in no function."""
+    library: AlreadyRead
+    is_printed: bool = False
+    """TVM's printer wrote it."""
+
+    @cached_property
+    def digests(self) -> Mapping[str, str]:
+        constants = self.around.constants
+        values = [(n, ast.dump(v)) for n, v in constants.items() if v and not is_type_variable(v)]
+        return {
+            name: _digest(f"{textwrap.dedent(each.piece.text)}{values}")
+            for name, each in self.functions.items()
+        }
+
+    @cached_property
+    def attributes(self) -> str:
+        return self.settings and _digest(self.settings)
+
+    @cached_property
+    def default(self) -> str | None:
+        return entry_among(self.functions, self._callees)
+
+    def _callees(self, name: str) -> set[str]:
+        text = self.functions[name].piece.text.replace(f"{self.around.module}.", "cls.")
+        return {member or bare for member, bare in _CALLED.findall(text)}
+
+    def chosen(self, name: str | None) -> str:
+        """`name` if there is such a function, or else for None the default one."""
+        with naming(self.source):
+            return chosen_among(list(self.functions), name, self.default)
+
+    def script(self, name: str) -> Sequence[str]:
+        return textwrap.dedent(self.functions[name].piece.text).split("\n")
+
+    def read(self, name: str) -> Snapshot | str:
+        try:
+            return self.function(name)
+        except TeddError as error:  # One function must not cost the whole trace.
+            return str(error)
+
+    def whole(self, name: str | None) -> Snapshot:
+        """One function, with the kernels that it calls."""
+        found = self.function(self.chosen(name))
+        if isinstance(found, ScheduleData):
+            return found
+        called = dict.fromkeys(node.callee for node in found.nodes)
+        return replace(found, kernels={k.function or "": k for k in self.kernels(called)})
+
+    def kernels(self, names: Mapping[str, object] | None = None) -> list[ScheduleData]:
+        """The PrimFuncs among `names`, or else all."""
+        known = (name for name in names or self.functions if name in self.functions)
+        read = (self.function(name) for name in known if not self.functions[name].is_relax)
+        return [each for each in read if isinstance(each, ScheduleData)]
+
+    @gc_paused()
+    def function(self, name: str) -> Snapshot:
+        """One function, without its kernels. An error names the file."""
+        is_relax = self.functions[name].is_relax
+        key = name, self.around.release, self._graphs if is_relax else self.digests[name]
+        if key not in self.library:
+            with naming(self.source):
+                self.library[key] = self._graph(name) if is_relax else self._schedule(name)
+        return self.library[key]
+
+    @cached_property
+    def _graphs(self) -> str:
+        """A graph holds the bodies of the Relax functions that it calls."""
+        return _digest(" ".join(self.digests[n] for n, f in self.functions.items() if f.is_relax))
+
+    def _tree(self, name: str) -> tuple[ast.FunctionDef, Position]:
+        text = self.functions[name]
+        node = function_around(text.piece, name) if text.is_excerpt else parsed(text.piece)[0]
+        assert isinstance(node, ast.FunctionDef)
+        return node, Position(text.piece)
+
+    def _schedule(self, name: str) -> ScheduleData:
+        node, position = self._tree(name)
+        with position.pointing():
+            program, free = read_program(node, self.around, position)
+        del node  # It is many times the size of the program.
+        layout = layout_of(program, {})
+        found = schedule_of(inferred_history(layout), name, lambda: inferred_compaction(layout))
+        notes, is_excerpt = self._excerpt(name, free), self.functions[name].is_excerpt
+        return replace(found, notes=(*notes, *found.notes), is_excerpt=is_excerpt)
+
+    def _graph(self, name: str) -> GraphData:
+        known: dict[str, GraphTerm] = {}
+        notes: list[str] = []
+        blocks = itertools.count(1)
+
+        def lookup(callee: str) -> GraphTerm | None:
+            text = self.functions.get(callee)
+            if text and text.is_relax and callee not in known:
+                node, position = self._tree(callee)
+                reader = FunctionReader(self.around, position, blocks, is_excerpt=text.is_excerpt)
+                with position.pointing():
+                    known[callee] = reader.function(node)
+                notes.extend(self._excerpt(callee, [*reader.terms.free]))
+            return known.get(callee)
+
+        root = lookup(name)
+        assert root is not None
+        return replace(build_graph(root, name, lookup, "relax").graph, notes=tuple(notes))
+
+    def _excerpt(self, name: str, free: Sequence[str]) -> list[str]:
+        if free:
+            return [excerpt_note(free)]
+        return [excerpt_note(())] if self.functions[name].is_excerpt else []
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()

@@ -1,0 +1,77 @@
+"""The dumps of a file of TVMScript, and the module to take from each."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from tedd.formats.pasted import Dump, runs_of
+from tedd.readers.modules import module_to_take
+from tedd.readers.script.excerpts import excerpt_in
+from tedd.readers.script.files import Definition, ScriptFile
+from tedd.readers.script.module import AlreadyRead, FunctionText, ScriptModule
+from tedd.readers.script.scope import FileFacts, release_of
+from tedd.readers.script.syntax import OnlyRunning
+
+_RELAX = re.compile(r"\bR\.\w|\bcls\.")
+_TYPE_VARIABLE = ast.Call(ast.Name("TypeVar"), [], [])
+
+
+class ScriptReader:
+    def __init__(self, text: str, source: str, library: AlreadyRead | None = None) -> None:
+        self.file, self._source, self._release = ScriptFile(text), source, release_of(text)
+        self._library = {} if library is None else library
+        definitions = self.file.definitions
+        self.dumps = [definitions[run] for run in runs_of([each.name for each in definitions])]
+        """Each starts where a name is defined again. An excerpt has none."""
+        self._is_printed = "# from tvm.script import" in text
+        lacks_constants = "metadata[" in text and "load_json(" not in text
+        self.is_runnable = bool(definitions) and self.file.is_python and not lacks_constants
+
+    def logged(self) -> list[Dump[ScriptModule]]:
+        """The module of each dump, with the lines of the log above it."""
+        ends = [0, *(dump[-1].end for dump in self.dumps)]
+        return [
+            Dump(
+                self._chosen(dump, None)[0], self.file.lines[end : dump[0].start], dump[0].start + 1
+            )
+            for dump, end in zip(self.dumps, ends, strict=False)
+        ]
+
+    def module(self, function: str | None) -> tuple[ScriptModule, str | None]:
+        """That of a file with one dump, and the function to read from it.
+
+        Bare functions make one module. Of several modules, `function` names one, as "After" or
+        "After.main".
+        """
+        if len(self.dumps) > 1:
+            again = self.dumps[1][0]
+            raise OnlyRunning(
+                f"line {again.start + 1}: it defines {again.name} more than once, and only Python "
+                "can tell which counts; save one in a file of its own, or give the command --exec"
+            )
+        if self.dumps:
+            return self._chosen(self.dumps[0], function)
+        piece = excerpt_in(self.file.lines)
+        text = FunctionText(piece, bool(_RELAX.search(piece.text)), is_excerpt=True)
+        around = FileFacts(self._release, {}, self.file.namespaces)
+        return ScriptModule(self._source, {"main": text}, around, "", self._library), function
+
+    def _chosen(
+        self, dump: Sequence[Definition], function: str | None
+    ) -> tuple[ScriptModule, str | None]:
+        modules = {each.name: each for each in dump if each.kind == "module"}
+        bare = {each.name: each for each in dump if each.kind != "module"}
+        name, function = module_to_take(list(modules), list(bare), function)
+        members = {m.name: m for m in modules[name].members} if name else bare
+        functions = {
+            key: FunctionText(self.file.piece(members[key]), members[key].kind == "relax")
+            for key in sorted(members)
+        }
+        sizes = {size: _TYPE_VARIABLE for each in members.values() for size in each.sizes}
+        constants = {**self.file.constants, **sizes} if sizes else self.file.constants
+        around = FileFacts(self._release, constants, self.file.namespaces, name, functions)
+        settings = self.file.settings(modules[name]) if name else ""
+        found = ScriptModule(
+            self._source, functions, around, settings, self._library, self._is_printed
+        )
+        return found, function

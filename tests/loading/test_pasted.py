@@ -1,0 +1,93 @@
+"""Text as people save it, many dumps at once, and files of other kinds. No TVM is needed."""
+
+import re
+import textwrap
+
+import pytest
+
+import tedd
+from tedd.base import limits
+from tedd.cli.main import main
+from tedd.errors import LimitError
+from tests.readers.script.support import read, sample
+
+KERNEL = sample("blocks")[sample("blocks").index("@T") :].replace("KIND", '"float32"')
+KERNEL = KERNEL.replace("ROWS", "64").replace("COLUMNS", "32")
+RELAY = "def @main(%x: Tensor[(2), float32]) {\n  %0 = exp(%x);\n  nn.relu(%0)\n}\n"
+FORMS = {
+    "colours": lambda text: re.sub(r"\bdef\b|\d+", "\x1b[38;5;28;01m\\g<0>\x1b[39;00m", text),
+    "fence": lambda text: f"It gives:\n\n```python\n{text}```\nWhy, @someone?",
+    "indented": lambda text: textwrap.indent(text, "    "),
+    "log above": lambda text: f"config {{'a': 1}}\nn = 3\n[12:00:01] a.cc:6: {text}",
+    "log below": lambda text: f"{text}\nconfig {{'a': 1}}\n50% done (of 2\n",
+    "web page": lambda text: text.replace("  ", " \N{NO-BREAK SPACE}").replace("\n", "\r\n"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+@pytest.mark.parametrize("text", [KERNEL, sample("model"), RELAY], ids=["tir", "relax", "relay"])
+def test_it_reads_as_the_clean_text_does(text, form):
+    assert read(form(text)) == read(text)
+
+
+@pytest.mark.parametrize("ending", ["  add(%9, %7)\n", "  add(%9, %7)\n}\n", ""])
+def test_an_excerpt_of_relay(ending):
+    graph = read(f"  %8 = nn.relu(%7);\n  %9 = multiply(%8, %fc.weight);\n{ending}")
+    assert [value.name for value in graph.inputs] == ["7", "fc.weight"]
+    assert "%7, %fc.weight" in tedd.draw(graph).text
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "kind"),
+    [(KERNEL, "range(", "T.unroll(", "unrolled"), (RELAY, "exp", "log", "replaced")],
+    ids=["tir", "relay"],
+)
+def test_several_dumps_in_one_log(text, old, new, kind):
+    banner = "After Running Pass: The meta data of the pass - pass name: Edit, opt_level: 0"
+    steps = read(f"=== start ===\n{text}{banner}\n{text.replace(old, new)}{text}").steps
+    assert [step.name for step in steps][:2] == ["start", "Edit"] and len(steps) == 3
+    assert [change.kind for change in steps[1].changes] == [kind]
+
+
+def test_a_folder_of_numbered_dumps(tmp_path, capsys):
+    wide = KERNEL.replace('binding(8, "', 'binding(2048, "')
+    texts = {"1_start.py": KERNEL, "2_broken.py": "", "9_bind.py": wide, "10_Idle.py": wide}
+    (folder := tmp_path / "dumps").mkdir()
+    for name, text in {**texts, "README": "Hello"}.items():
+        (folder / name).write_text(text)
+    trace = tedd.load(folder)
+    assert [(step.name, step.changed) for step in trace.steps[1:]] == [
+        ("bind", True),
+        ("Idle", False),
+    ]
+    assert "too-many-threads" in [finding.code for finding in trace.steps[1].findings]
+    assert "2_broken.py: it is empty" in str(trace)
+    assert main(["check", str(folder)]) == 1
+    assert main(["draw", str(folder), "-o", str(tmp_path / "trace.json")]) == 0
+    assert str(tedd.load(tmp_path / "trace.json")) == str(trace)
+    main(["draw", str(folder), "-o", str(tmp_path / "each"), "--format", "txt"])
+    assert (tmp_path / "each" / "9_bind.py.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ('#[version = "0.0.5"]\n@main = primfn(a: handle) -> ()\n', "TIR in the text of TVM 0.11"),
+        ('#include <cuda.h>\nextern "C" __global__ void k(float* A) {}', "CUDA source"),
+        ('{"input": ["llvm", "dense", [], {}], "config": {}}\n' * 2, "AutoTVM tuning log"),
+        ('{"i": [["[]", "llvm"], []], "r": [[0.1], 0, 1, 1], "v": "v0.6"}', "auto_scheduler"),
+        ('[0,[[[["GetBlock",[],["C"],["b0"]]],[]],[0.1]]]', "meta_schedule tuning database"),
+        ("; ModuleID = 'm'\ndefine i32 @f(i8* %0) {\n}", "LLVM IR"),
+        ("Dear all,\nit is 5% slower (see below).", "no kind that tedd knows"),
+    ],
+)
+def test_a_refusal_names_what_the_file_is(text, name):
+    with pytest.raises(tedd.TeddError, match=name) as refusal:
+        read(text)
+    assert "invalid" not in str(refusal.value)
+
+
+def test_json_of_too_many_values_is_not_parsed(monkeypatch):
+    monkeypatch.setattr(limits, "JSON_VALUES", 100)
+    with pytest.raises(LimitError, match="100 JSON values"):
+        read('{"type": "Graph", "nodes": [' + "[]," * 100)

@@ -1,0 +1,143 @@
+"""What TVM prints reads as the program itself, with TVM blocked."""
+
+import contextlib
+import os
+import random
+
+import pytest
+
+from tests.readers.tensorir.support import IS_CURRENT, lowered  # isort: skip
+
+import tvm
+from tvm import relax
+
+import tedd
+from tedd.readers.script.relax_calls import ARGUMENTS
+from tedd.readers.versions import s_tir, writing_json_crashes
+from tests.analysis.changes.test_equality import DATA, OPS, model
+from tests.analysis.checks import random_kernels
+from tests.analysis.memory.schedules import random_gpu
+from tests.cases import dlight, tensorir
+from tests.cases.llama import llama
+from tests.readers.script.support import read, sample, structure, wrong_sizes
+
+pytestmark = pytest.mark.tvm
+
+SEEDS = range(int(os.environ.get("TEDD_SCRIPT_SEEDS", 12)))
+
+
+def agreeing(mod, function=None):
+    ours, theirs = read(mod.script(), function), tedd.snapshot(mod, function)
+    assert structure(ours) == structure(theirs), mod.script()
+    if hasattr(ours, "stages"):
+        assert not wrong_sizes(ours, theirs), mod.script()
+    return ours, theirs
+
+
+def changes(before, after):
+    return [str(each) for each in tedd.diff(before, after).changes if each.kind != "renamed"]
+
+
+@pytest.mark.parametrize("case", tensorir.CASES + dlight.CASES)
+def test_the_cases(case, tmp_path):
+    agreeing(mod := case().mod)
+    (path := tmp_path / "dump.py").write_text(mod.script())
+    assert tedd.diff(path, mod).changes == ()
+
+
+@pytest.mark.parametrize("case", [tensorir.gpu_matmul, dlight.reduction, dlight.gemv])
+def test_lowered_kernels(case):
+    mod = lowered(case().mod)
+    for name in (variable.name_hint for variable in mod.get_global_vars()):
+        ours, theirs = agreeing(mod, name)
+        assert [f.code for f in tedd.check(ours)] == [f.code for f in tedd.check(theirs)]
+
+
+@pytest.mark.te
+def test_lowered_te_schedules():
+    from tedd.readers.lowering.te_arguments import arguments_of
+    from tests.cases import te_schedules as cases
+
+    made = (cases.scan, cases.vthread, cases.prefetch, cases.tensorize, cases.symbolic)
+    for make in (*made, cases.double_buffer, cases.rfactor_cross_thread, cases.ok_argmax):
+        agreeing(tvm.lower(schedule := make(), arguments_of(schedule)))
+
+
+def test_random_schedules():
+    known = []
+    for seed in SEEDS:
+        for made in (
+            random_kernels.schedule(seed, "tensorir", ("cuda", "llvm")[seed % 2]),
+            random_gpu(seed, "tensorir"),
+        ):
+            ours, theirs = agreeing(made.sch.mod)
+            assert changes(ours, theirs) == []
+            known.append(ours.doubt is None)
+    assert sum(known) > 0.7 * len(known), "most sizes must be worked out"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_models(seed):
+    rng = random.Random(seed)
+    mod = model([rng.random() for _ in range(6)], "nxy", seed % 2, OPS + DATA)
+    agreeing(mod)
+    plain = model([rng.random() for _ in range(6)], "nxy", seed % 2, OPS)
+    assert changes(*agreeing(plain)) == []
+
+
+def test_a_language_model_after_fusion():
+    ours, _ = agreeing(relax.get_pipeline("zero")(llama(1)))
+    assert len(ours.kernels) > 10
+
+
+def test_literals_are_named_as_tvm_names_them():
+    from tedd.readers.relax import _operator
+
+    for op, names in ARGUMENTS.items():
+        with contextlib.suppress(AttributeError, tvm.error.InternalError):  # This TVM lacks it.
+            found = _operator(tvm.ir.Op.get(f"relax.{op}"))[1]
+            assert found[1:] == names[1 : len(found)], op
+
+
+def test_a_script_by_hand_is_completed_as_tvm_does():
+    from tedd.readers.script.running import run_tvmscript
+
+    theirs = tedd.snapshot(*run_tvmscript(sample("blocks")))
+    assert read(sample("blocks")).stages == theirs.stages
+
+
+def test_text_against_the_live_module(tmp_path):
+    sch = tensorir.split_with_tail()
+    (path := tmp_path / "before.py").write_text(sch.mod.script())
+    assert tedd.diff(path, sch).changes == ()
+    block = (sch.get_sblock if IS_CURRENT else sch.get_block)(tedd.load(path).stages[-1].name)
+    sch.unroll(sch.get_loops(block)[0])
+    assert [change.kind for change in tedd.diff(path, sch.mod).changes] == ["unrolled"]
+
+
+def test_a_log_of_passes_has_the_changes_of_a_recording(tmp_path, capsys):
+    passes = [relax.transform.LegalizeOps(), relax.transform.ToNonDataflow()]
+    mod = model([0.1, 0.2], "nxy", True, OPS[:2])
+    print(mod)
+    printing = tvm.transform.PassContext(instruments=[tvm.ir.instrument.PrintAfterAll()])
+    with tedd.Trace() as recorded, printing:
+        passes[1](passes[0](mod))
+    ours = read(capsys.readouterr().out).steps[1:]
+    assert [(step.name, step.changed_functions) for step in ours] == [
+        (step.name, step.changed_functions) for step in recorded.steps
+    ]
+
+
+def test_what_save_json_wrote(tmp_path):
+    if writing_json_crashes():
+        pytest.skip("for the other TVM: this one cannot write JSON")
+    mod, path = s_tir.Schedule(tensorir.cpu_matmul().mod).mod, tmp_path / "saved.json"
+    path.write_text(text := tvm.ir.save_json(mod))
+    assert tedd.load(path).stages == tedd.snapshot(mod).stages
+    for damaged, cause in [
+        (text.replace(tvm.__version__, "0.7.0"), r"saved by TVM 0\.7\.0"),
+        (text[: len(text) // 2], "TVM cannot load it"),
+    ]:
+        path.write_text(damaged)
+        with pytest.raises(tedd.TeddError, match=cause):
+            tedd.load(path)

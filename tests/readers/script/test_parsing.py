@@ -1,0 +1,157 @@
+"""TVMScript that is written by hand, cut short or broken. No TVM is needed."""
+
+import textwrap
+
+import pytest
+
+import tedd
+from tedd.base import limits
+from tedd.errors import LimitError
+from tests.readers.script.support import read, sample
+
+BLOCKS = sample("blocks")
+
+
+def kernel(*lines, above=""):
+    body = "".join(f"    {line}\n" for line in lines)
+    return f'{above}@T.prim_func\ndef main(A: T.Buffer((8,), "int32")):\n{body}'
+
+
+def test_constants_regions_and_sizes():
+    _, twice, total = read(BLOCKS).stages
+    assert twice.compute == "twice[r, c] = max(A[r, c], 0.0) * 2.0"
+    assert (total.init, total.inputs) == ("S[r] = 0.0", ((1, 0),))
+    (held,) = twice.outputs
+    assert (held.shape, held.region, held.bytes) == ((64, 32), (8, 32), 1024)
+
+
+def test_a_fault_is_found_in_text():
+    report = tedd.check(read(BLOCKS.replace("2 * 16", "4096").replace("vectorized", "serial")))
+    assert "shared-memory" in [finding.code for finding in report]
+
+
+def test_a_size_that_only_lowering_tells_is_not_guessed():
+    snap = read(BLOCKS.replace("twice[r, c] =", "twice[(r * r + c) % 64, c] ="))
+    (held,) = snap.stages[1].outputs
+    assert (held.region, held.bytes) == (None, None) and "declared" in held.size_notes[0]
+    assert any(f.code == "partly-checked" and "twice" in f.message for f in tedd.check(snap))
+
+
+def test_a_model_with_constants_left_out_and_an_unknown_op():
+    graph = read(sample("model"))
+    ops = [node.op for node in graph.nodes]
+    assert {"reshape", "multiply", "split", "some.new_op", "if"} <= set(ops)
+    assert (ops.count("constant"), list(graph.kernels)) == (2, ["negate"])
+    assert graph.inputs[0].shape == ("n", 4)
+    assert "not compared" in tedd.diff(graph, graph).text
+
+
+def test_one_spelling_has_a_meaning_for_each_release():
+    lines = "x: T.int32 = 1", "A[0] = x"
+    assert [s.op for s in read(kernel(*lines)).stages] == ["let", "store"]
+    today = read(kernel(*lines).replace("prim_func", "prim_func(s_tir=True)"))
+    assert [s.op for s in today.stages] == ["allocate", "store", "store"]
+
+
+def test_an_unfamiliar_call_is_kept():
+    snap = read(kernel("A[0] = T.new_thing(A[1], mode=2)", "with T.new_scope(3):", " A[1] = 0"))
+    assert "new_thing(A[1], 2)" in tedd.draw(snap).text and snap.stages[-1].inside is not None
+
+
+def test_sizes_as_type_parameters():
+    text = '@T.prim_func\ndef main[n](A: T.Buffer((n,), "int32")):\n    A[1] = A[0]\n'
+    snap = read(text)
+    assert (snap.stages[0].outputs[0].shape, snap.notes) == (("n",), ())
+
+
+@pytest.mark.parametrize(
+    ("above", "line"),
+    [
+        ("@T.macro\ndef fill(B): B[0] = 1\n", "fill(A)"),
+        ("N = size()\n\n", "A[N] = 0"),
+        ("N = 1\nN += 1\n", "A[N] = 0"),
+        ("N = 1\nN = 2\n", "A[N] = 0"),
+        ("N = [1]\nN.insert(0, 2)\n", "A[N[0]] = 0"),
+        ("from sizes import N\n\n", "A[N] = 0"),
+        ("\n\n", "A[0] = sum([k for k in (1, 2)])"),
+        ("\n\n", "A[0] = __import__('os').getpid()"),
+    ],
+)
+def test_what_needs_python_names_its_line(above, line):
+    with pytest.raises(tedd.TeddError, match=r"dump\.txt: line 5: .* needs Python.*--exec"):
+        read(kernel(line, above=above))
+
+
+@pytest.mark.parametrize(
+    ("text", "where"),
+    [
+        (kernel("A[0] = 1", "A[1] = = 2", above="log\n"), "line 5, column 12"),
+        (kernel("A[0] = (1 +"), "line 3, column 12"),
+        (kernel("A[0, 1] = 1"), "line 3: A has rank 1"),
+        (kernel("A[0] = 1") + "[1] a warning\n    A[1] = T.int32(2)\n", "line 4, column 1"),
+        (sample("model").partition("        if flag")[0], "no `return`"),
+    ],
+)
+def test_an_error_says_where(text, where):
+    with pytest.raises(tedd.TeddError, match=where):
+        read(text)
+
+
+def test_an_excerpt_of_a_kernel():
+    snap = read(BLOCKS[BLOCKS.index("                    twice[r, c] =") :].replace("ROWS", "64"))
+    assert [stage.name for stage in snap.stages] == ["A", "twice", "S"]
+    assert "excerpt" in tedd.draw(snap).text and "COLUMNS" in snap.notes[0]
+    assert [finding.code for finding in tedd.check(snap, "cuda")] == ["partly-checked"]
+
+
+def test_an_excerpt_of_a_model():
+    lines = [line for line in sample("model").splitlines() if "moved" in line]
+    graph = read("\n".join(["see here:", *lines]))
+    assert [value.name for value in graph.inputs] == ["left"] and "left" in graph.notes[0]
+    assert graph.nodes[graph.result].callee == "negate"
+
+
+def test_a_diff_takes_in_the_whole_module(tmp_path):
+    text = sample("model").replace(
+        "    @R.f", textwrap.indent(kernel("A[0] = 1"), "    ") + "    @R.f"
+    )
+    text = text.replace("def main(A", "def spare(A")
+
+    def changes(old, new):
+        (tmp_path / "a").write_text(text)
+        (tmp_path / "b").write_text(text.replace(old, new))
+        return [str(change) for change in tedd.diff(tmp_path / "a", tmp_path / "b").changes]
+
+    assert changes("moved", "shifted") == changes("left", "left") == []
+    assert changes("A[0] = 1", "A[0] = 2")[0].startswith("spare: ")
+    assert changes('"note": 1', '"note": 2') == ["the module: its attributes changed"]
+    assert "Object" in changes('"bool")):', '"bool")) -> R.Object:')[0]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["A[0] = " + "(" * 5000 + "1" + ")" * 5000],
+        ["A[0] = " + "-" * 20_000 + "1"],
+        ["A[0] = " + " + ".join(["A[1]"] * 20_000)],
+        [" " * n + "if A[0] == 0:" for n in range(150)] + [" " * 150 + "A[0] = 1"],
+        ["T.attr(0, 'key', 1)"] * 300,
+        ["x0 = (1, 1)", *(f"x{n + 1} = (x{n}, x{n})" for n in range(60))],
+    ],
+    ids=["brackets", "signs", "sum", "branches", "attributes", "doubling"],
+)
+def test_what_is_too_deep_is_refused(lines):
+    with pytest.raises(LimitError):
+        read(kernel(*lines))
+
+
+@pytest.mark.parametrize("value", ["9**9**9**9", "1 << 10**20", "1 // 0", "'a' * 10**12"])
+def test_no_constant_is_costly(value):
+    with pytest.raises(tedd.TeddError, match="line 3"):
+        read(kernel(f"A[0] = {value}"))
+
+
+def test_a_huge_function_is_refused_unparsed(monkeypatch):
+    monkeypatch.setattr(limits, "SCRIPT_TOKENS", 100)
+    with pytest.raises(LimitError, match="100 words"):
+        read(BLOCKS)
