@@ -2,6 +2,8 @@
 
 const SIDE_TITLES = ["Before", "After"];
 const SIDE_CHANGES = ["removed", "added"];
+/** Lines, past which only those in sight are laid out. Their places are then estimates. */
+const LONG_LISTING = 1500;
 
 class CodeListing {
   /** Each has its `element`, and for each side the `line` and its `cell`, or null. */
@@ -17,6 +19,7 @@ class CodeListing {
   constructor({ columns, passages, captions }, { details }, container) {
     this.container = container;
     container.classList.toggle("paired", columns.length > 1);
+    container.classList.toggle("long", columns.some((lines) => lines.length > LONG_LISTING));
     const next = columns.map(() => 0);
     const elements = passages.flatMap((passage) => {
       const sides = columns.map((lines, n) => lines.slice(next[n], (next[n] += passage.sizes[n])));

@@ -41,6 +41,7 @@ def test_the_selection_is_shared_with_the_pictures(visit, figure):
     key = page[line("for ax3_1 in")].get_attribute("data-id")
     page.switch("tree")
     assert (page.selected, page.lit("selected")) == ("ax3_1", {key})
+    page.press("f")
     page.pick("Stage_4")
     page.switch("code")
     assert page.texts("#code .selected code")[0] == "block B_reindex_shared:"
@@ -58,10 +59,11 @@ def test_a_buffers_name_leads_to_the_buffer(visit, figure):
     assert page["#code span.selected"].count() == 5
     page.switch("tree")
     for way in (f'#details pre button:text-is("{name}")', f'.buffer button:text-is("{name}")'):
+        page.press("f")
         page.pick("Stage_6")
         page.click(way)
         assert page.fragment.endswith("select=Tensor_2_0")
-    page.pick("Stage_6")
+    page.press("Escape")
     page["#search"].fill(name)
     assert page.fragment.endswith("select=Tensor_2_0")
     page.press("Enter")

@@ -4,7 +4,9 @@ import re
 
 from tedd.views.listing import CodeLine, Listing
 
-_CALLED = re.compile(r"([\w.$]+)\"?\(")
+_IN_LLVM = re.compile(r'@"?([\w.$]+)"?\(')
+_IN_C = re.compile(r"(\w+)(?<!__)\(")
+"""Attributes such as `__launch_bounds__(64)` look like names."""
 _MENTIONED = re.compile(r"[\w.$]+")
 _SYMBOL_PREFIXES = ("", "__tvm_ffi_")
 
@@ -19,7 +21,8 @@ class GeneratedCode:
         for number, line in enumerate(self._lines):
             if is_open and line.startswith("}"):
                 head = "\n".join(self._lines[start:number]).partition("{\n")[0]
-                self._definitions |= dict.fromkeys(_names_in(head), range(start, number + 1))
+                names = _IN_LLVM.findall(head) or _IN_C.findall(head)
+                self._definitions |= dict.fromkeys(names[:1], range(start, number + 1))
                 start, is_open = number + 1, False
             elif not is_open and line.endswith("{"):
                 is_open = True
@@ -36,17 +39,12 @@ class GeneratedCode:
             parts += [each for each in dict.fromkeys(used) if each and each not in parts]
         if not parts:
             return None
-        return listing_of(
+        return _listing_of(
             [line for part in parts for line in (*self._lines[part.start : part.stop], "")]
         )
 
 
-def _names_in(head: str) -> list[str]:
-    """What a definition is called. Attributes such as `__launch_bounds__(64)` look alike."""
-    return [name for name in _CALLED.findall(head) if not name.endswith("__")][:1]
-
-
-def listing_of(lines: list[str]) -> Listing:
+def _listing_of(lines: list[str]) -> Listing:
     found = []
     for line in lines:
         text = line.lstrip(" ")
