@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 
 from tedd.analysis.nest import Nest, is_launched
+from tedd.ir import grammar as ir
 from tedd.model.schedule import Kernel, Path, ScheduleData, Size
 
 
@@ -64,6 +65,13 @@ def buffer_users(nest: Nest) -> dict[Path, list[int]]:
         for path in (*((number, n) for n in range(len(stage.outputs))), *stage.inputs):
             found.setdefault(schedule.tensor(path).same_buffer or path, []).extend(users)
     return {buffer: sorted(set(users)) for buffer, users in found.items() if users}
+
+
+def is_subroutine(program: ir.Function | None) -> bool:
+    """With no symbol and no buffers, it can only be called, and runs wherever its caller does."""
+    if program is None or any(entry.key == "global_symbol" for entry in program.attributes):
+        return False
+    return not any(isinstance(each, ir.Buffer) for each in program.parameters)
 
 
 def with_kernels(schedule: ScheduleData) -> ScheduleData:

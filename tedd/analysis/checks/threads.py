@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 
 from tedd.analysis.checks.limits import extent_limits, thread_limit
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.kernels import kernel_of
+from tedd.analysis.kernels import is_subroutine, kernel_of
 from tedd.analysis.wording import listed, size_text
 from tedd.model.device import Device
 from tedd.model.finding import Finding
@@ -20,6 +20,8 @@ _TWO_EXTENTS = re.compile(r"domain already inferred.* the same (.+) vs (.+)")
 
 def unbound_stages(subject: Subject) -> Iterator[Finding]:
     if not subject.on_gpu or subject.nest.cycles or subject.names_devices:
+        return
+    if is_subroutine(subject.schedule.program):
         return
     nest = subject.nest
     holders = {stage.inside for stage in subject.stages}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tedd.analysis.kernels import is_subroutine
 from tedd.base.phrases import counted
 from tedd.base.progress import progress
 from tedd.ir import grammar as ir
@@ -123,7 +124,9 @@ def _unexplained(unit: _Unit, cause: str, known: list[Finding]) -> Iterator[Find
         if is_tiled or not all(each.refusal == cause or each.obstacle for each in lowered):
             yield refused.for_assumed_target(cause, unit.target, name)
             return
-    if _may_be_midway(unit):
+    if is_subroutine(unit.schedule.program):
+        yield refused.no_verdict(f"its caller was not built, and alone it fails: {cause}", name)
+    elif _may_be_midway(unit):
         reason = f"it may be part of the way through a pipeline, and a second start fails: {cause}"
         yield refused.no_verdict(reason, name)
     else:

@@ -207,3 +207,23 @@ def test_an_extern_op_that_launches_its_own_threads(threads):
     for target in (None, "cuda", "opencl"):
         found = ["syncs inside" in each.message for each in tedd.check(flipped, target)]
         assert found == [True] * (threads < 32)
+
+
+@pytest.mark.current
+def test_a_function_that_a_kernel_calls_needs_no_threads():
+    module = tvm.script.from_source("""
+@I.ir_module
+class Module:
+    @T.prim_func(private=True, s_tir=True)
+    def double(pointer: T.handle("float32"), i: T.int32):
+        P = T.decl_buffer((32,), "float32", data=pointer)
+        P[i] = P[i] * 2
+
+    @T.prim_func(s_tir=True)
+    def main(A: T.Buffer((32,), "float32")):
+        for t in T.thread_binding(32, "threadIdx.x"):
+            Module.double(A.data, t)
+""")
+    oracle.build(module, "cuda")
+    for function in (None, "double", "main"):
+        assert "error" not in [f.severity for f in tedd.check(module, "cuda", function=function)]
