@@ -18,8 +18,8 @@ BUDGET = 8.0
 """Seconds."""
 
 _EACH = 0.004
-_TO_DESCRIBE = 0.4e-6
-_TO_LAY_OUT = 2e-6
+_TO_DESCRIBE = 1e-6
+_TO_LAY_OUT = 1.5e-6
 """Seconds for a picture, and for each character of its DOT."""
 _CROSSINGS = 4e-6
 """Seconds for each pair of edges."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tedd.analysis.wording import bytes_text, launch_text
 from tedd.ir.dtypes import bits_of
-from tedd.model.graph import LEAVES, Node
+from tedd.model.graph import Node
 from tedd.model.graph_type import Type
 from tedd.views.graph import wording
 from tedd.views.graph.outline import node_lines
@@ -25,8 +25,6 @@ def graph_listing(scene: Scene) -> Listing:
 
 def _margin(scene: Scene, node: Node) -> tuple[Aside, ...]:
     facts = [wording.type_label(node.type), _size(node.type)] if scene.shapes else []
-    if node.kind in LEAVES and scene.roles.get(node.index) != node.kind:
-        facts.append(scene.roles.get(node.index, ""))
     if called := scene.graph.kernels.get(node.callee):
         facts += map(launch_text, called.kernels)
     return asides(facts)

@@ -28,7 +28,7 @@ def chain(tmp_path, name, ops):
 
 def test_a_graph_has_a_line_for_each_value_and_its_type_in_the_margin():
     lines = [" ".join(line.split()) for line in tedd.draw(FUSED, "code").text.splitlines()]
-    assert lines[1] == "input w # 4×3×3×3 float32 · 432 B · weight"
+    assert lines[1] == "input w # 4×3×3×3 float32 · 432 B"
     assert lines[4] == "conv2d = nn.conv2d(x, w) # 1×4×6×6 float32 · 576 B"
     assert "float32" not in tedd.draw(FUSED, "code", shapes=False).text
 

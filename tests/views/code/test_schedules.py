@@ -48,7 +48,12 @@ def test_bindings_are_simplified_and_use_thread_names():
     assert not [line for line in code if "ax0_ax1" in line]
 
 
-@pytest.mark.parametrize("case", [dlight.matmul, dlight.gemv, dlight.general_reduction, tensorir.tensorized_dot][: 4 - tensorir.TENSORIZE_CRASHES])
+@pytest.mark.parametrize(
+    "case",
+    [dlight.matmul, dlight.gemv, dlight.general_reduction, tensorir.tensorized_dot][
+        : 4 - tensorir.TENSORIZE_CRASHES
+    ],
+)
 def test_every_block_and_loop_of_a_real_kernel_has_its_line(case):
     schedule = tedd.snapshot(case())
     lines = tedd.draw(schedule, "code")._view.listing().lines

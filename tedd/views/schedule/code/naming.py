@@ -64,11 +64,15 @@ class Names:
             return self.spell(var, thread)
         return self.define(var, _short(var.name, ""), depth + 1)
 
-    def bind(self, var: ir.Var, value: ir.Expr, depth: int) -> str | None:
-        """The line that gives a variable its value; none if the value can stand in its place."""
+    def bind(self, var: ir.Var, value: ir.Expr, depth: int, *, is_axis: bool = False) -> str | None:
+        """The line that gives a variable its value; none if the value can stand in its place.
+
+        `is_axis`: it will stand in `axis=`, where a number would mean something else.
+        """
         value = self.simplified(value)
         text = self.printer.text(value)
-        if isinstance(value, ir.Var | ir.Int) and " " not in text and not text.startswith("-"):
+        is_plain = isinstance(value, ir.Var) or (isinstance(value, ir.Int) and not is_axis)
+        if is_plain and " " not in text and not text.startswith("-"):
             self.spell(var, text)
             return None
         # In TE, an axis that is not split has the name of its own loop.

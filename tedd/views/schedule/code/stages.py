@@ -83,7 +83,7 @@ class _StageLister:
 
     def _loop(self, depth: int, path: Path) -> None:
         loop = self._schedule.itervar(path)
-        var = self._loops[path] = ir.Var(loop.name, "int32", -1 - len(self._loops))
+        var = self._loops[path] = ir.Var(loop.name, "int32", -2 - len(self._loops))
         extent = loop.extent if isinstance(loop.extent, int) else var
         if self._schedule.program is None:  # The bodies are text, with the loops' own names.
             name = loop.name
@@ -145,7 +145,7 @@ class _StageLister:
                 elif var not in own:  # A symbolic extent, which has its text for a name.
                     text = self._respelled(var.name, stage.attach)
                     names.spell(var, f"({text})" if " " in text else text)
-            if line := names.bind(axis, substituted(value, own), depth):
+            if line := names.bind(axis, substituted(value, own), depth, is_axis=itervar.reduces):
                 self._add(depth, line, number, "reduce" * itervar.reduces)
 
     def _start(self, number: int, axis: int) -> str:
@@ -176,8 +176,8 @@ class _StageLister:
             how = labels.relation_text(self._schedule, relation)
             self._add(depth, f"# {sources} -> {targets}", number, how)
         for itervar in stage.itervars:
-            if start := labels.start_text(itervar):
-                self._add(depth, f"# {itervar.name} counts {start}", number)
+            if itervar.min:
+                self._add(depth, f"# the axis {itervar.name} starts at {itervar.min}", number)
 
     def _computed(self, number: int) -> list[str]:
         stage, printer = self._schedule.stages[number], self._names.printer
