@@ -37,7 +37,7 @@ docs: .venv/te/with-docs .venv/tvm/with-docs
 
 bench: .venv/te/with-test .venv/tvm/with-test
 	$(TE)/python -m benchmarks schedules graphs startup stages renders text
-	$(TVM)/python -m benchmarks llama
+	$(TVM)/python -m benchmarks llama memory
 
 fuzz: .venv/tvm/with-fuzz
 	$(TVM)/python -m tests.fuzz relay -max_total_time=180

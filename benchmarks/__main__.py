@@ -1,7 +1,7 @@
 """Usage: python -m benchmarks PART...
 
-It needs Linux. The part "llama" is for today's TVM; the others need TVM 0.19, and a system `dot`
-for the rivals.
+It needs Linux. The parts "llama" and "memory" are for today's TVM; the others need TVM 0.19, and a
+system `dot` for the rivals.
 """
 
 import importlib
@@ -15,6 +15,7 @@ PARTS = {
     "stages": ("schedules", "growth"),
     "renders": ("schedules", "renders"),
     "text": ("graphs", "growth"),
+    "memory": ("memory", "notes_and_times"),
     "llama": ("llama", "growth"),
 }
 

@@ -74,4 +74,4 @@ print([step.name for step in tedd.Trace.replay(sch, initial=func).steps])
 
 # %%
 # ``trace.explore()`` steps through the pictures with the arrow keys, and
-# ``trace.save("matmul.html")`` keeps that page. Next, a whole model: :doc:`50_tvm_relax_model`.
+# ``trace.save("matmul.html")`` keeps that page. Next, why it is slow: :doc:`45_tvm_memory`.

@@ -114,9 +114,10 @@ def draw(
 ) -> Figure:
     """A picture of anything that `snapshot` takes.
 
-    :param view: "tree" (the default), "itervars" or "dataflow" for a schedule; "graph" (the
-        default) or "layers" for a model; "code", a listing with facts in the margin, for both.
-    :param focus: the name or id of a stage or node, to show only its neighbourhood.
+    :param view: "tree" (the default), "itervars", "dataflow" or "memory" for a schedule; "graph"
+        (the default) or "layers" for a model; "code", a listing with facts in the margin, for both.
+    :param focus: the name or id of a stage or node, to show only its neighbourhood. In the
+        memory view, also a loop, to show one round of it.
     :param function: as in `snapshot`.
     :param target: as in `check`, for the findings that are marked on a schedule.
     :param fold: whether a model's repeated blocks are drawn once. By default, in large graphs.
@@ -158,7 +159,7 @@ def check(
             found, usage = _put_to_tvm(obj, target, function, schedules, found, build=build)
         elif build:
             found.append(NOT_BUILT)
-        found += speed_notes(map(Nest, schedules), device, found)
+        found += speed_notes(schedules, device, found)
     if not schedules and not found and not build:
         return Report([Finding("note", "partly-checked", _NO_KERNELS)])
     return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)), usage)
@@ -189,7 +190,7 @@ def accesses(obj: Any, target: Any = None, *, function: str | None = None) -> "A
             )
         return public_accesses([obj])
     with gc_paused():
-        found = [figures_of(Nest(each), device) for each in _schedules(obj, function, lower=False)]
+        found = [figures_of(each, device) for each in _schedules(obj, function, lower=False)]
     return public_accesses(found or [MemoryFigures(left_out=(_NO_KERNELS,))])
 
 

@@ -166,7 +166,7 @@ def _add_picture(parser: argparse.ArgumentParser, folded: str) -> argparse._Argu
     add = (group := parser.add_argument_group("picture")).add_argument
     add(
         "--view",
-        help="tree (default), itervars, dataflow or code; for a model, graph, layers or code",
+        help="tree (default), itervars, dataflow, code, memory; for a model, graph, layers, code",
     )
     _add_target(group)
     add(

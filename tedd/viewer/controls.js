@@ -81,6 +81,8 @@ function keyActions(explorer) {
     ["p", press("sidebar")],
     ...[1, 2, 3, 4, 5].map((number) => [String(number), tab(number - 1)]),
     ["z", () => explorer.scene.picture.toggle?.(explorer.place.selected)],
+    [",", press("earlier")],
+    [".", press("later")],
     ["/", () => byId("search").select()],
     ["j", () => walk(explorer, 1)],
     ["k", () => walk(explorer, -1)],
@@ -101,7 +103,7 @@ function connectKeys(explorer) {
     const key = event.key.toLowerCase();
     const taken = key === "enter" ? "#search, select, button" : "#search, select";
     if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest(taken)) return;
-    if (!actions.has(key)) return;
+    if (!actions.has(key) || (event.target.id === "round" && key.startsWith("arrow"))) return;
     event.preventDefault();
     actions.get(key)(event);
   });

@@ -92,6 +92,7 @@ class Explorer {
     this.place.selected = id;
     writeAddress(this.place, false);
     picture.light(rolesAround(id, facts.details, picture, others));
+    this.scene.rounds.follow(id);
     showDetails(id, this.scene, { select: (to) => this.select(to), open: (to) => this.open(to) });
     if (reveal && id !== null) picture.reveal(drawnFor(id, facts.details, picture));
     byId("count").value = countText(byId("search").value, this.matches, id);
@@ -185,7 +186,7 @@ class Explorer {
     byId("trail").hidden = !this.timeline && crumbs.length < 2;
   }
 
-  #showPicture(view, { svg, lines, code }, facts, findings) {
+  #showPicture(view, { svg, lines, code, reels }, facts, findings) {
     if (this.scene?.picture instanceof Drawing) {
       this.#positions.set(this.scene.view.content, this.viewport.position);
     }
@@ -197,7 +198,7 @@ class Explorer {
     if (svg) picture = new Drawing(svg, facts, this.viewport);
     else if (code) picture = new CodeListing(code, facts, byId("code"));
     else picture = new Listing(lines, facts, byId("listing"));
-    this.scene = { view, facts, findings, picture };
+    this.scene = { view, facts, findings, picture, rounds: new Rounds(reels ?? [], picture.svg) };
     const faults = findings.filter(({ kind }) => kind !== "note");
     picture.start([...facts.changes, ...faults].flatMap(({ ids }) => ids));
     if (this.#positions.has(view.content)) this.viewport.moveTo(this.#positions.get(view.content));

@@ -8,9 +8,12 @@ from tedd.views.diagram import Detail, Diagram, Line, Mark
 
 if TYPE_CHECKING:
     from tedd.views.listing import Listing, SideBySide
+    from tedd.views.memory.sketch import Sketch
 
 CODE = "code"
 """The view that is a listing, and has no diagram."""
+MEMORY = "memory"
+"""The view that is a sketch, and has no diagram."""
 
 
 class View(Protocol):
@@ -45,6 +48,12 @@ class View(Protocol):
 
     def openings(self) -> dict[str, tuple[str, "View"]]:
         """For each id that stands for a picture of its own: a title, and that picture."""
+
+
+class Sketched(Protocol):
+    """A view whose name is `MEMORY`."""
+
+    def sketch(self) -> "Sketch": ...
 
 
 def chosen_view(name: str | None, names: tuple[str, ...], subject: str) -> str:

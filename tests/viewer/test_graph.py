@@ -43,7 +43,13 @@ def test_an_op_leads_to_its_kernel_and_back(visit):
     page = visit(tedd.draw(LOWERED))
     key = tedd.load(LOWERED).find("relu").id
     page[f'#sheet .node[data-id="{key}"]'].dblclick()
-    assert page.settled().texts("#tabs button") == ["tree", "itervars", "dataflow", "code"]
+    assert page.settled().texts("#tabs button") == [
+        "tree",
+        "itervars",
+        "dataflow",
+        "code",
+        "memory",
+    ]
     page.pick("Stage_1")
     assert page.fragment == f"#open=graph.{key}&view=tree&select=Stage_1"
     page.page.reload()

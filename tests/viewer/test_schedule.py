@@ -92,7 +92,7 @@ def test_a_loop_stays_selected_across_views(visit, figure):
 
 def test_it_opens_on_the_view_that_was_drawn(visit):
     page = visit(tedd.draw(SCHEDULE, "dataflow"))
-    assert page.texts("#tabs button") == ["tree", "itervars", "dataflow", "code"]
+    assert page.texts("#tabs button") == ["tree", "itervars", "dataflow", "code", "memory"]
     assert page.texts("[aria-selected=true]") == ["dataflow"]
 
 

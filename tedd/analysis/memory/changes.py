@@ -1,18 +1,16 @@
 """What a change to a schedule did to its figures, such as "A: 32 -> 4 sectors"."""
 
-import functools
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tedd.analysis.memory.notes import stores
-from tedd.analysis.nest import Nest
 from tedd.model.change import Change
 from tedd.model.device import Device
 from tedd.model.schedule import ScheduleData, stage_id
 
 if TYPE_CHECKING:
-    from tedd.analysis.memory.worst import Worst, WorstFigures
+    from tedd.analysis.memory.worst import Worst
     from tedd.model.trace import StepData
 
 
@@ -22,8 +20,10 @@ def figure_changes(before: object, after: object, device: Device | None) -> tupl
         return ()
     if not (stores(before) and stores(after)):
         return ()
-    found, old = [], _worst(before, device)
-    for (buffer, unit), kinds in _worst(after, device).items():
+    from tedd.analysis.memory.worst import worst_figures
+
+    found, old = [], worst_figures(before, device)
+    for (buffer, unit), kinds in worst_figures(after, device).items():
         earlier = old.get((buffer, unit), {})
         texts = {kind: _text(unit, earlier.get(kind), new) for kind, new in kinds.items()}
         told = {kind: text for kind, text in texts.items() if text}
@@ -65,12 +65,3 @@ def step_figures(step: "StepData", functions: Iterable[str]) -> tuple[Change, ..
 def _is_schedule(snapshot: object) -> bool:
     stages = snapshot.stages if isinstance(snapshot, ScheduleData) else ()
     return any(axis.binding is not None for stage in stages for axis in stage.itervars)
-
-
-@functools.lru_cache(maxsize=4)
-def _worst(schedule: ScheduleData, device: Device | None) -> "WorstFigures":
-    """Each step of a trace starts from where the last one ended."""
-    from tedd.analysis.memory.figures import Traffic
-    from tedd.analysis.memory.worst import worst_figures
-
-    return worst_figures(Traffic(Nest(schedule), device))

@@ -1,5 +1,6 @@
 """The figures of a schedule: for each access, for each loop and for each kernel."""
 
+import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -19,7 +20,7 @@ from tedd.ir.lengths import constant
 from tedd.ir.values import Array
 from tedd.model.device import Device
 from tedd.model.memory import AccessFigures, KernelFigures, LoopFigures, MemoryFigures, Tile
-from tedd.model.schedule import Path, itervar_id, stage_id
+from tedd.model.schedule import Path, ScheduleData, itervar_id, stage_id
 
 _GPU = "An NVIDIA GPU: warps of 32 threads, 32-byte sectors, 32 banks of 4 bytes, and no cache."
 _CPU = "A CPU with 64-byte cache lines."
@@ -27,9 +28,15 @@ _NO_PROGRAM = "The snapshot was saved without its program. Save it again from it
 _FARTHEST = 2**62
 
 
-def figures_of(nest: Nest, device: Device | None = None) -> MemoryFigures:
-    """What the schedule of `nest` asks of memory."""
-    return Traffic(nest, device).figures
+def figures_of(schedule: ScheduleData, device: Device | None = None) -> MemoryFigures:
+    """What a schedule asks of memory."""
+    return traffic_of(schedule, device).figures
+
+
+@functools.lru_cache(maxsize=4)
+def traffic_of(schedule: ScheduleData, device: Device | None) -> "Traffic":
+    """Notes, margins and pictures ask in turn, and a trace's step starts where the last ended."""
+    return Traffic(Nest(schedule), device)
 
 
 class Traffic:

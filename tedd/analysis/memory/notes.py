@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from tedd.analysis.nest import Nest
 from tedd.ir import grammar as ir
 from tedd.ir.walks import descend
 from tedd.model.device import Device
@@ -13,14 +12,16 @@ from tedd.model.schedule import ScheduleData
 if TYPE_CHECKING:
     from tedd.analysis.memory.costs import Note
 
+CODES = ("uncoalesced", "bank-conflict", "strided", "redundant-copy")
+
 
 def speed_notes(
-    nests: Iterable[Nest], device: Device | None, known: Iterable[Finding]
+    schedules: Iterable[ScheduleData], device: Device | None, known: Iterable[Finding]
 ) -> list[Finding]:
     """A function with an error among the `known` findings gets none: it has to run first."""
     broken = {finding.function for finding in known if finding.severity == "error"}
-    sound = (nest for nest in nests if nest.schedule.function not in broken)
-    found = [note for nest in sound if stores(nest.schedule) for note in _notes(nest, device)]
+    sound = (each for each in schedules if each.function not in broken and stores(each))
+    found = [note for schedule in sound for note in _notes(schedule, device)]
     return [note.finding for note in sorted(found, key=lambda note: -note.wasted)]
 
 
@@ -30,12 +31,12 @@ def stores(schedule: ScheduleData) -> bool:
     return any(isinstance(stmt, ir.Store) for stmt, _ in descend(program.body if program else ()))
 
 
-def _notes(nest: Nest, device: Device | None) -> Iterator["Note"]:
+def _notes(schedule: ScheduleData, device: Device | None) -> Iterator["Note"]:
     from tedd.analysis.memory import copies, lines, warps
     from tedd.analysis.memory.costs import Costs
-    from tedd.analysis.memory.figures import Traffic
+    from tedd.analysis.memory.figures import traffic_of
 
-    traffic = Traffic(nest, device)
+    traffic = traffic_of(schedule, device)
     for costs in (Costs(traffic, references) for references in traffic.by_kernel):
         if costs.on_gpu:
             yield from warps.uncoalesced(costs)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tedd.analysis.memory.costs import size_in_bytes
-from tedd.analysis.memory.figures import Traffic
+from tedd.analysis.memory.figures import Traffic, traffic_of
 from tedd.analysis.memory.lines import LEAST_COUNT, LINE_BYTES
 from tedd.analysis.memory.references import Reference
 from tedd.analysis.memory.tiles import executions
+from tedd.model.device import Device
+from tedd.model.schedule import ScheduleData
 
 
 class Worst(NamedTuple):
@@ -22,7 +24,8 @@ WorstFigures = dict[tuple[str, str], dict[str, Worst]]
 """By buffer and unit, then by the kind of access."""
 
 
-def worst_figures(traffic: Traffic) -> WorstFigures:
+def worst_figures(schedule: ScheduleData, device: Device | None) -> WorstFigures:
+    traffic = traffic_of(schedule, device)
     found: WorstFigures = {}
     for each in traffic.references:
         for unit, value, is_wasteful in () if each.context.is_init else _figures(traffic, each):

@@ -23,7 +23,7 @@ from tedd.views.diff.view import DiffView
 from tedd.views.graph.view import GraphView
 from tedd.views.listing import Listing
 from tedd.views.schedule.view import ScheduleView
-from tedd.views.view import CODE, View
+from tedd.views.view import CODE, MEMORY, View
 
 NEEDED = -2
 """The rank of a picture that is drawn however long it takes."""
@@ -122,7 +122,10 @@ class Catalogue:
     def _picture(self, view: View, rank: int) -> Json:
         picture: Json
         try:
-            content = self._pictures.laid_out(view.diagram(), is_needed=rank == NEEDED)
+            if view.name == MEMORY:
+                content = self._pictures.sketched(view, is_needed=rank == NEEDED)
+            else:
+                content = self._pictures.laid_out(view.diagram(), is_needed=rank == NEEDED)
             if content is None:
                 return {}
             picture = {"content": content}

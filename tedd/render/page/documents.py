@@ -23,7 +23,7 @@ from tedd.views.view import CODE, View
 
 _EXPLORER_SCRIPTS = (
     *("theme", "dom", "packs", "address", "viewport", "drawing", "listing", "lines", "code"),
-    *("search", "selection", "panel", "steps", "explorer", "controls"),
+    *("rounds", "search", "selection", "panel", "steps", "explorer", "controls"),
 )
 """They share one scope, in this order."""
 _NOSCRIPT_CHARACTERS = 100_000
@@ -96,7 +96,7 @@ def _explorer(title: str, text: str, packs: list[tuple[int, str]]) -> str:
     body = _filled(
         "explorer.html", title=_escaped(title), text=_escaped(text), packs=json.dumps(packs)
     )
-    return _document(title, body, ["base", "explorer", "code"], _EXPLORER_SCRIPTS)
+    return _document(title, body, ["base", "explorer", "code", "rounds"], _EXPLORER_SCRIPTS)
 
 
 def _document(title: str, body: str, styles: Sequence[str], scripts: Sequence[str]) -> str:

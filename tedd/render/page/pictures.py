@@ -6,13 +6,19 @@ The time is estimated from each picture's size. Measuring it would make a page's
 import hashlib
 import math
 import re
+from typing import cast
 
 from tedd.errors import LayoutError
 from tedd.render.dot import to_dot
 from tedd.render.engine import layout_seconds
-from tedd.render.page.packs import Packs
+from tedd.render.page.packs import Json, Packs
+from tedd.render.quoting import visible
 from tedd.render.sheets import to_svg
+from tedd.render.sketch import panels_svg, sketch_svg
 from tedd.views.diagram import Diagram
+from tedd.views.memory.sketch import Reel
+from tedd.views.schedule.view import ScheduleView
+from tedd.views.view import Sketched, View
 
 BUDGET = 8.0
 """Seconds."""
@@ -23,6 +29,9 @@ _TO_LAY_OUT = 1.5e-6
 """Seconds for a picture, and for each character of its DOT."""
 _CROSSINGS = 4e-6
 """Seconds for each pair of edges."""
+_TO_SKETCH = 0.05
+_EACH_TILE = 0.0015
+_NEAR_ROUNDS = 8
 
 _UNUSED_IN_SVG = re.compile(r'<!--.*?-->\n?| id="[^"<>]*"(?=[^<]*>)', re.DOTALL)
 
@@ -51,6 +60,19 @@ class Pictures:
             self._layouts[key] = self._packs.put({"svg": _trimmed(self._svg(diagram, len(dot)))})
         return self._layouts[key]
 
+    def sketched(self, view: View, *, is_needed: bool) -> int | None:
+        """The like for the memory view, with some rounds of each loop to step through."""
+        reels, sketch = [], cast(Sketched, view).sketch()
+        if isinstance(view, ScheduleView):
+            near = _NEAR_ROUNDS if is_needed else _NEAR_ROUNDS // 2
+            cost = _TO_SKETCH + _EACH_TILE * view.memory.tiles_in_a_round * 2 * near
+            if cost > self._left and not is_needed:
+                self._left -= _TO_SKETCH
+                return None
+            self._left -= min(cost, BUDGET / 2)
+            reels = list(map(_packed_reel, view.memory.reels(near)))
+        return self._packs.put({"svg": _trimmed(sketch_svg(sketch)), "reels": reels})
+
     def _svg(self, diagram: Diagram, size: int) -> str:
         # Otherwise a hundred steps of one huge model would each wait for the time limit.
         if size >= self._failed_size:
@@ -60,6 +82,11 @@ class Pictures:
         except LayoutError as error:
             self._failed_size, self._failure = size, str(error)
             raise
+
+
+def _packed_reel(reel: Reel) -> Json:
+    frames = [(frame.round, panels_svg(frame.panels)) for frame in reel.frames]
+    return {**reel._asdict(), "title": visible(reel.title), "frames": frames}
 
 
 def _trimmed(svg: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tedd.analysis.changes.steps import function_changes
+from tedd.analysis.memory.changes import step_figures
 from tedd.analysis.trace.blame import Blame
 from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
@@ -120,7 +121,9 @@ def _function(step: StepData, name: str, rank: int, catalogue: Catalogue) -> Jso
         old, changes = step.before.snapshot(name), function_changes(step, name)
     entry: Json = {"name": visible(name), "changed": bool(changes)}
     if old and new and isinstance(old, ScheduleData) == isinstance(new, ScheduleData):
-        return {**entry, "subject": catalogue.add(DiffView(old, new, CODE, options, changes), rank)}
+        view = DiffView(old, new, CODE, options, changes)
+        view.figures = step_figures(step, [name])
+        return {**entry, "subject": catalogue.add(view, rank)}
     remark = "".join(f"{name}: {change.message}. " for change in changes)
     if shown := new or old:
         remark += "It is shown as it was before this step." if new is None else ""

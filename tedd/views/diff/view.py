@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 from tedd.analysis.changes.compare import changes_between, not_compared
 from tedd.analysis.changes.sequences import grouped
@@ -25,11 +25,12 @@ from tedd.views.diagram import (
     MarkKind,
     Options,
 )
-from tedd.views.view import CODE, View
+from tedd.views.view import CODE, MEMORY, Sketched, View
 
 if TYPE_CHECKING:
     from tedd.model.graph import GraphData
     from tedd.views.listing import SideBySide
+    from tedd.views.memory.sketch import Sketch
 
 SIDES = ("before", "after")
 
@@ -57,7 +58,7 @@ class Side(Protocol):
 
 
 class _CodeSide:
-    """A listing has all of a snapshot."""
+    """A listing or a sketch has all of a snapshot."""
 
     def __init__(self, view: View) -> None:
         self.diagram, self.details, self.openings = view.diagram, view.details, view.openings
@@ -82,6 +83,8 @@ class DiffView:
         self.changes = changes_between(before, after) if changes is None else tuple(changes)
         self._later = view_of(after, name, options)
         self.name, self.names = self._later.name, self._later.names
+        if self.name != MEMORY:  # A trace's page would draw it for both sides of every step.
+            self.names = tuple(each for each in self.names if each != MEMORY)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -97,7 +100,9 @@ class DiffView:
         return figure_changes(self.before, self.after, self.options.device) if self.changes else ()
 
     def switch(self, name: str) -> View:
-        return DiffView(self.before, self.after, name, self.options, self.changes, self.left_out)
+        other = DiffView(self.before, self.after, name, self.options, self.changes, self.left_out)
+        other.figures = self.figures
+        return other
 
     @cached_property
     def wholes(self) -> dict[str, View]:
@@ -110,7 +115,7 @@ class DiffView:
     def _sides(self) -> dict[str, Side]:
         sides: dict[str, Side] = {}
         for side, snapshot in zip(SIDES, (self.before, self.after), strict=True):
-            if self.name == CODE:
+            if self.name in (CODE, MEMORY):
                 sides[side] = _CodeSide(self.wholes[side])
             elif isinstance(snapshot, ScheduleData):
                 from tedd.views.diff.schedule import ScheduleSide
@@ -152,6 +157,11 @@ class DiffView:
         told = ["  # ".join(filter(None, (line.text, line.remark))) for line in self.outline()]
         captions = list(_of_sides(old.captions, new.captions))
         return SideBySide(old, new, passages(old, new, named, self.options.fold), told, captions)
+
+    def sketch(self) -> "Sketch":
+        from tedd.views.memory.sketch import side_by_side
+
+        return side_by_side({k: cast(Sketched, view).sketch() for k, view in self.wholes.items()})
 
     def outline(self) -> list[Line]:
         """Changes that read alike share a line."""

@@ -4,7 +4,7 @@ Lengths are in points, from the top left. There are no colour values, and all te
 """
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -101,13 +101,16 @@ def fitted(text: str, width: float) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
-def side_by_side(left: Sketch, right: Sketch) -> Sketch:
-    def moved(panels: Sequence[Panel]) -> list[Panel]:
-        return [panel._replace(x=panel.x + left.width) for panel in panels]
-
-    return Sketch(
-        left.width + right.width,
-        max(left.height, right.height),
-        left.panels + moved(right.panels),
-        [*left.layers, *map(moved, right.layers)],
-    )
+def side_by_side(sketches: Mapping[str, Sketch]) -> Sketch:
+    """Each under its name, with which its ids then begin."""
+    whole = Sketch(0, max(each.height for each in sketches.values()) + 2 * LEADING)
+    for name, sketch in sketches.items():
+        title = Writing(20, LEADING * 1.5, name.title(), size=16, is_bold=True)
+        whole.panels.append(Panel(whole.width, 0, [title]))
+        whole.panels += [
+            Panel(x + whole.width, y + 2 * LEADING, shapes, key and f"{name}_{key}")
+            for layer in (sketch.panels, *sketch.layers)
+            for x, y, shapes, key in layer
+        ]
+        whole.width += sketch.width
+    return whole

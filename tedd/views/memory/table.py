@@ -1,10 +1,12 @@
 """The figures as lines of text."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
+from tedd.analysis.memory.notes import CODES
 from tedd.analysis.wording import bytes_text
 from tedd.base.phrases import counted
-from tedd.model.finding import Witness
+from tedd.model.finding import Finding, Witness
 from tedd.model.memory import AccessFigures, KernelFigures, LoopFigures, MemoryFigures, Tile
 from tedd.views.diagram import Line
 
@@ -12,7 +14,29 @@ _WIDEST = 44
 """A cell that is longer pushes the rest of its own row aside, and not every row."""
 
 
-def table_of(figures: MemoryFigures) -> list[Line]:
+def table_of(figures: MemoryFigures, findings: Sequence[Finding] = ()) -> list[Line]:
+    """Of the findings, it ends with those that the memory view draws."""
+    told = [line for each in drawn_findings(findings) for line in _finding_lines(each)]
+    return [*_figure_lines(figures), *told]
+
+
+def drawn_findings(findings: Sequence[Finding]) -> list[Finding]:
+    return [
+        each for each in findings if each.witness or each.severity == "error" or each.code in CODES
+    ]
+
+
+def finding_text(finding: Finding) -> str:
+    where = f" {_witness_text(finding.witness)}" if finding.witness else ""
+    return f"{finding.severity} [{finding.code}] {finding.message}{where}"
+
+
+def _finding_lines(finding: Finding) -> list[Line]:
+    lines = textwrap.wrap(finding_text(finding), 96, subsequent_indent="  ", break_on_hyphens=False)
+    return [Line(0, text) for text in ("", *lines)]
+
+
+def _figure_lines(figures: MemoryFigures) -> list[Line]:
     lines = [Line(0, "", remark=text) for text in (*figures.hardware, *figures.left_out)]
     if not figures.accesses:
         return [*lines, *[Line(0, "No loads or stores.")] * (not figures.left_out)]
@@ -91,7 +115,7 @@ def tile_text(tile: Tile, before: str = " ×", after_size: str = "") -> str:
     return bytes_text(tile.bytes) + after_size + ("" if reuse == "1" else before + reuse)
 
 
-def witness_text(witness: Witness) -> str:
+def _witness_text(witness: Witness) -> str:
     element = f"[{', '.join(map(str, witness.element))}]" if witness.element else ""
     parts = [f"Witness: {witness.buffer}{element}"]
     for word, settings in (("at", witness.at), ("against", witness.other), ("with", witness.sizes)):

@@ -1,5 +1,6 @@
 """A Schedule seen in one of its views."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,10 +11,12 @@ from tedd.model.schedule import ScheduleData
 from tedd.views.diagram import Detail, Diagram, Line, Mark, Options
 from tedd.views.schedule import dataflow, itervars, labels, outline, tree
 from tedd.views.schedule.details import details
-from tedd.views.view import CODE, View, chosen_view
+from tedd.views.view import CODE, MEMORY, View, chosen_view
 
 if TYPE_CHECKING:
     from tedd.views.listing import Listing
+    from tedd.views.memory.picture import MemoryPicture
+    from tedd.views.memory.sketch import Sketch
 
 FORMS = {
     "tree": (tree.diagram, outline.outline),
@@ -23,7 +26,7 @@ FORMS = {
 
 
 class ScheduleView:
-    names = (*FORMS, CODE)
+    names = (*FORMS, CODE, MEMORY)
 
     def __init__(self, schedule: ScheduleData, name: str | None, options: Options) -> None:
         self.schedule = schedule
@@ -31,18 +34,29 @@ class ScheduleView:
         self.options = options
         self._nest = Nest(schedule)
         self._shown = list(range(len(schedule.stages)))
-        if options.focus is not None:
+        if options.focus is not None and self.name == MEMORY:
+            self.sketch()  # A focus that names nothing is refused at once, as in the other views.
+        elif options.focus is not None:
             from tedd.views.schedule.focus import neighbourhood
 
             self._shown = neighbourhood(self._nest, options.focus, self.name)
 
     @cached_property
-    def findings(self) -> tuple[Finding, ...]:
+    def _faults(self) -> tuple[Finding, ...]:
+        """All that a diagram marks, which keeps the classic calls quick."""
         return findings_of(self._nest, self.options.device)
 
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        from tedd.analysis.memory.notes import speed_notes
+
+        return (*self._faults, *speed_notes([self.schedule], self.options.device, self._faults))
+
     def switch(self, name: str) -> View:
-        other = ScheduleView(self.schedule, name, self.options)
-        other.findings = self.findings
+        # The memory view's focus may be a loop, and the others' an inlined stage.
+        options = replace(self.options, focus=None) if MEMORY in (name, self.name) else self.options
+        other = ScheduleView(self.schedule, name, options)
+        other._faults, other.findings = self._faults, self.findings
         return other
 
     def diagram(self) -> Diagram:
@@ -62,14 +76,28 @@ class ScheduleView:
             self._nest, self._shown, self.findings, self._captions(), self.options.device
         )
 
+    def sketch(self) -> "Sketch":
+        return self.memory.sketch
+
+    @cached_property
+    def memory(self) -> "MemoryPicture":
+        from tedd.views.memory.picture import MemoryPicture
+
+        return MemoryPicture(self.schedule, self.findings, self.options)
+
     def outline(self) -> list[Line]:
+        if self.name == MEMORY:
+            from tedd.analysis.memory.figures import figures_of
+            from tedd.views.memory.table import table_of
+
+            return table_of(figures_of(self.schedule, self.options.device), self.findings)
         captions = [Line(0, "", remark=caption) for caption in self._captions()]
         return captions + FORMS[self.name][1](self._nest, self._shown)
 
     def marks(self) -> list[Mark]:
         """A finding's words go on its main stage, and its sign on the loops at fault."""
         marks = []
-        for finding in self.findings:
+        for finding in () if self.name == MEMORY else self._faults:
             if finding.ids and (finding.severity != "note" or self.name == "tree"):
                 marks.append(Mark(finding.ids[0], finding.severity, finding.summary))
             if finding.severity != "note":

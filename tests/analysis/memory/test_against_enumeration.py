@@ -11,8 +11,6 @@ import pytest
 pytest.importorskip("tvm")
 
 import tedd
-from tedd.analysis.memory.figures import figures_of
-from tedd.analysis.nest import Nest
 from tests.analysis.memory import enumeration
 from tests.analysis.memory.schedules import DIALECTS, random_cpu, random_gpu
 
@@ -43,7 +41,7 @@ def assert_counts(figures, every):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_warps(seed, dialect):
     s = random_gpu(seed, dialect)
-    figures = figures_of(Nest(tedd.snapshot(s.sch)))
+    figures = tedd.accesses(s.sch)
     every = enumeration.enumerated(enumeration.flattened(s.sch, s.args, vectorize=True))
     theirs = by_buffer(
         ((flat_name(each.buffer.name), each.kind), found)
@@ -71,7 +69,7 @@ def test_warps(seed, dialect):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_loops(seed, dialect):
     s = random_cpu(seed, dialect)
-    figures = figures_of(Nest(tedd.snapshot(s.sch)))
+    figures = tedd.accesses(s.sch)
     every = enumeration.enumerated(enumeration.flattened(s.sch, s.args, vectorize=False))
     theirs = by_buffer(
         ((flat_name(each.buffer.name), each.kind), enumeration.loop_stride(each)) for each in every

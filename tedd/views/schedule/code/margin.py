@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tedd.analysis.kernels import launches
-from tedd.analysis.memory.figures import Traffic
+from tedd.analysis.memory.figures import traffic_of
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import launch_text, shape_text, tensor_bytes
 from tedd.model.device import Device
@@ -26,7 +26,7 @@ def held_text(tensor: Tensor) -> list[str]:
 class Margin:
     def __init__(self, nest: Nest, device: Device | None) -> None:
         self._schedule = schedule = nest.schedule
-        self.traffic = Traffic(nest, device)
+        self.traffic = traffic_of(schedule, device)
         self.accesses = AccessMargin(self.traffic)
         self._tails = labels.tails(schedule)
         starts = (launch.loop for launch in launches(nest))
