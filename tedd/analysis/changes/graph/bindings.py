@@ -57,8 +57,9 @@ def writing_changes(pairs: Pairs) -> Iterator[Change]:
         became = f"{counted(blocks[OLD], 'dataflow block')} became {blocks[NEW]}"
         yield Change("dataflow", became)
     for position in out_of_order([was for was, _ in ops]):
-        earlier = pairs.flows[NEW].nodes[ops[position - 1][NEW]]
-        place = f"after {word(earlier)}" if position else "first"
+        earlier, own = (pairs.flows[NEW].nodes[ops[n][NEW]] for n in (position - 1, position))
+        which = f" ({earlier.name})" * (word(earlier) == word(own))
+        place = f"after {word(earlier)}{which}" if position else "first"
         yield from _change(pairs, "reordered", [ops[position]], f"now comes {place}")
 
 
