@@ -8,6 +8,7 @@ from tedd.analysis.trace.blame import LazyBlame
 from tedd.base.files import StrPath, suffix_of, write_whole
 from tedd.base.legible import printable
 from tedd.base.phrases import plural
+from tedd.base.progress import progress
 from tedd.errors import BugWarning, InputError, InputTypeError
 from tedd.formats.trace_json import trace_text
 from tedd.loading.dumps import stored
@@ -165,7 +166,8 @@ class Trace(TraceData):
         """The trace as one HTML page, which needs nothing else."""
         from tedd.render.page.documents import trace_page
 
-        return trace_page(self, self._blame.current(), self.text())
+        with progress("Writing the page"):
+            return trace_page(self, self._blame.current(), self.text())
 
     def save(self, path: StrPath) -> None:
         """Write the trace as .json (for `tedd.load`), .html or .txt, whole or not at all."""

@@ -129,7 +129,7 @@ class Explorer {
   async #resolve(wanted) {
     const { steps, subjects, start } = this.contents;
     const step = this.timeline ? (steps[wanted.step] ? wanted.step : start) : null;
-    const functions = this.timeline ? steps[step].functions : this.contents.functions;
+    const functions = await unpack((this.timeline ? steps[step] : this.contents).functions);
     const root = functions.find(({ name }) => name === wanted.function) ?? functions[0];
     const [path, crumbs] = [[], [root.name]];
     let subject = await unpack(subjects[root.subject]);

@@ -156,3 +156,5 @@ class Options:
     """Whether a graph's edges carry shapes and dtypes."""
     device: Device | None = None
     """The limits that a schedule's findings are judged by."""
+    figures: bool = True
+    """Whether a schedule's accesses are counted, for the margin and for the notes on speed."""

@@ -9,6 +9,7 @@ from tedd.model.trace import Failure, Source
 from tedd.render.page import pictures
 from tedd.render.page.documents import IndexEntry, index_page
 from tedd.render.sheets import to_svg
+from tests.cases import handmade
 from tests.viewer.support import SCHEDULE
 
 
@@ -189,3 +190,40 @@ def test_the_index_links_to_its_pages(tab, tmp_path):
     tab.get_by_role("link").click()
     tab.locator("#sheet svg").wait_for()
     assert tab.title() == "Schedule · tedd"
+
+
+@pytest.mark.tvm
+def test_with_no_time_for_pictures_every_function_at_every_step_has_its_code(visit, monkeypatch):
+    import tvm
+
+    from tests.cases.dlight import fallback
+
+    monkeypatch.setattr(pictures, "BUDGET", 0)
+    module = fallback().mod
+    with tedd.Trace() as trace:
+        (getattr(tvm, "compile", None) or tvm.build)(module, target="opencl")
+    kept = ("FlattenBuffer", "SplitHostDevice")
+    trace.steps[:] = [s for s in trace.steps if s.name.endswith(kept) or s.arguments == "opencl"]
+    page = visit(trace, "#view=tree")
+    counted = []
+    for number, step in enumerate(trace.steps):
+        page.click(f"#steps li:nth-child({number + 1}) button")
+        for name in step.functions:
+            if len(step.functions) > 1:
+                page["#functions"].select_option(name)
+            assert page.settled()["#code .line"].count() > 3
+            is_diff = name in step.changed_functions and name in step.functions_before
+            assert bool(page["#code .line:is(.added, .removed)"].count()) == is_diff
+        counted.append("sector" in page["#code"].text_content())
+    assert counted == [False, False, True]
+
+
+def test_steps_share_the_lines_and_details_that_they_have_in_common(monkeypatch):
+    monkeypatch.setattr(pictures, "BUDGET", 0)
+    sizes = []
+    for count in (0, 1, 21):
+        trace = tedd.Trace()
+        for length in range(300, 300 + count):
+            trace.add(handmade.chain(length), "longer")
+        sizes.append(len(trace.html))
+    assert (sizes[2] - sizes[1]) / 20 < (sizes[1] - sizes[0]) / 5

@@ -55,13 +55,13 @@ def step_figures(step: "StepData", functions: Iterable[str]) -> tuple[Change, ..
     for name in functions:
         if step.before and name in step.before.digests and name in step.after.digests:
             old, new = step.before.read(name), step.after.read(name)
-            if step.kind != "pass" or (_is_schedule(old) and _is_schedule(new)):
+            if step.kind != "pass" or (is_schedule(old) and is_schedule(new)):
                 lead = f"{name}: " * (len(step.after.digests) > 1)
                 told = figure_changes(old, new, step.device)
                 found += [replace(each, message=lead + each.message) for each in told]
     return tuple(found)
 
 
-def _is_schedule(snapshot: object) -> bool:
+def is_schedule(snapshot: object) -> bool:
     stages = snapshot.stages if isinstance(snapshot, ScheduleData) else ()
     return any(axis.binding is not None for stage in stages for axis in stage.itervars)

@@ -42,6 +42,7 @@ class Catalogue:
 
     def __init__(self, timeout: float | None) -> None:
         self._packs = Packs()
+        self.put = self._packs.put
         self._pictures = Pictures(self._packs, timeout)
         self._subjects: list[Json] = []
         # The views are kept, so that no other object can come to have the same address.
@@ -91,7 +92,7 @@ class Catalogue:
 
     def _code(self, view: View, rank: int) -> Json:
         """A diff only refers to its two sides, which other steps have too."""
-        put = self._packs.put
+        put = self.put
         if not isinstance(view, DiffView):
             whole = self._whole(view, rank)
             return {"content": put({"listing": whole.listing}), "facts": whole.facts}
@@ -139,7 +140,7 @@ class Catalogue:
         for key, (title, opened) in view.openings().items():
             # Part of a graph gets no tabs: the layers of a layer would open again without end.
             subject = self.add(opened, max(rank, 0) + 2, tabs=opened.names != view.names)
-            found = findings_of_view(self._known[_identity(opened)][1])
+            found = findings_of_view(self._whole(opened.switch(CODE), rank).view)
             faults = [each for each in found if each["kind"] != "note"]
             openings[key] = {"title": visible(title), "subject": subject, "faults": faults}
         return self._packs.put(

@@ -1,9 +1,9 @@
-"""A trace as the page's list of steps, each with a picture of every function."""
+"""A trace as the page's list of steps, each with the code of every function."""
 
 from collections.abc import Iterator
 
 from tedd.analysis.changes.steps import function_changes
-from tedd.analysis.memory.changes import step_figures
+from tedd.analysis.memory.changes import is_schedule, step_figures
 from tedd.analysis.trace.blame import Blame
 from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
@@ -34,18 +34,21 @@ def trace_contents(trace: TraceData, blame: Blame, catalogue: Catalogue) -> Json
     contents: Json = {"notes": list(map(visible, [*ending, *trace.notes])), "steps": []}
     if not steps:
         blank = catalogue.add_text("", "This trace has no steps.")
-        return {**contents, "functions": [{"name": "Trace", "subject": blank}]}
+        return {**contents, "functions": catalogue.put([{"name": "Trace", "subject": blank}])}
     start = _opening_step(trace, blame)
     entries = [_entry(blame, number) for number in range(len(steps))]
     wanted = [each for number in range(len(steps)) for each in _ranked(outline, number, start)]
     # A picture that several steps share keeps the rank that it is first added with.
-    for rank, number, _, name in sorted(wanted):
-        entries[number]["functions"].append(_function(steps[number], name, rank, catalogue))
-    for step, entry in zip(steps, entries, strict=True):
-        _add_texts(step, entry["functions"], catalogue)
-        if not entry["functions"]:
+    made = {
+        (n, name): _function(steps[n], name, rank, catalogue) for rank, n, _, name in sorted(wanted)
+    }
+    for number, (step, entry) in enumerate(zip(steps, entries, strict=True)):
+        functions = [made[number, name] for name in _function_names(step)]
+        _add_texts(step, functions, catalogue)
+        if not functions:
             blank = catalogue.add_text("", "There is no function to show at this step.")
-            entry["functions"].append({"name": entry["name"], "subject": blank})
+            functions.append({"name": entry["name"], "subject": blank})
+        entry["functions"] = catalogue.put(functions)
     return {**contents, "steps": entries, "start": start}
 
 
@@ -114,11 +117,13 @@ def _ranked(outline: Outline, number: int, start: int) -> Iterator[tuple[int, in
 
 def _function(step: StepData, name: str, rank: int, catalogue: Catalogue) -> Json:
     """A function's diff if the step changed it, and otherwise its plain picture."""
-    options = Options(device=step.device)
     old, new = None, step.after.snapshot(name)
     changes: tuple[Change, ...] = ()
     if step.before is not None and name in step.changed_functions:
         old, changes = step.before.snapshot(name), function_changes(step, name)
+    # Lowering only spells the same accesses anew, and counting them is half of a page's time.
+    is_midway = step.kind == "pass" and isinstance(new or old, ScheduleData)
+    options = Options(device=step.device, figures=not is_midway or is_schedule(new or old))
     entry: Json = {"name": visible(name), "changed": bool(changes)}
     if old and new and isinstance(old, ScheduleData) == isinstance(new, ScheduleData):
         view = DiffView(old, new, CODE, options, changes)
@@ -149,7 +154,6 @@ def _entry(blame: Blame, number: int) -> Json:
         "summary": visible(_summary(step, is_dropped)),
         "error": error and visible(error),
         "facts": [(heading, visible(text)) for heading, text in _facts(blame, number) if text],
-        "functions": [],
     }
 
 

@@ -1,5 +1,6 @@
 """A Schedule seen in one of its views."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ FORMS = {
     "itervars": (itervars.diagram, itervars.outline),
     "dataflow": (dataflow.diagram, dataflow.outline),
 }
+_NO_FIGURES = "Accesses are not counted between lowering passes; tedd.draw of a snapshot does."
 
 
 class ScheduleView:
@@ -32,8 +34,9 @@ class ScheduleView:
         self.schedule = schedule
         self.name = chosen_view(name, self.names, "schedule")
         self.options = options
-        self._nest = Nest(schedule)
-        self._shown = list(range(len(schedule.stages)))
+        self._source: ScheduleView | None = None
+        """The view that it was switched from, which has the same findings."""
+        self._shown: Sequence[int] = range(len(schedule.stages))
         if options.focus is not None and self.name == MEMORY:
             self.sketch()  # A focus that names nothing is refused at once, as in the other views.
         elif options.focus is not None:
@@ -42,25 +45,34 @@ class ScheduleView:
             self._shown = neighbourhood(self._nest, options.focus, self.name)
 
     @cached_property
+    def _nest(self) -> Nest:
+        """A trace's page makes a view of every function at every step, and uses few of them."""
+        return Nest(self.schedule)
+
+    @cached_property
     def _faults(self) -> tuple[Finding, ...]:
         """All that a diagram marks, which keeps the classic calls quick."""
-        return findings_of(self._nest, self.options.device)
+        return (
+            self._source._faults if self._source else findings_of(self._nest, self.options.device)
+        )
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         from tedd.analysis.memory.notes import speed_notes
 
+        if self._source or not self.options.figures:
+            return self._source.findings if self._source else self._faults
         return (*self._faults, *speed_notes([self.schedule], self.options.device, self._faults))
 
     def switch(self, name: str) -> View:
         # The memory view's focus may be a loop, and the others' an inlined stage.
         options = replace(self.options, focus=None) if MEMORY in (name, self.name) else self.options
         other = ScheduleView(self.schedule, name, options)
-        other._faults, other.findings = self._faults, self.findings
+        other._source = self
         return other
 
     def diagram(self) -> Diagram:
-        picture = FORMS[self.name][0](self._nest, self._shown)
+        picture = FORMS[self.name][0](self._nest, list(self._shown))
         picture.marks = self.marks()
         picture.captions = self._captions()
         return picture
@@ -73,7 +85,7 @@ class ScheduleView:
         from tedd.views.schedule.code.whole import schedule_listing
 
         return schedule_listing(
-            self._nest, self._shown, self.findings, self._captions(), self.options.device
+            self._nest, self._shown, self.findings, self._captions(), self.options
         )
 
     def sketch(self) -> "Sketch":
@@ -92,7 +104,7 @@ class ScheduleView:
 
             return table_of(figures_of(self.schedule, self.options.device), self.findings)
         captions = [Line(0, "", remark=caption) for caption in self._captions()]
-        return captions + FORMS[self.name][1](self._nest, self._shown)
+        return captions + FORMS[self.name][1](self._nest, list(self._shown))
 
     def marks(self) -> list[Mark]:
         """A finding's words go on its main stage, and its sign on the loops at fault."""
@@ -113,6 +125,8 @@ class ScheduleView:
 
     def _captions(self) -> list[str]:
         captions = labels.captions(self.schedule)
+        if self.name == CODE and not self.options.figures:
+            captions.append(_NO_FIGURES)
         if len(self._shown) < len(self.schedule.stages):
             count = f"{len(self._shown)} of {len(self.schedule.stages)} stages"
             captions.append(f"Around {self.options.focus}: {count}")

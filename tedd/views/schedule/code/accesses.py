@@ -16,10 +16,12 @@ _WASTEFUL = 2
 
 
 class AccessMargin:
-    def __init__(self, traffic: Traffic) -> None:
-        self._traffic = traffic
-        known = (each for each in traffic.references if each.node is not None)
-        self._waiting = grouped(known, lambda each: each.context.stage)
+    def __init__(self, traffic: Traffic | None) -> None:
+        self.references = (
+            {r: _figures(traffic, r) for r in traffic.references if r.node} if traffic else {}
+        )
+        """Each load and store, with what to say of it."""
+        self._waiting = grouped(self.references, lambda each: each.context.stage)
         """By stage, those that stand beside no line yet."""
 
     def of_stage(self, number: int, printer: Printer) -> tuple[Aside, ...]:
@@ -46,27 +48,28 @@ class AccessMargin:
         """The store comes first, as it does in the line. Accesses that read alike are told once."""
         found = []
         for each in sorted(references, key=lambda each: each.kind != "write"):
-            text, is_costly = self._figures(each)
+            text, is_costly = self.references[each]
             if text:
                 found.append(Aside(f"{printer.text(each.holding.buffer)}: {text}", is_costly))
         return tuple(dict.fromkeys(found))
 
-    def _figures(self, reference: Reference) -> Aside:
-        request = self._traffic.request(reference)
-        is_private = not reference.holding.scope.startswith(("global", "shared"))
-        if is_private and self._traffic.by_warps(reference):
-            return Aside("")
-        stride = "" if request.stride is None else f"stride {request.stride}"
-        parts, is_costly = [stride, f"{request.lanes} lanes" * (request.lanes > 1)], False
-        least = "at least " * request.sampled
-        if request.sectors is not None and request.least_sectors is not None:
-            is_costly = request.sectors >= _WASTEFUL * request.least_sectors
-            wanted = f" for {request.least_sectors}" * (request.sectors > request.least_sectors)
-            parts.append(least + counted(request.sectors, "sector") + wanted)
-        elif request.conflict_ways is not None:
-            is_costly = request.conflict_ways > 1
-            conflict = f"{least}{request.conflict_ways}-way conflict"
-            parts.append(conflict if is_costly else "no conflict" + " seen" * request.sampled)
-        elif request.unknown:
-            parts.append(f"unknown, as {request.unknown}" if not stride else "")
-        return Aside(", ".join(filter(None, parts)), is_costly)
+
+def _figures(traffic: Traffic, reference: Reference) -> Aside:
+    request = traffic.request(reference)
+    is_private = not reference.holding.scope.startswith(("global", "shared"))
+    if is_private and traffic.by_warps(reference):
+        return Aside("")
+    stride = "" if request.stride is None else f"stride {request.stride}"
+    parts, is_costly = [stride, f"{request.lanes} lanes" * (request.lanes > 1)], False
+    least = "at least " * request.sampled
+    if request.sectors is not None and request.least_sectors is not None:
+        is_costly = request.sectors >= _WASTEFUL * request.least_sectors
+        wanted = f" for {request.least_sectors}" * (request.sectors > request.least_sectors)
+        parts.append(least + counted(request.sectors, "sector") + wanted)
+    elif request.conflict_ways is not None:
+        is_costly = request.conflict_ways > 1
+        conflict = f"{least}{request.conflict_ways}-way conflict"
+        parts.append(conflict if is_costly else "no conflict" + " seen" * request.sampled)
+    elif request.unknown:
+        parts.append(f"unknown, as {request.unknown}" if not stride else "")
+    return Aside(", ".join(filter(None, parts)), is_costly)

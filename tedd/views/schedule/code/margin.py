@@ -6,8 +6,8 @@ from tedd.analysis.kernels import launches
 from tedd.analysis.memory.figures import traffic_of
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import launch_text, shape_text, tensor_bytes
-from tedd.model.device import Device
 from tedd.model.schedule import Kind, Path, Tensor, itervar_id
+from tedd.views.diagram import Options
 from tedd.views.listing import CodeLine, asides
 from tedd.views.schedule import labels
 from tedd.views.schedule.code.accesses import AccessMargin
@@ -24,10 +24,11 @@ def held_text(tensor: Tensor) -> list[str]:
 
 
 class Margin:
-    def __init__(self, nest: Nest, device: Device | None) -> None:
+    def __init__(self, nest: Nest, options: Options) -> None:
         self._schedule = schedule = nest.schedule
-        self.traffic = traffic_of(schedule, device)
-        self.accesses = AccessMargin(self.traffic)
+        self.accesses = AccessMargin(
+            traffic_of(schedule, options.device) if options.figures else None
+        )
         self._tails = labels.tails(schedule)
         starts = (launch.loop for launch in launches(nest))
         self._kernels = dict(zip(starts, schedule.kernels, strict=False))

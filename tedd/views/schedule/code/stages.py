@@ -154,7 +154,7 @@ class _StageLister:
         text = str(stage.itervars[axis].min)
         spellings = self._spellings(stage.attach)
         if any(len(spellings.get(name, ())) > 1 for name in _NAME.findall(text)):
-            for each in self._margin.traffic.references:
+            for each in self._margin.accesses.references:
                 if each.context.stage == number and each.kind == "write" and each.holding.origin:
                     start = as_expr(as_length(each.holding.origin[axis]))
                     loops: dict[ir.Expr, ir.Expr] = {

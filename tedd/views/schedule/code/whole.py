@@ -3,10 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from tedd.analysis.nest import Nest
-from tedd.model.device import Device
 from tedd.model.finding import Finding
 from tedd.model.schedule import itervar_id, stage_id, stages_by_id
-from tedd.views.diagram import Mark
+from tedd.views.diagram import Mark, Options
 from tedd.views.listing import CodeLine, Listing
 from tedd.views.schedule.code.margin import Margin
 from tedd.views.schedule.code.program import program_listing
@@ -19,9 +18,9 @@ def schedule_listing(
     shown: Collection[int],
     findings: Sequence[Finding],
     captions: list[str],
-    device: Device | None,
+    options: Options,
 ) -> Listing:
-    schedule, margin = nest.schedule, Margin(nest, device)
+    schedule, margin = nest.schedule, Margin(nest, options)
     if schedule.dialect == "tensorir" and schedule.program is not None:
         listing = program_listing(nest, schedule.program, margin)
     else:
