@@ -50,7 +50,7 @@ class CodeListing {
   reveal(id) {
     if (!this.has(id)) return;
     const [{ row }] = this.#lines.get(id) ?? this.#names.get(id);
-    const around = this.#folds.filter(({ start, end, closed }) => closed && start <= row && row < end);
+    const around = this.#folds.filter((fold) => fold.closed && fold.start <= row && row < fold.end);
     for (const fold of around) fold.closed = false;
     if (around.length) this.#refold();
     scrollWithin(this.container, this.#rows[row].element);
@@ -85,7 +85,8 @@ class CodeListing {
     }
     const elements = this.#rows.slice(start).map(({ element }) => element);
     if (kind !== "far") return elements;
-    const button = html("button", { class: "far" }, `… ${sizes[0].toLocaleString("en")} unchanged lines`);
+    const count = sizes[0].toLocaleString("en");
+    const button = html("button", { class: "far" }, `… ${count} unchanged lines`);
     this.#addFold(button, start, this.#rows.length).closed = true;
     return [button, ...elements];
   }
@@ -133,7 +134,8 @@ class CodeListing {
   #refold() {
     const steps = new Int32Array(this.#rows.length + 1);
     for (const fold of this.#folds) {
-      if (fold.closed) [steps[fold.start], steps[fold.end]] = [steps[fold.start] + 1, steps[fold.end] - 1];
+      steps[fold.start] += fold.closed;
+      steps[fold.end] -= fold.closed;
       if (fold.button.ariaExpanded !== String(!fold.closed)) this.#label(fold);
     }
     let closed = 0;
@@ -162,7 +164,8 @@ class CodeListing {
     const roles = new Map([...[...this.#matches].map((id) => [id, "match"]), ...this.#roles]);
     this.#painted = [...roles].flatMap(([id, role]) => {
       const names = role === "selected" ? this.#names.get(id) : null;
-      return [...(this.#lines.get(id) ?? []), ...(names ?? [])].map(({ element }) => [element, role]);
+      const places = [...(this.#lines.get(id) ?? []), ...(names ?? [])];
+      return places.map(({ element }) => [element, role]);
     });
     for (const [element, role] of this.#painted) element.classList.add("lit", role);
   }

@@ -56,9 +56,10 @@ function keyActions(explorer) {
   const press = (id) => () => byId(id).click();
   const arrow = (right, down) => (event) => {
     const { timeline, viewport, wanted, scene } = explorer;
+    const { container } = scene.picture;
     if (timeline && !event.shiftKey)
       explorer.goToStep(timeline.neighbour(wanted.step, right + down));
-    else if (scene.picture.container) scene.picture.container.scrollBy(right * PAN_STEP, down * PAN_STEP);
+    else if (container) container.scrollBy(right * PAN_STEP, down * PAN_STEP);
     else viewport.pan(-right * PAN_STEP, -down * PAN_STEP);
   };
   const tab = (number) => () => byId("tabs").children[number]?.click();

@@ -21,6 +21,10 @@ async function unpack(number) {
 
 const unpackAll = (numbers) => Promise.all(numbers.map(unpack));
 
+/** A long list is stored in pieces, which the versions of a function share. */
+const unpackList = async (number) => (await unpackAll(await unpack(number))).flat();
+const unpackEach = async (number) => unpackAll(await unpackList(number));
+
 const LINKS = ["producers", "consumers", "lineage", "reads", "writes"];
 const BLANK_DETAIL = { title: "", within: "", facts: [], parts: [] };
 for (const field of LINKS) BLANK_DETAIL[field] = [];
@@ -30,9 +34,9 @@ async function unpackFacts(number) {
   const { sides, told, details, openings, findings = [], changes = [] } = await unpack(number);
   if (sides) return { ...(await bothSides(sides, told)), changes };
   if (!details) return { details: {}, openings: {}, findings, changes };
-  const [ids, each] = await Promise.all([unpack(details.ids), unpackAll(details.packs)]);
-  const whole = ids.map((id, n) => [id, { ...BLANK_DETAIL, ...each[n] }]);
-  return { details: Object.fromEntries(whole), openings: await unpack(openings), findings, changes };
+  const [ids, each] = await Promise.all([unpackList(details.ids), unpackEach(details.packs)]);
+  const whole = Object.fromEntries(ids.map((id, n) => [id, { ...BLANK_DETAIL, ...each[n] }]));
+  return { details: whole, openings: await unpack(openings), findings, changes };
 }
 
 /** The facts of a diff, from those of its sides and what its changes tell of each id. */
@@ -55,11 +59,13 @@ async function bothSides(sides, told) {
 /** A listing's lines, each with all that is shown of it. In a diff, ids begin with their `side`. */
 async function unpackListing(number, side = null) {
   const { lines, depths, ids, values, marks, captions } = await unpack(number);
-  const [texts, keys, names] = await Promise.all([unpackAll(lines), unpack(ids), unpack(values)]);
+  const lists = [unpackEach(lines), unpackList(ids), unpackList(values)];
+  const [texts, keys, names] = await Promise.all(lists);
   const sided = (id) => (id && side ? `${side}_${id}` : id);
   const links = new Map(names.map(([name, id]) => [name, sided(id)]));
   const line = ([words, margin, tone], n) => {
-    return { words, margin, tone, links, depth: depths[n], id: sided(keys[n]), marks: marks[n] ?? [] };
+    const [depth, id] = [depths[n], sided(keys[n])];
+    return { words, margin, tone, links, depth, id, marks: marks[n] ?? [] };
   };
   return { lines: texts.map(line), captions };
 }

@@ -22,8 +22,8 @@ function findMatches(query, details, ids) {
     else if (searchForm(title).includes(wanted)) ranked[1].push(id);
     else if (own.some(([, text]) => searchForm(text).includes(wanted))) ranked[2].push(id);
   }
-  const [whole, others] = [buffers.filter((id) => searchForm(details[id].title) === wanted), ranked.flat()];
-  return [...new Set([...whole, ...ranked[0], ...ranked[1], ...buffers, ...others])];
+  const whole = buffers.filter((id) => searchForm(details[id].title) === wanted);
+  return [...new Set([whole, ranked[0], ranked[1], buffers, ranked[2]].flat())];
 }
 
 /** Drawn or not. One that has the name of the stage that writes it is found as that stage. */

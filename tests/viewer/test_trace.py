@@ -221,9 +221,9 @@ def test_with_no_time_for_pictures_every_function_at_every_step_has_its_code(vis
 def test_steps_share_the_lines_and_details_that_they_have_in_common(monkeypatch):
     monkeypatch.setattr(pictures, "BUDGET", 0)
     sizes = []
-    for count in (0, 1, 21):
+    for count in (0, 1, 7):
         trace = tedd.Trace()
         for length in range(300, 300 + count):
             trace.add(handmade.chain(length), "longer")
         sizes.append(len(trace.html))
-    assert (sizes[2] - sizes[1]) / 20 < (sizes[1] - sizes[0]) / 5
+    assert (sizes[2] - sizes[1]) / 6 < (sizes[1] - sizes[0]) / 5

@@ -16,10 +16,12 @@ def packed_listing(listing: Listing, packs: Packs) -> int:
     marks = listing.marks_by_line().items()
     return packs.put(
         {
-            "lines": lines,
+            "lines": packs.put_list(lines),
             "depths": [line.depth for line in listing.lines],
-            "ids": packs.put([line.id for line in listing.lines]),
-            "values": packs.put([(one_line(name), key) for name, key in listing.values.items()]),
+            "ids": packs.put_list([line.id for line in listing.lines]),
+            "values": packs.put_list(
+                [(one_line(name), key) for name, key in listing.values.items()]
+            ),
             "marks": {n: [(m.kind, visible(m.text)) for m in each] for n, each in marks},
             "captions": list(map(visible, listing.captions)),
         }

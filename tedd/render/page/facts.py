@@ -22,8 +22,8 @@ def changes_of_view(view: View) -> list[Json]:
 
 def packed_details(details: Mapping[str, Detail], packs: Packs) -> Json:
     return {
-        "ids": packs.put(list(details)),
-        "packs": [packs.put(_detail(d)) for d in details.values()],
+        "ids": packs.put_list(details),
+        "packs": packs.put_list(packs.put(_detail(d)) for d in details.values()),
     }
 
 

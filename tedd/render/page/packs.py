@@ -3,12 +3,15 @@
 import base64
 import json
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 Json = dict[str, Any]
 
 _BUNDLE = 2**18
 """Characters of JSON that are compressed together, and that the page opens to read one pack."""
+_PIECE = 24
+"""Items in a piece of a list, on average."""
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -20,6 +23,16 @@ class Packs:
     def put(self, value: object) -> int:
         """The number by which the page gets `value`."""
         return self._numbers.setdefault(_encode(value), len(self._numbers))
+
+    def put_list(self, items: Iterable[object]) -> int:
+        """A long list, in pieces. Its items decide where those end, so an edit changes only one."""
+        pieces, piece = [], []
+        for item in items:
+            piece.append(item)
+            if zlib.crc32(repr(item).encode()) % _PIECE == 0:
+                pieces.append(self.put(piece))
+                piece = []
+        return self.put([*pieces, self.put(piece)])
 
     def bundles(self) -> list[tuple[int, str]]:
         """All the packs in order, in bundles: how many each has, and their compressed list."""
