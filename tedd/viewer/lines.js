@@ -10,7 +10,7 @@ function lineElement(line, { change = null, ends = null, details }) {
   });
   const asides = line.margin.map(([text, costly], n) => [
     n > 0 && " · ",
-    costly ? html("b", { class: "warning" }, text) : text,
+    costly ? html("b", { class: "warning" }, text) : html("span", {}, text),
   ]);
   const marks = line.marks.map(([kind, text]) =>
     html("p", { class: `mark ${kind}` }, sign(kind), text || kind),
