@@ -1,8 +1,9 @@
 """The result of `tedd.accesses`."""
 
 import html
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import overload
 
 from tedd.base.files import StrPath, suffix_of, write_whole
@@ -61,8 +62,13 @@ class Accesses(MemoryFigures, Sequence[AccessFigures]):
 
 def public_accesses(functions: Iterable[MemoryFigures]) -> Accesses:
     found = list(functions)
+    firsts = itertools.accumulate((len(figures.kernels) for figures in found), initial=0)
     return Accesses(
-        tuple(each for figures in found for each in figures.accesses),
+        tuple(
+            replace(each, kernel=first + each.kernel)
+            for figures, first in zip(found, firsts, strict=False)
+            for each in figures.accesses
+        ),
         tuple(each for figures in found for each in figures.loops),
         tuple(each for figures in found for each in figures.kernels),
         tuple(dict.fromkeys(each for figures in found for each in figures.hardware)),

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import jsonschema
 import pytest
@@ -43,7 +44,7 @@ def test_the_figures_are_saved_and_opened(snapshot, tmp_path):
 def test_a_file_whose_access_has_no_kernel_is_refused(snapshot, tmp_path):
     document = json.loads(tedd.accesses(snapshot).to_json()) | {"kernels": []}
     (tmp_path / "figures.json").write_text(json.dumps(document), encoding="utf-8")
-    with pytest.raises(tedd.TeddError, match=r"accesses\[0\]\.ids"):
+    with pytest.raises(tedd.TeddError, match=r"accesses\[0\]\.kernel"):
         tedd.load(tmp_path / "figures.json")
 
 
@@ -57,8 +58,6 @@ def test_the_command(snapshot, tmp_path, monkeypatch, capsys):
 
 
 def test_with_nothing_to_count_it_says_why():
-    from dataclasses import replace
-
     figures = tedd.accesses(replace(handmade.schedule(), program=None))
     assert not figures and "without its program" in str(figures)
     relay = tedd.accesses(ROOT / "tests" / "cases" / "relay_text" / "plain.txt")

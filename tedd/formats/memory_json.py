@@ -22,8 +22,7 @@ def figures_from(document: Document) -> MemoryFigures:
     for each in codec.decode(tuple[dict[str, Any], ...], document.get("accesses"), "accesses"):
         each.pop("node", None)
     figures = codec.decode(MemoryFigures, document)
-    stages = {(kernel.function, stage) for kernel in figures.kernels for stage in kernel.ids}
     for n, access in enumerate(figures.accesses):
-        if not access.ids or (access.function, access.ids[0]) not in stages:
-            refuse(f"accesses[{n}].ids", "expected first the id of a stage of one of the kernels")
+        if not 0 <= access.kernel < len(figures.kernels):
+            refuse(f"accesses[{n}].kernel", 'expected the position of one of the "kernels"')
     return figures

@@ -42,6 +42,8 @@ class AccessFigures:
     unknown: str | None = None
     """Why a figure is missing, in a few words."""
     function: str | None = None
+    kernel: int = 0
+    """The position of its kernel among the `kernels`."""
     node: IrNode | None = field(default=None, compare=False, repr=False)
     """The Load or Store of the program, with TE's inlined stages put in. It is not saved. A TE
     reduction's init, and its read of the running value, have the reduction's Store."""

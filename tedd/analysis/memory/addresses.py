@@ -141,6 +141,20 @@ def is_plain(expr: ir.Expr, counters: Collection[ir.Var]) -> bool:
     return all(var in counters for var in variables_in(expr)) and _is_arithmetic(expr)
 
 
+def may_differ(expr: ir.Expr, neighbours: Collection[ir.Var]) -> bool:
+    """Between values of these variables. A register or a call may, whatever it is indexed by."""
+    if not variables_in(expr).isdisjoint(neighbours):
+        return True
+    return not _is_arithmetic(expr) and any(
+        isinstance(node, ir.Call) or (isinstance(node, ir.Load) and _is_scratch(node.buffer))
+        for node in walk(expr)
+    )
+
+
+def _is_scratch(buffer: ir.Buffer) -> bool:
+    return buffer.scope != "global" or all(constant(size) == 1 for size in buffer.shape)
+
+
 def obstacle(exprs: Iterable[ir.Expr], counters: Collection[ir.Var]) -> str:
     """Why these are not plain."""
     nodes = list(walk(*exprs))

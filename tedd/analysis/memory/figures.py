@@ -60,7 +60,7 @@ class Traffic:
         """With no target, thread bindings imply a GPU."""
         return bool(reference.context.launch) and (self.device is None or self.device.gpu)
 
-    @property
+    @cached_property
     def figures(self) -> MemoryFigures:
         accesses = tuple(map(self.access, self.references))
         loops = tuple(map(self._loop, self.under))
@@ -122,6 +122,7 @@ class Traffic:
             sampled=request.sampled,
             unknown=request.unknown,
             function=self.schedule.function,
+            kernel=self._kernel_numbers[reference],
             node=reference.node,
         )
 
@@ -190,6 +191,10 @@ class Traffic:
                 each
             )
         return list(found.values())
+
+    @cached_property
+    def _kernel_numbers(self) -> dict[Reference, int]:
+        return {each: n for n, references in enumerate(self.by_kernel) for each in references}
 
     @cached_property
     def kernels(self) -> tuple[KernelFigures, ...]:

@@ -18,6 +18,7 @@ import numpy as np
 from tedd.analysis.memory.addresses import (
     expr_of,
     is_plain,
+    may_differ,
     obstacle,
     period_of_test,
     shift_of,
@@ -153,7 +154,7 @@ def _terms(
     those that may do so, but cannot be evaluated."""
     moving, common, unplain = [], [], []
     for factors, scale in terms_of(address).items():
-        if any(not variables_in(factor).isdisjoint(neighbours) for factor in factors):
+        if any(may_differ(factor, neighbours) for factor in factors):
             moving.append((factors, scale))
         elif scale % unit and all(is_plain(factor, context.extents) for factor in factors):
             common.append((factors, scale))

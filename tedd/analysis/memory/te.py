@@ -106,6 +106,8 @@ class _ScheduleReader:
             if loop.intrin:
                 context = replace(context, unknown=BY_INTRINSIC)
         if number in self._code:
+            if stage.predicate and not any(map(self._sums_threads, self._nest.loops[number])):
+                context = context.guarded(ir.Opaque("store predicate", stage.predicate))
             return self._of_compute(self._code[number], context, counters, reader)
         if stage.op == "extern" and number in self._blocks:
             reader.match(self._blocks[number].matches)
@@ -118,6 +120,11 @@ class _ScheduleReader:
             if buffer and (buffer, "write" if is_written else "read") not in seen:
                 reader.add_pointer(buffer, "write" if is_written else "read", context)
         return reader.references
+
+    def _sums_threads(self, loop: Path) -> bool:
+        """Such a reduction's store predicate only chooses the one thread that stores."""
+        itervar = self._nest.schedule.itervar(loop)
+        return itervar.reduces and itervar.thread is not None
 
     def _obstacle(self, stage: Stage) -> str:
         if self._nest.schedule.ranges != "exact":

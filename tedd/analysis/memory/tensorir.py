@@ -1,6 +1,5 @@
 """The references of a TensorIR function, and the buffers that lowering will give them."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 from tedd.analysis.checks.code import named_length
@@ -16,7 +15,7 @@ from tedd.ir.lengths import Length, constant
 from tedd.ir.sums import Amount, amount
 from tedd.ir.walks import walk
 from tedd.model.memory import AccessKind
-from tedd.model.schedule import Kind, Size, Tensor
+from tedd.model.schedule import Kind, Tensor
 
 _NEW_LAYOUT = ("auto_copy", "permuted_layout")
 """Annotations under which TVM will choose the layout of a block's shared buffer."""
@@ -153,7 +152,8 @@ def _is_row_major(buffer: ir.Buffer) -> bool:
 
 def _shrink(holding: Holding, tensor: Tensor, users: list[Reference]) -> None:
     """TVM allocates a buffer in the innermost loop around all its uses, for what they need."""
-    if not users:
+    if tensor.region is None or not users:
+        holding.region = None
         return
     common: list[Level] = []
     for levels in zip(*(each.context.levels for each in users), strict=False):
@@ -162,28 +162,13 @@ def _shrink(holding: Holding, tensor: Tensor, users: list[Reference]) -> None:
         common.append(levels[0])
     launch = users[0].context.launch if any(level.thread for level in common) else ()
     fixed = fixed_by(common, launch, holding.scope)
-    sizes: tuple[Size, ...] = tensor.region or (None,) * len(tensor.shape)
     region: list[Length] = []
     origin: list[Amount] = []
-    for axis, (whole, size) in enumerate(zip(holding.buffer.shape, sizes, strict=False)):
-        window = window_of(users, axis, fixed)
-        if size is None:
-            size = _needed(users, axis, fixed, whole)
+    for axis, (whole, size) in enumerate(zip(holding.buffer.shape, tensor.region, strict=False)):
         if size == tensor.shape[axis] or not fixed:
             origin.append(0)
         else:
+            window = window_of(users, axis, fixed)
             origin.append(window.start if window else unknown_start(tensor.name, axis, fixed))
         region.append(whole if size == tensor.shape[axis] else named_length(size))
     holding.region, holding.origin = tuple(region), tuple(origin)
-
-
-def _needed(users: list[Reference], axis: int, fixed: set[ir.Var], whole: ir.Expr) -> int | None:
-    """The extent, where TVM was not there to say it. A guard that trims only one side hides it."""
-    by_kind = defaultdict(list)
-    for each in users:
-        by_kind[each.kind].append(each)
-    windows = {window_of(group, axis, fixed) for group in by_kind.values()}
-    window = windows.pop()
-    if windows or window is None or window.extent is None:
-        return None
-    return min(window.extent, constant(whole) or window.extent)

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.memory.notes import CODES
 from tedd.analysis.wording import bytes_text
 from tedd.base.phrases import counted
@@ -10,8 +11,8 @@ from tedd.model.finding import Finding, Witness
 from tedd.model.memory import AccessFigures, KernelFigures, LoopFigures, MemoryFigures, Tile
 from tedd.views.diagram import Line
 
-_WIDEST = 44
-"""A cell that is longer pushes the rest of its own row aside, and not every row."""
+_WIDEST = 56
+"""Characters of an access. The rest of a long one is in its `text`, and in the code view."""
 
 
 def table_of(figures: MemoryFigures, findings: Sequence[Finding] = ()) -> list[Line]:
@@ -40,13 +41,11 @@ def _figure_lines(figures: MemoryFigures) -> list[Line]:
     lines = [Line(0, "", remark=text) for text in (*figures.hardware, *figures.left_out)]
     if not figures.accesses:
         return [*lines, *[Line(0, "No loads or stores.")] * (not figures.left_out)]
-    for kernel in figures.kernels:
-        accesses = [
-            each
-            for each in figures.accesses
-            if each.function == kernel.function and each.ids[0] in kernel.ids
-        ]
-        loops = [e for e in figures.loops if e.function == kernel.function and e.id in kernel.loops]
+    by_kernel = grouped(figures.accesses, lambda each: each.kernel)
+    by_id = {(each.function, each.id): each for each in figures.loops}
+    for number, kernel in enumerate(figures.kernels):
+        accesses = by_kernel.get(number, [])
+        loops = [loop for key in kernel.loops if (loop := by_id.get((kernel.function, key)))]
         lines += Line(0, ""), Line(0, kernel_text(kernel))
         lines += [*_access_lines(accesses), *_loop_lines(loops)]
     return lines
@@ -88,11 +87,12 @@ def _access_lines(accesses: list[AccessFigures]) -> Iterator[Line]:
         kind = "init" if each.is_init and each.kind == "write" else each.kind
         lanes = f"×{each.lanes}" if each.lanes > 1 else ""
         stride, request = _stride_text(each), request_text(each)
-        rows.append([each.stage, kind, each.text, each.scope, stride, lanes, request])
-    heading, *texts = _aligned(rows)
+        text = each.text if len(each.text) <= _WIDEST else f"{each.text[: _WIDEST - 2]}…]"
+        rows.append([each.stage, kind, text, each.scope, stride, lanes, request])
+    heading, *texts = _aligned(rows) or [""]
     yield Line(1, heading)
     for each, text in zip(accesses, texts, strict=True):
-        yield Line(1, text, each.ids[0], f"unknown: {each.unknown}" if each.unknown else "")
+        yield Line(1, text, remark=f"unknown: {each.unknown}" if each.unknown else "")
 
 
 def _loop_lines(loops: list[LoopFigures]) -> Iterator[Line]:
@@ -102,9 +102,7 @@ def _loop_lines(loops: list[LoopFigures]) -> Iterator[Line]:
         name = f"{loop.stage}.{loop.loop}" + (f" ({loop.thread})" if loop.thread else "")
         extent = "?" if loop.extent is None else f"{loop.extent:,}"
         rows.append([name, extent, " · ".join(f"{t.buffer} {tile_text(t)}" for t in loop.tiles)])
-    heading, *texts = _aligned(rows)
-    yield from [Line(0, ""), Line(1, heading)] if shown else []
-    yield from (Line(1, text, loop.id) for loop, text in zip(shown, texts, strict=True))
+    yield from (Line(bool(text), text) for text in ["", *_aligned(rows)] if shown)
 
 
 def tile_text(tile: Tile, before: str = " ×", after_size: str = "") -> str:
@@ -131,5 +129,5 @@ def _number(value: float) -> str:
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """The first row is the heading. A column with nothing under it is left out."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    widths = [max(len(cell) for cell in column if len(cell) <= _WIDEST) for column in columns]
+    widths = [max(map(len, column)) for column in columns]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]

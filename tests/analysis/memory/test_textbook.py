@@ -142,3 +142,29 @@ def test_tvmscript_with_no_blocks_and_a_loop_that_grows():
 
     found = [(*warp(each), each.count) for each in tedd.accesses(lower_triangle)]
     assert found == [(32, 32, 4, 528), (1, 4, 4, 528)]
+
+
+@pytest.mark.te
+def test_each_kernel_of_an_extern_op_has_its_own_accesses():
+    import tvm
+    from tvm import topi
+
+    with tvm.target.Target("cuda -arch=sm_80"):
+        sums = topi.cuda.cumsum(te.placeholder((64, 256), name="A"), 1)
+        figures = tedd.accesses(topi.cuda.schedule_scan([sums]))
+    assert sum(kernel.gpu for kernel in figures.kernels) > 2
+    assert warp(figures[0]) == (1, 4, 4)
+    # Each thread keeps its own place in a register, so the index looks the same for all.
+    by_register = [each for each in figures if each.scope == "global" and "end[0]" in each.text]
+    assert by_register and {warp(each) for each in by_register} == {(None, None, None)}
+    rows = [
+        line for line in str(figures).splitlines() if " global " in line and "traffic" not in line
+    ]
+    assert len(rows) == sum(each.scope == "global" for each in figures)
+
+
+@pytest.mark.te
+def test_a_store_predicate_leaves_the_count_unknown():
+    s = scheduled("te", cases.doubled())
+    s.out.set_store_predicate(s.loops(s.out)[0].var < 3)
+    assert [(each.stride, each.count) for each in tedd.accesses(s.sch)] == [(1, None)] * 2
