@@ -16,7 +16,7 @@ class CodeListing {
   #matches = new Set();
   #painted = [];
 
-  constructor({ columns, passages, captions }, { details }, container) {
+  constructor({ columns, passages, captions }, { details, openings }, container) {
     this.container = container;
     container.classList.toggle("paired", columns.length > 1);
     container.classList.toggle("long", columns.some((lines) => lines.length > LONG_LISTING));
@@ -26,6 +26,10 @@ class CodeListing {
       return this.#passage(passage, sides, details);
     });
     columns.forEach((_, side) => this.#addFolds(side));
+    for (const [id, { title }] of Object.entries(openings)) {
+      const opener = html("span", { class: "opener", role: "button", title: `Open ${title}` }, "+");
+      this.#lines.get(id)?.[0].element.querySelector("code").append(opener);
+    }
     const titles = SIDE_TITLES.map((title) => html("b", {}, title));
     fill(container, [
       captions.map((text) => html("p", { class: "caption" }, text)),

@@ -4,6 +4,7 @@ import pytest
 
 import tedd
 from tests.cases import handmade
+from tests.viewer.support import SAVED
 
 pytestmark = pytest.mark.tvm
 
@@ -137,6 +138,13 @@ def test_generated_code_stands_beside_its_kernel(visit, monkeypatch, target, sta
         assert page["#code"].bounding_box()["x"] < page["#generated"].bounding_box()["x"]
     page["#functions"].select_option("generated code")
     assert page.settled()["#beside"].is_hidden()
+
+
+def test_an_op_opens_the_code_of_its_kernel(visit):
+    page = visit(tedd.draw(SAVED / "relax_graph.json", "code"))
+    page.click("#code .opener")
+    assert page.texts("#breadcrumbs button") == ["main", "relu"]
+    assert "block compute:" in page.texts("#code code")
 
 
 def test_names_stay_text(visit):
