@@ -36,8 +36,8 @@ docs: .venv/te/with-docs .venv/tvm/with-docs
 	$(TVM)/python docs/build.py
 
 bench: .venv/te/with-test .venv/tvm/with-test
-	$(TE)/python -m benchmarks schedules graphs startup stages renders text
-	$(TVM)/python -m benchmarks llama memory
+	$(TE)/python -m benchmarks schedules graphs startup stages renders text results
+	$(TVM)/python -m benchmarks llama memory results
 
 fuzz: .venv/tvm/with-fuzz
 	$(TVM)/python -m tests.fuzz relay -max_total_time=180

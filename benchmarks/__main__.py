@@ -16,6 +16,7 @@ PARTS = {
     "renders": ("schedules", "renders"),
     "text": ("graphs", "growth"),
     "memory": ("memory", "notes_and_times"),
+    "results": ("results", "costs"),
     "llama": ("llama", "growth"),
 }
 

@@ -1,6 +1,7 @@
 """The entry points: take a snapshot, load one, draw it, check it, compare two."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tedd.analysis.checks.rules import findings_of
@@ -12,11 +13,11 @@ from tedd.base.progress import progress
 from tedd.errors import InputError
 from tedd.figure import Diff, Figure
 from tedd.loading.objects import opened, take_snapshot
-from tedd.model.finding import SEVERITIES, Finding
+from tedd.model.finding import Finding, by_severity
 from tedd.model.schedule import ScheduleData
 from tedd.model.usage import Usage
-from tedd.readers.kinds import is_live, is_script, is_te_schedule
-from tedd.readers.live import read_kernels
+from tedd.readers.kinds import is_live, is_script
+from tedd.readers.live import later_lowering, read_kernels
 from tedd.readers.target import read_device
 from tedd.report import Report
 from tedd.snapshots.either import public_snapshot
@@ -59,7 +60,7 @@ def snapshot(
         that no other calls.
     :param ranges: for TE, True waits for TVM's bound inference even past 200 stages, and False
         leaves ranges out.
-    :param lower: also keep the program as TVM lowers it.
+    :param lower: also keep the program as TVM lowers it, in which wrong results show.
     :param initial: for a TensorIR schedule, the module that it began from. Its trace is then
         replayed, which gives each loop's exact history.
     :param params: for a graph, the names of the inputs that are weights; a dict of them will do.
@@ -127,13 +128,20 @@ def draw(
     >>> tedd.draw(sch, "itervars").save("loops.svg")
     """
     options = Options(focus=focus, fold=fold, shapes=shapes, device=read_device(target))
-    return Figure(view_of(snapshot(obj, function), view, options), timeout)
+    obj, function = opened(obj, function)
+    snap = snapshot(obj, function)
+    plain = view_of(snap, view, options)
+    if not isinstance(snap, Schedule) or snap.lowered:
+        return Figure(plain, timeout)
+    lowered = later_lowering(obj, snap) if is_live(obj) else lambda: snap
+    checking = replace(options, results=True)
+    return Figure(plain, timeout, _checked=lambda: view_of(lowered(), view, checking))
 
 
 def check(
     obj: Any, target: Any = None, *, function: str | None = None, build: bool = False
 ) -> Report:
-    """Find why a schedule will not build, or will not do as asked.
+    """Find why a schedule will not build, will not do as asked, or will compute wrongly.
 
     `obj` is anything that `snapshot` takes. In a module or a model, every kernel is checked.
 
@@ -149,20 +157,23 @@ def check(
     error [unbound-stage] in main
       C in main is bound to no thread, ...
     """
+    from tedd.analysis.results.verdict import wrong_results_of
+
     device = read_device(target)
     with progress("Checking"):
         obj, function = opened(obj, function)
-        schedules = _schedules(obj, function, lower=is_te_schedule(obj))
+        schedules = _schedules(obj, function, lower=True)
         found = [finding for each in schedules for finding in findings_of(Nest(each), device)]
         usage: list[Usage] = []
         if is_live(obj):
             found, usage = _put_to_tvm(obj, target, function, schedules, found, build=build)
         elif build:
             found.append(NOT_BUILT)
+        found += wrong_results_of(schedules, device, found)
         found += speed_notes(schedules, device, found)
     if not schedules and not found and not build:
         return Report([Finding("note", "partly-checked", _NO_KERNELS)])
-    return Report(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)), usage)
+    return Report(by_severity(found), usage)
 
 
 def accesses(obj: Any, target: Any = None, *, function: str | None = None) -> "Accesses":
@@ -217,7 +228,7 @@ def _schedules(obj: Any, function: str | None, *, lower: bool) -> list[ScheduleD
     if function is None and is_script(obj):
         return list(obj.kernels())
     if function is None and is_live(obj):
-        kernels = read_kernels(obj)
+        kernels = read_kernels(obj, lower=lower)
         if kernels is not None:
             return kernels
     snap = snapshot(obj, function, lower=lower)
@@ -259,12 +270,12 @@ def diff(
     with comparing():
         old, new = (Opened(*opened(obj, function)) for obj in (before, after))
     # Only of a TE schedule does lowering reveal something to a diff.
-    lower = _may_lower(old.content) and _may_lower(new.content)
+    realize = _may_lower(old.content) and _may_lower(new.content)
     with gc_paused():
         found = compare(
             old,
             new,
-            lambda one: snapshot(*one, lower=lower and is_te_schedule(one.content)),
+            lambda one: take_snapshot(*one, realize=realize),
             function,
         )
         shown = DiffView(found.before, found.after, view, options, found.changes, found.left_out)
@@ -273,7 +284,7 @@ def diff(
 
 def _may_lower(obj: Any) -> bool:
     """Lowering may fail, which must not pass for a change from a snapshot that was not lowered."""
-    return not isinstance(obj, ScheduleData) or obj.lowered is not None
+    return not isinstance(obj, ScheduleData) or obj.realized is not None
 
 
 def weights(

@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from tedd.api import draw, snapshot
+from tedd.api import snapshot
 from tedd.base.files import StrPath, write_whole
 from tedd.base.gc_pause import gc_paused
 from tedd.errors import InputTypeError
+from tedd.figure import Figure
 from tedd.snapshots.schedule import Schedule
+from tedd.views.choice import view_of
+from tedd.views.diagram import Options
 
 
 def viz_schedule_tree(
@@ -72,7 +75,7 @@ def _schedule(sch: Any, ranges: bool | None = None) -> Schedule:
 
 @gc_paused()
 def _output(sch: Any, view: str, show_svg: bool, path: StrPath, return_dot: bool) -> str | None:
-    figure = draw(_schedule(sch), view)
+    figure = Figure(view_of(_schedule(sch), view, Options()))
     if path:
         write_whole(path, figure.dot)
     if show_svg:

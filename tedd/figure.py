@@ -1,6 +1,7 @@
 """The figure: one view of a snapshot, in every output format."""
 
 import sys
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,14 +26,27 @@ class Figure:
     >>> figure.save("dataflow.svg")
     """
 
-    def __init__(self, view: View, timeout: float | None = None) -> None:
-        self._view = view
-        self._timeout = timeout
+    def __init__(
+        self,
+        view: View,
+        timeout: float | None = None,
+        *,
+        _checked: Callable[[], View] | None = None,
+    ) -> None:
+        self._plain, self._timeout, self._checked = view, timeout, _checked
+
+    @cached_property
+    def _view(self) -> View:
+        """With wrong results marked, which takes a lowering."""
+        return self._checked() if self._checked else self._plain
 
     @cached_property
     def dot(self) -> str:
-        """The picture in Graphviz's DOT language."""
-        return dot_of(self._view)
+        """The picture in Graphviz's DOT language.
+
+        It is quick, and so marks wrong results only for a snapshot taken with `lower=True`.
+        """
+        return dot_of(self._plain)
 
     @cached_property
     def svg(self) -> str:
@@ -88,7 +102,7 @@ class Figure:
     def _image(self, image_format: str) -> bytes:
         from tedd.render.engine import layout
 
-        return layout(self.dot, image_format, self._timeout)
+        return layout(dot_of(self._view), image_format, self._timeout)
 
     def _repr_svg_(self) -> str | None:
         """With None a notebook shows the text, where raising would fail the cell."""
@@ -107,7 +121,7 @@ class Figure:
         return printable(self.text)
 
     def __repr__(self) -> str:
-        return f"<tedd.{type(self).__name__}: {self._view.name}>"
+        return f"<tedd.{type(self).__name__}: {self._plain.name}>"
 
 
 class Diff(Figure):

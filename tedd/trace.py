@@ -4,7 +4,7 @@ import os
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from tedd.analysis.trace.blame import LazyBlame
+from tedd.analysis.trace.blame import LazyBlame, lower_for_blame
 from tedd.base.files import StrPath, suffix_of, write_whole
 from tedd.base.legible import printable
 from tedd.base.phrases import plural
@@ -159,6 +159,7 @@ class Trace(TraceData):
 
     def to_json(self) -> str:
         """The trace as JSON text, which `tedd.load` reads back with no TVM."""
+        lower_for_blame(self.steps)
         return trace_text(self)
 
     @property

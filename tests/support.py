@@ -42,5 +42,9 @@ SPEED_CODES = ("uncoalesced", "bank-conflict", "strided", "redundant-copy")
 
 
 def faults(findings):
-    """Those that are not on speed. A schedule that was written to test a rule is seldom fast."""
-    return [finding for finding in findings if finding.code not in SPEED_CODES]
+    """Those that are not on speed. A schedule that was written to test a rule is seldom fast.
+
+    Nor those that say how far wrong results were looked for, which a plain snapshot limits.
+    """
+    kept = (finding for finding in findings if finding.code not in (*SPEED_CODES, "sampled"))
+    return [finding for finding in kept if "lower=True" not in finding.message]

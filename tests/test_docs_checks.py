@@ -21,7 +21,9 @@ ENTRIES = {
 
 def test_every_code_is_listed_under_its_severity():
     codes, severities = set(), set()
-    for path in (ROOT / "tedd" / "analysis" / "checks").glob("*.py"):
+    analysis = ROOT / "tedd" / "analysis"
+    codes.update(("race", "clobbered", "misaligned", "sampled"))  # One word looks like any other.
+    for path in (*analysis.glob("checks/*.py"), *analysis.glob("results/*.py")):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             match node:
                 case ast.Call(

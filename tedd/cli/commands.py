@@ -17,7 +17,9 @@ from tedd.figure import Diff
 from tedd.loading.comparison import compare
 from tedd.loading.inputs import Opened
 from tedd.model.memory import MemoryFigures
+from tedd.model.schedule import ScheduleData
 from tedd.readers.digests import comparing
+from tedd.readers.kinds import is_live
 from tedd.readers.target import read_device
 from tedd.render.quoting import visible
 from tedd.report import Report
@@ -45,7 +47,10 @@ def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
     if only_a_step and (code := traces.generated_code(trace, options.step)):
         return Answer(Prose([visible(code.expandtabs().rstrip())]), as_json({"code": code}))
     snapshot = _snapshot(source, options)
-    figure = draw(snapshot, focus=options.focus, **_picture(options))
+    # Only TVM's own schedule can be lowered, to mark its wrong results.
+    is_own = is_live(source.content) and isinstance(snapshot, ScheduleData)
+    drawn, function = source if is_own else (snapshot, None)
+    figure = draw(drawn, focus=options.focus, function=function, **_picture(options))
     return Answer(figure, snapshot.to_json, about=_about(snapshot))
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 from tedd.analysis.trace.blame import Blame
 from tedd.analysis.trace.outline import Outline
+from tedd.analysis.trace.results import wrong_results_in
 from tedd.analysis.trace.sightings import sightings_in
 from tedd.base.phrases import counted, some
 from tedd.cli import terminal
@@ -13,7 +14,7 @@ from tedd.cli.output import Answer, as_json
 from tedd.cli.summary import Rows, tables
 from tedd.errors import InputError
 from tedd.model.device import Device
-from tedd.model.finding import SEVERITIES, Finding
+from tedd.model.finding import Finding, by_severity
 from tedd.model.trace import UNNAMED, Snapshot, State, StepData
 from tedd.readers.target import read_device
 from tedd.snapshots.step import Step
@@ -78,7 +79,7 @@ def findings(
         found = list(_findings_after(chosen, step, device or step.device))
         others = [_failed(chosen, step)] if step.error else []
     found = [each for each in found if function in (None, each.function or UNNAMED)]
-    return sorted([*others, *found], key=lambda finding: SEVERITIES.index(finding.severity))
+    return list(by_severity([*others, *found]))
 
 
 def generated_code(trace: Trace, number: int | None) -> str | None:
@@ -221,7 +222,8 @@ def _unchecked(number: int, step: StepData) -> Iterator[Finding]:
 
 def _findings_after(number: int, step: StepData, device: Device | None) -> Iterator[Finding]:
     seen = (each for n in step.after.digests for each in sightings_in(step.after.read(n), device))
-    for finding in (*step.after.faults, *(each.finding for each in seen)):
+    wrong = (each for n in step.after.digests for each in wrong_results_in(step.after, n, device))
+    for finding in (*step.after.faults, *(each.finding for each in seen), *wrong):
         yield _placed(finding, "after", number, step)
     yield from _unchecked(number, step)
 

@@ -27,7 +27,7 @@ from tedd.model.schedule import (
 )
 
 _Key = TypeVar("_Key")
-_PROGRAMS = ("program", "lowered")
+_PROGRAMS = ("program", "lowered", "realized")
 
 
 def schedule_text(schedule: ScheduleData) -> str:
@@ -37,7 +37,7 @@ def schedule_text(schedule: ScheduleData) -> str:
 
 def schedule_document(schedule: ScheduleData, programs: IrWriter) -> Document:
     """Its programs go into the table of the file."""
-    plain = codec.encode(replace(schedule, program=None, lowered=None))
+    plain = codec.encode(replace(schedule, program=None, lowered=None, realized=None))
     document = {"type": "Schedule", "format": codec.FORMAT, **plain}
     for key in _PROGRAMS:
         if program := getattr(schedule, key):
@@ -91,12 +91,11 @@ def schedule_from(document: Document, nodes: Sequence[IrNode], where: str = "") 
         place = f"{where}.stages[{number}].relations"
         relations = codec.decode(tuple[dict[str, Any], ...], stage.get("relations", []), place)
         stage["relations"] = [_plain_relation(r, f"{place}[{n}]") for n, r in enumerate(relations)]
-    program, lowered = (
+    program, lowered, realized = (
         function_at(document.pop(k, None), nodes, f"{where}.{k}") for k in _PROGRAMS
     )
-    schedule = replace(
-        codec.decode(ScheduleData, document, where), program=program, lowered=lowered
-    )
+    plain = codec.decode(ScheduleData, document, where)
+    schedule = replace(plain, program=program, lowered=lowered, realized=realized)
     _validate(schedule, where)
     for number, stage in enumerate(stages):
         for n, tensor in enumerate(stage.get("output_tensors", ())):

@@ -149,7 +149,7 @@ class _Tables:
         return _number(self.states, _State(functions, state.default, attributes, state.faults))
 
     def _function(self, state: State, name: str) -> int:
-        revision, content = _number(self._revisions, state.digests[name]), state.read(name)
+        revision, content = _number(self._revisions, state.digests[name]), state.fullest(name)
         if isinstance(content, str):
             return _number(self.functions, _Function(name, revision, problem=content))
         if id(content) not in self._written:  # Its state keeps it alive, so the id stays its own.

@@ -91,6 +91,8 @@ class Values:
                 return np.where(*parts)
             case ir.Call("likely" | "broadcast" | "ignore_loop_partition"):
                 return parts[0]
+            case ir.Call("let"):
+                return parts[2]
             case ir.Ramp() if (lane := self._known.get(LANE)) is not None:
                 return parts[0] + parts[1] * lane
         return None

@@ -10,6 +10,9 @@ from tedd.ir.node import bottom_up
 ALLREDUCE = "tvm_thread_allreduce"
 """The intrinsic that reduces across threads."""
 
+READS_MARK, WRITES_MARK = "tedd.reads", "tedd.writes"
+"""In a lowered program, attributes around a store that say which elements it means."""
+
 _operands = attrgetter("operands")
 _NESTING = (ir.For, ir.If, ir.Else, ir.While, ir.Attr, ir.Unknown)
 

@@ -24,14 +24,15 @@ def take_snapshot(
     lower: bool = False,
     initial: Any = None,
     params: Iterable[str] | None = None,
+    realize: bool = False,
 ) -> "Schedule | Graph":
-    """The options are those of `tedd.snapshot`."""
+    """The options are those of `tedd.snapshot`, and `realize` is as in `read`."""
     obj, function = opened(obj, function)
     if is_script(obj):
         obj, function = obj.whole(function), None
     snap = None if is_live(obj) else _already_read(obj, function)
     if snap is None:
-        snap = read(obj, function, ranges=ranges, lower=lower, initial=initial)
+        snap = read(obj, function, ranges=ranges, lower=lower, initial=initial, realize=realize)
     if params is None:
         return public_snapshot(snap)
     if isinstance(snap, ScheduleData):

@@ -1,5 +1,6 @@
 """What `tedd.check` reports."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -49,3 +50,7 @@ class Finding:
     """A few words for a picture."""
     witness: Witness | None = None
     """For a wrong result, where it shows."""
+
+
+def by_severity(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)))

@@ -337,7 +337,11 @@ class ScheduleData:
     program: Function | None = None
     """The program as written; for TE, what its ops compute. None in a file saved without it."""
     lowered: Function | None = field(default=None, compare=False)
-    """The program as TVM lowers it, if that was asked for or needed, and succeeded."""
+    """The program as TVM lowers it, with its barriers, if that was asked for and succeeded."""
+    not_lowered: str | None = field(default=None, compare=False)
+    """Why it did not."""
+    realized: Function | None = field(default=None, compare=False)
+    """A TE schedule after the first step of lowering, which shows its settings."""
     doubt: str | None = None
     """Why TVM's passes did not all run, where that is not known to stop a build."""
     is_excerpt: bool = False

@@ -50,13 +50,30 @@ class State:
         """One function, without the kernels that it calls; or else why it cannot be read."""
         raise KeyError(name)
 
+    def lowered(self, name: str) -> ScheduleData | None:
+        """One function with its lowered program, if that can be had; None for a graph."""
+        if name not in self._lowered and isinstance(found := self.read(name), ScheduleData):
+            self._lowered[name] = found if found.lowered else self._lower(name, found)
+        return self._lowered.get(name)
+
+    @cached_property
+    def _lowered(self) -> dict[str, ScheduleData]:
+        return {}
+
+    def _lower(self, name: str, schedule: ScheduleData) -> ScheduleData:
+        return schedule
+
+    def fullest(self, name: str) -> Snapshot | str:
+        """As `read`, but with the lowered program if that has been asked for."""
+        return self._lowered.get(name) or self.read(name)
+
     def script(self, name: str) -> Sequence[str]:
         """The lines of one function as TVMScript; none once TVM's own object is gone."""
         return ()
 
     def snapshot(self, name: str | None) -> Snapshot | None:
         """One function, with its kernels; None if there is no such one, or it cannot be read."""
-        if name is None or name not in self.digests or isinstance(found := self.read(name), str):
+        if name is None or name not in self.digests or isinstance(found := self.fullest(name), str):
             return None
         if isinstance(found, ScheduleData):
             return found

@@ -39,10 +39,6 @@ def is_script(obj: Any) -> bool:
     return type(obj).__module__ == "tedd.readers.script.module"
 
 
-def is_te_schedule(obj: Any) -> bool:
-    return _kind(obj) == "te schedule"
-
-
 def _kind(obj: Any) -> ObjectKind | None:
     classes = _tvm_classes(obj)
     if "Schedule" in classes:

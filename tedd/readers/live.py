@@ -4,6 +4,7 @@ Objects are told apart by their classes' names and fields, so that nothing is im
 kind of object until the caller hands one over.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tedd.base.gc_pause import gc_paused
@@ -25,8 +26,12 @@ def read(
     ranges: bool | None = None,
     lower: bool = False,
     initial: Any = None,
+    realize: bool = False,
 ) -> "ScheduleData | GraphData":
-    """The snapshot of a live TVM object. The options are those of `tedd.snapshot`."""
+    """The snapshot of a live TVM object. The options are those of `tedd.snapshot`.
+
+    `realize` is for a TE schedule, and takes only the first step of lowering.
+    """
     kind = kind_of(obj)
     if initial is not None and kind != "tensorir schedule":
         raise InputError("initial= is for a TensorIR Schedule; leave it out for other objects")
@@ -37,7 +42,12 @@ def read(
     if kind == "te schedule":
         from tedd.readers.te.reader import read_te_schedule
 
-        return read_te_schedule(obj, ranges=ranges, lower=lower)
+        schedule = read_te_schedule(obj, ranges=ranges, realize=lower or realize)
+        if not lower:
+            return schedule
+        from tedd.readers.lowering.whole import with_lowered
+
+        return with_lowered(schedule, obj)
     if kind == "tensors":
         from tedd.readers.tensors import default_schedule
 
@@ -55,7 +65,7 @@ def read(
 
 
 @own_work()
-def read_kernels(obj: Any) -> "list[ScheduleData] | None":
+def read_kernels(obj: Any, *, lower: bool) -> "list[ScheduleData] | None":
     """Each PrimFunc of a module or of a TensorIR schedule; None for any other object."""
     kind = kind_of(obj)
     if kind not in ("module", "tensorir schedule"):
@@ -67,7 +77,34 @@ def read_kernels(obj: Any) -> "list[ScheduleData] | None":
     module = obj if kind == "module" else obj.mod
     found = functions(module).items()
     with Batch(module):
-        return [read_primfunc(func, name) for name, func in found if kind_of(func) == "primfunc"]
+        return [
+            read_primfunc(func, name, lower=lower)
+            for name, func in found
+            if kind_of(func) == "primfunc"
+        ]
+
+
+@own_work()
+def later_lowering(obj: Any, schedule: "ScheduleData") -> "Callable[[], ScheduleData]":
+    """Gives `schedule`, just read from `obj`, its lowered program, whatever `obj` becomes."""
+    kind = kind_of(obj)
+    if kind == "tensors":
+        from tedd.readers.tensors import default_schedule
+
+        return later_lowering(default_schedule(obj), schedule)
+    source = obj
+    if kind == "te schedule" and schedule.ranges == "exact":
+        source = obj.normalize()  # It is TE's only copy, and has succeeded once.
+    elif kind in ("module", "tensorir schedule"):
+        source = (obj if kind == "module" else obj.mod)[schedule.function]
+
+    @own_work()
+    def lowered() -> "ScheduleData":
+        from tedd.readers.lowering.whole import with_lowered
+
+        return with_lowered(schedule, source)
+
+    return lowered
 
 
 def read_function(

@@ -34,11 +34,12 @@ def nodes_in(root: Any) -> list[Any]:
     return found
 
 
-def with_stores_replaced(body: Any, other: Callable[[Any], Any]) -> Any:
+def with_replaced(body: Any, kind: str, other: Callable[[Any], Any]) -> Any:
+    """With `other(stmt)` in place of each statement of the class named `kind`, inner ones first."""
     if hasattr(tir, "stmt_functor"):
-        kind = f"{tir.__name__.rpartition('.')[2]}.BufferStore"
-        return tir.stmt_functor.ir_transform(body, None, other, [kind])
-    return _ffi.structural_map(body, (tir.BufferStore, other))
+        namespace = tir.__name__.rpartition(".")[2]
+        return tir.stmt_functor.ir_transform(body, None, other, [f"{namespace}.{kind}"])
+    return _ffi.structural_map(body, (getattr(tir, kind), other))
 
 
 def register_function(name: str, function: Any) -> None:

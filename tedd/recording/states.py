@@ -7,6 +7,7 @@ module is a true record, and a function's address tells that it has been read be
 import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +25,7 @@ from tedd.readers.equality import script_lines
 from tedd.readers.failure import cause_of
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering.batch import Batch
+from tedd.readers.lowering.whole import with_lowered
 from tedd.readers.own_work import own_work
 from tedd.readers.quiet import without_tvm_log
 from tedd.readers.tir.live import address
@@ -52,6 +54,7 @@ class Library:
         self._printed: dict[tuple[str, int], str] = {}
         self.batch = Batch()
         self.kernels: dict[tuple[str, str], ScheduleData] = {}
+        self.lowered: dict[tuple[str, str], ScheduleData] = {}
         self.graphs: dict[tuple[str, int], list[tuple[GraphData, dict[str, int]]]] = defaultdict(
             list
         )
@@ -174,6 +177,14 @@ class ModuleState(State):
     @own_work()
     def script(self, name: str) -> list[str]:
         return [] if kind_of(self.live[name]) == "relay" else script_lines(self.live[name])
+
+    @own_work()
+    def _lower(self, name: str, schedule: ScheduleData) -> ScheduleData:
+        key = name, self.digests[name]
+        if key not in self._library.lowered:
+            self._library.lowered[key] = with_lowered(schedule, self.live[name])
+        known = self._library.lowered[key]
+        return replace(schedule, lowered=known.lowered, not_lowered=known.not_lowered)
 
     def read_primfunc(self, name: str) -> ScheduleData:
         from tedd.readers.tensorir.reader import read_primfunc

@@ -18,6 +18,8 @@ from tedd.errors import TeddError
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import UNNAMED, State
 from tedd.readers.failure import cause_of
+from tedd.readers.live import later_lowering
+from tedd.readers.lowering.whole import with_lowered
 from tedd.readers.own_work import own_work
 from tedd.readers.te.reader import read_te_schedule
 from tedd.readers.te.unlisted import with_unlisted_settings
@@ -47,9 +49,12 @@ class TeState(State):
         self._digest, self._hidden = digest_of(text), hidden
         self._packed = zlib.compress(text.encode(), 1)
         self._content: ScheduleData | str | None = None
+        self._lowering: Callable[[], ScheduleData] | None = None
         stages = schedule.stages
         if with_unlisted_settings(stages, range(len(stages))) or not _reads_back(schedule, text):
             self._content = _read(lambda: schedule)
+            if isinstance(self._content, ScheduleData):
+                self._lowering = later_lowering(schedule, self._content)
 
     def holds(self, text: str) -> bool:
         return digest_of(text) == self._digest
@@ -64,14 +69,21 @@ class TeState(State):
 
     def read(self, name: str) -> ScheduleData | str:
         if self._content is None:
-            self._content = _read(lambda: _rebuilt(zlib.decompress(self._packed).decode()))
+            self._content = _read(self._schedule)
         return self._content
+
+    def _schedule(self) -> Any:
+        return _rebuilt(zlib.decompress(self._packed).decode())
+
+    @own_work()
+    def _lower(self, name: str, schedule: ScheduleData) -> ScheduleData:
+        return self._lowering() if self._lowering else with_lowered(schedule, self._schedule())
 
 
 @own_work()
 def _read(make: Callable[[], Any]) -> ScheduleData | str:
     try:
-        return read_te_schedule(make(), lower=True)
+        return read_te_schedule(make(), realize=True)
     except TeddError as error:  # One state must not cost the whole trace.
         return cause_of(error)
 

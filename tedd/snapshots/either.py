@@ -23,7 +23,7 @@ def public_snapshot(data: "ScheduleData | GraphData") -> "Schedule | Graph":
 def snapshot_digest(content: "ScheduleData | GraphData | str") -> str:
     """Of a snapshot, or of the reason why there is none."""
     if isinstance(content, ScheduleData):
-        content = replace(content, lowered=None)
+        content = replace(content, lowered=None, not_lowered=None, realized=None)
     text = (
         content
         if isinstance(content, str)

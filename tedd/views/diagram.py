@@ -158,3 +158,5 @@ class Options:
     """The limits that a schedule's findings are judged by."""
     figures: bool = True
     """Whether a schedule's accesses are counted, for the margin and for the notes on speed."""
+    results: bool = False
+    """Whether wrong results are looked for even in a schedule that has no lowered program."""

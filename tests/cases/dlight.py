@@ -51,6 +51,11 @@ def matmul_tensor_cores(seen=None):
     return _apply("Matmul", _dense(256, 256, 256, "float16"), seen)
 
 
+def square_matmul(size, dtype):
+    load_intrinsics()
+    return _apply("Matmul", _dense(size, size, size, dtype), None)
+
+
 def gemv(seen=None):
     """Two rfactors, so block names repeat, and a reduction across threads."""
     return _apply("GEMV", _dense(1, 1024, 1024, "float16"), seen)

@@ -57,7 +57,7 @@ def not_compared(
         schedules = [each for each in (before, after) if isinstance(each, ScheduleData)]
         if not all(each.program for each in schedules):
             yield _NO_PROGRAM
-        if any(s.unread_settings for s in schedules) and not all(s.lowered for s in schedules):
+        if any(s.unread_settings for s in schedules) and not all(s.realized for s in schedules):
             yield _UNREAD_SETTINGS
         return
     constants = (n for graph in (before, after) for n in graph.nodes if n.kind == "constant")

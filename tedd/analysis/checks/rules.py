@@ -20,7 +20,7 @@ from tedd.analysis.checks.subject import Subject
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import listed
 from tedd.model.device import Device
-from tedd.model.finding import SEVERITIES, Finding
+from tedd.model.finding import Finding, by_severity
 from tedd.model.schedule import Path
 
 _Rule = Callable[[Subject], Iterable[Finding]]
@@ -79,7 +79,12 @@ def findings_of(nest: Nest, device: Device | None = None) -> tuple[Finding, ...]
     rules = _RULES if subject.unknown else _RULES + _RULES_FOR_KNOWN_CODE
     found = [finding for rule in rules for finding in rule(subject)]
     found += _unexplained(subject, found)
-    return tuple(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
+    return by_severity(found)
+
+
+def stops_lowering(finding: Finding) -> bool:
+    """Whether it is an error for every target."""
+    return finding.severity == "error" and finding.code not in _BY_TARGET
 
 
 def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
@@ -90,7 +95,7 @@ def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
             "loops and the target's limits were checked."
         )
         return [subject.finding("note", "partly-checked", [], "", message)]
-    explained = any(f.severity == "error" and f.code not in _BY_TARGET for f in found)
+    explained = any(map(stops_lowering, found))
     if schedule.failure and not explained:
         words = set(re.findall(r"[\w.]+", schedule.failure))
         named = [n for n, stage in subject.running if stage.name in words]

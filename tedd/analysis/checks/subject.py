@@ -112,7 +112,7 @@ class Subject:
 
     @cached_property
     def _lowered_attributes(self) -> list[ir.Attr]:
-        body = self.schedule.lowered.body if self.schedule.lowered else ()
+        body = self.schedule.realized.body if self.schedule.realized else ()
         return [stmt for stmt, _ in descend(body) if isinstance(stmt, ir.Attr)]
 
     def is_hinted(self, loop: Path) -> bool:

@@ -9,6 +9,7 @@ from tedd.analysis.checks.subject import Subject
 from tedd.analysis.nest import Nest
 from tedd.analysis.trace.ledger import Fault, Ledger, Move, binds_target
 from tedd.analysis.trace.outline import Outline
+from tedd.analysis.trace.results import result_faults
 from tedd.analysis.trace.sightings import paired
 from tedd.base.gc_pause import gc_paused
 from tedd.model.device import Device
@@ -26,7 +27,7 @@ class Blame:
         devices = _devices(self.outline, device)
         ledger = _followed(self.outline, devices)
         _trace_back(ledger, self.outline, devices)
-        self.faults = ledger.faults
+        self.faults = [*ledger.faults, *result_faults(self.outline, devices)]
         for fault in self.faults:
             if _is_unfinished_work(fault, self.outline):
                 fault.finding = _as_note(fault)
@@ -40,6 +41,12 @@ class Blame:
     def brought_by(self, number: int) -> list[Fault]:
         """The faults that came in with a step, and not with one inside it, errors first."""
         return self._own.get(number, [])
+
+
+def lower_for_blame(steps: Sequence[StepData]) -> None:
+    """Lower the states that a search for wrong results looks at, so that they can be saved so."""
+    outline = Outline(steps)
+    list(result_faults(outline, _devices(outline, None)))
 
 
 def _is_unfinished_work(fault: Fault, outline: Outline) -> bool:

@@ -13,7 +13,7 @@ from tedd.base.child import Crash, in_child
 from tedd.readers.failure import Refusal, refusals
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering.pipelines import refusal_of
-from tedd.readers.versions import tir, with_stores_replaced
+from tedd.readers.versions import tir, with_replaced
 
 
 def refused_buffer(whole: Any, name: str | None, target: Any, cause: str) -> str | None:
@@ -53,7 +53,7 @@ def _cut(whole: Any, name: str | None, count: int, buffers: list[str]) -> Any:
             whole = tvm.driver.build_module.schedule_to_module(whole, arguments, name)
     func = whole[name] if kind_of(whole) == "module" else whole
     with refusals():
-        func = func.with_body(with_stores_replaced(func.body, kept))
+        func = func.with_body(with_replaced(func.body, "BufferStore", kept))
     if kind_of(whole) != "module":
         return func
     parts = {**dict(whole.functions.items()), whole.get_global_var(name): func}

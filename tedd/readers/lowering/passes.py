@@ -11,7 +11,7 @@ import tvm
 
 from tedd.analysis.loops.sizes import Compaction, is_padded
 from tedd.analysis.nest import is_virtual
-from tedd.base.child import Crash, in_child, yielded_in_child
+from tedd.base.child import yielded_in_child
 from tedd.ir import grammar as ir
 from tedd.ir.walks import descend, expressions, inner_first
 from tedd.readers.failure import Refusal, refusals
@@ -21,11 +21,12 @@ from tedd.readers.tir.statements import lift_function
 from tedd.readers.versions import find_pass
 
 # TVM's default pipeline, in the stretches after which sizes are read. A release lacks some.
-_COMPACT = (
+TO_OPAQUE = (
     "CanonicalizeLoop LowerCrossThreadReduction LowerInitBlock "
     "PlanAndUpdateBufferAllocationLocation ConvertBlocksToOpaque LiftThreadBinding "
-    "ManifestSharedMemoryLocalStage CompactBufferAllocation"
+    "ManifestSharedMemoryLocalStage"
 )
+_COMPACT = f"{TO_OPAQUE} CompactBufferAllocation"
 _AUTO_COPY, _PIPELINE, _VIRTUAL = "laid out by auto_copy", "software pipeline", "virtual threads"
 _GROWTH = {
     _AUTO_COPY: "LowerAutoCopy",
@@ -39,11 +40,11 @@ _GROWING_ANNOTATIONS = {"auto_copy": _AUTO_COPY, "software_pipeline_stage": _PIP
 
 _MOST_NODES = 50_000
 """Past this in one expression, TVM's passes run for minutes."""
-_TOO_DEEP = "the function is too deep for TVM to compact"
+TOO_DEEP = "the function is too deep for TVM to compact"
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     """What the passes have to do to a function."""
 
     is_opaque: bool
@@ -53,15 +54,20 @@ class _Plan:
     reasons: frozenset[str]
     """The stretches that have cause to enlarge a buffer."""
 
+    @property
+    def copies(self) -> bool:
+        """It has a block that LowerAutoCopy rewrites."""
+        return _AUTO_COPY in self.reasons
+
 
 def compaction_of(func: Any, program: ir.Function, midway: bool) -> Compaction:
     """What lowering does to the buffers of a PrimFunc, whose IR is `program`.
 
     `midway` is for a function that a pipeline is working on, and so will not start afresh with.
     """
-    if not _is_tractable(program):
-        return Compaction(obstacle=_TOO_DEEP, doubt=_TOO_DEEP)
-    plan, crash = _plan(program), None
+    if not is_tractable(program):
+        return Compaction(obstacle=TOO_DEEP, doubt=TOO_DEEP)
+    plan, crash = plan_of(program), None
     found = in_batch(_compaction, func, plan)
     if found is None:
         done = yielded_in_child(lambda: _progress(func, plan), or_here=True)
@@ -75,22 +81,11 @@ def compaction_of(func: Any, program: ir.Function, midway: bool) -> Compaction:
     if crash and crash.stopped:
         return replace(found, doubt=cause)
     # A pass that has had its turn may crash on its own result. LowerAutoCopy also refuses it.
-    if midway and plan.is_opaque and (crash or _AUTO_COPY in plan.reasons):
+    if midway and plan.is_opaque and (crash or plan.copies):
         return replace(found, doubt=f"{cause}; it may be past these passes already")
     own = _in_own_pipeline(func, program)
     failure = cause if own.obstacle and not crash else own.refusal
     return replace(found, failure=failure, doubt=None if failure else cause)
-
-
-def lowered_form(func: Any, program: ir.Function) -> ir.Function | str:
-    """The function with no blocks, and one flat index for each access; or why there is none."""
-    if not _blocks(program):
-        return program
-    if not _is_tractable(program):
-        return _TOO_DEEP
-    plan = _plan(program)
-    found = in_batch(_lowered, func, plan) or in_child(lambda: _lowered(func, plan), or_here=True)
-    return crash_text(found) if isinstance(found, Crash) else found
 
 
 def _in_own_pipeline(func: Any, program: ir.Function) -> Attempt:
@@ -98,27 +93,20 @@ def _in_own_pipeline(func: Any, program: ir.Function) -> Attempt:
     return attempt(func, assumed_target(program), "lower")
 
 
-def _lowered(func: Any, plan: _Plan) -> ir.Function | str:
-    try:
-        return _lifted(_run(" ".join(_GROWTH.values()), _compacted(func, plan)))
-    except Refusal as refusal:
-        return str(refusal)
-
-
-def _progress(func: Any, plan: _Plan) -> Iterator[tuple[str, ir.Function] | Refusal]:
+def _progress(func: Any, plan: Plan) -> Iterator[tuple[str, ir.Function] | Refusal]:
     """The function after compaction, and after each stretch that may have enlarged a buffer."""
     try:
         module = _compacted(func, plan)
         yield "", _lifted(module)
         for reason, passes in _GROWTH.items() if plan.reasons else ():
-            module = _run(passes, module)
+            module = run(passes, module)
             if reason in plan.reasons:
                 yield reason, _lifted(module)
     except Refusal as refusal:
         yield refusal
 
 
-def _compaction(func: Any, plan: _Plan) -> Compaction:
+def _compaction(func: Any, plan: Plan) -> Compaction:
     return _joined(list(_progress(func, plan)))
 
 
@@ -128,16 +116,19 @@ def _joined(progress: list[tuple[str, ir.Function] | Refusal]) -> Compaction:
     return Compaction(forms[0][1] if forms else None, grown=tuple(forms[1:]), failure=failure)
 
 
-def _compacted(func: Any, plan: _Plan) -> Any:
-    return _run("" if plan.is_compact else _COMPACT, tvm.IRModule({"main": func}))
+def _compacted(func: Any, plan: Plan) -> Any:
+    return run("" if plan.is_compact else _COMPACT, tvm.IRModule({"main": func}))
 
 
-def _run(names: str, module: Any) -> Any:
+def run(passes: str | list[Any], module: Any) -> Any:
+    """`module` after these passes, or after those of these names that this TVM has."""
     # A context of our own keeps these passes from the user's instruments and options.
     with tvm.transform.PassContext():
-        for found in filter(None, map(find_pass, names.split())):
+        for each in filter(
+            None, map(find_pass, passes.split()) if isinstance(passes, str) else passes
+        ):
             with refusals():
-                module = found(module)
+                module = each(module)
     return module
 
 
@@ -149,7 +140,7 @@ def _blocks(program: ir.Function) -> list[ir.Block]:
     return [stmt for stmt, _ in descend(program.body) if isinstance(stmt, ir.Block)]
 
 
-def _plan(program: ir.Function) -> _Plan:
+def plan_of(program: ir.Function) -> Plan:
     blocks = _blocks(program)
     loops = [stmt for stmt, _ in descend(program.body) if isinstance(stmt, ir.For)]
     keys = {entry.key for block in blocks for entry in block.annotations}
@@ -158,10 +149,10 @@ def _plan(program: ir.Function) -> _Plan:
     reasons |= {_VIRTUAL for loop in loops if is_virtual(loop.thread)}
     is_opaque = not any(block.iterators for block in blocks)
     is_aligned = any(is_padded(buffer) for block in blocks for buffer in block.allocations)
-    return _Plan(is_opaque, is_opaque and is_aligned, frozenset(reasons))
+    return Plan(is_opaque, is_opaque and is_aligned, frozenset(reasons))
 
 
-def _is_tractable(program: ir.Function) -> bool:
+def is_tractable(program: ir.Function) -> bool:
     """TVM visits a shared part each time that it is used."""
     nodes: dict[ir.Expr, int] = {}
     for expr in inner_first(expressions(program.body)):

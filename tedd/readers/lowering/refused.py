@@ -25,9 +25,7 @@ _WORDS_OF = {
     "thread-extents": r"extent",
     "bad-split": r"zero|factor",
 }
-_BUILD_ALL_THE_SAME = (
-    *("cross-kernel-buffer", "out-of-bounds", "unwritten-read", "race", "clobbered", "misaligned"),
-)
+_BUILD_ALL_THE_SAME = ("cross-kernel-buffer",)
 
 # These rules only foresee a refusal, by the passes or by a generator, so TVM has the last word.
 _OF_PASSES = (

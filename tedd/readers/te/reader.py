@@ -22,9 +22,9 @@ _INFER_UP_TO = 200
 
 
 def read_te_schedule(
-    schedule: Any, *, ranges: bool | None = None, lower: bool = False
+    schedule: Any, *, ranges: bool | None = None, realize: bool = False
 ) -> ScheduleData:
-    """The options are those of `tedd.snapshot`."""
+    """`ranges` is as in `tedd.snapshot`. `realize` takes the first step of lowering too."""
     stages = schedule.stages
     count = len(stages)
     limits.limit_nodes(count, "the schedule")
@@ -50,13 +50,13 @@ def read_te_schedule(
         )
     computing = [n for n, op in enumerate(reader.ops) if op.body]
     hidden, unlisted = Hidden(), with_unlisted_settings(stages, computing)
-    lower = lower or bool(unlisted)
+    realize = realize or bool(unlisted)
     # Only lowering compares an intrinsic with the computation that it replaces.
-    if exact and (lower or reader.tensorized):
+    if exact and (realize or reader.tensorized):
         statement = first_lowering(inference)
         if statement is None:
             notes.append(f"TVM cannot lower this schedule: {inference.failure}")
-        elif lower:
+        elif realize:
             hidden = hidden_settings(inference, statement)
     return with_kernels(
         ScheduleData(
@@ -66,7 +66,7 @@ def read_te_schedule(
             doubt=overgrown,
             notes=tuple(notes),
             program=reader.program(),
-            lowered=hidden.program,
+            realized=hidden.program,
             unread_settings=not unlisted <= {*hidden.rolling, *hidden.predicates},
         )
     )

@@ -12,7 +12,8 @@ from tedd.analysis.loops.stages import schedule_of
 from tedd.ir import grammar as ir
 from tedd.ir.printer import Printer
 from tedd.model.schedule import ScheduleData
-from tedd.readers.lowering.passes import compaction_of, lowered_form
+from tedd.readers.lowering.passes import compaction_of
+from tedd.readers.lowering.whole import with_lowered
 from tedd.readers.tir.statements import lift_function
 from tedd.readers.versions import intrinsic_function
 
@@ -41,13 +42,7 @@ class Tracked:
         schedule = schedule_of(
             self.history, name, lambda: compaction_of(self.func, program, midway)
         )
-        if not lower:
-            return schedule
-        lowered = lowered_form(self.func, program)
-        if isinstance(lowered, str):
-            note = f"TVM cannot lower this function: {lowered}"
-            return replace(schedule, notes=(*schedule.notes, note))
-        return replace(schedule, lowered=lowered)
+        return with_lowered(schedule, self.func) if lower else schedule
 
 
 def instruction_of(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tedd.analysis.checks.rules import findings_of
 from tedd.analysis.nest import Nest
-from tedd.model.finding import Finding
+from tedd.model.finding import Finding, by_severity
 from tedd.model.schedule import ScheduleData
 from tedd.views.diagram import Detail, Diagram, Line, Mark, Options
 from tedd.views.schedule import dataflow, itervars, labels, outline, tree
@@ -52,9 +52,14 @@ class ScheduleView:
     @cached_property
     def _faults(self) -> tuple[Finding, ...]:
         """All that a diagram marks, which keeps the classic calls quick."""
-        return (
-            self._source._faults if self._source else findings_of(self._nest, self.options.device)
-        )
+        if self._source:
+            return self._source._faults
+        found = findings_of(self._nest, self.options.device)
+        if not (self.options.results or self.schedule.lowered):
+            return found
+        from tedd.analysis.results.verdict import wrong_results
+
+        return by_severity([*found, *wrong_results(self._nest, self.options.device, found)])
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

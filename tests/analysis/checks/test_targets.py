@@ -93,7 +93,8 @@ def test_a_guard_is_claimed_only_where_there_is_one():
     sch, (loop,) = elementwise(1000)
     sch.split(loop, [None, 16], disable_predication=True)
     assert not any(isinstance(s, ir.If) for s in oracle.outcome(sch.mod, "llvm").statements[-3:])
-    assert codes(sch, "llvm") == codes(sch.mod, "llvm") == ["warning unguarded-split"]
+    expected = ["error out-of-bounds", "error out-of-bounds", "warning unguarded-split"]
+    assert codes(sch, "llvm") == codes(sch.mod, "llvm") == expected
 
 
 def has_vectors(sch):
@@ -221,7 +222,8 @@ def test_what_reaches_the_code_generator(case):
     func = in_threads(*lines)
     assert bool(oracle.outcome(func, "metal").fault) == bool(code)
     for obj in (func, tedd.snapshot(func)):
-        assert codes(obj, "metal") == [f"error {code}"] * bool(code)
+        found = [each for each in codes(obj, "metal") if each != "note partly-checked"]
+        assert found == [f"error {code}"] * bool(code)
 
 
 @pytest.mark.parametrize("stray", ["buffer", "variable"])

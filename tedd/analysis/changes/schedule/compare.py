@@ -84,7 +84,7 @@ def _lowered_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:
     """A TE schedule has settings that neither its stages nor its program show."""
     if "tensorir" in (before.dialect, after.dialect):
         return []
-    return [*remaining_changes(*(replace(each, program=each.lowered) for each in (before, after)))]
+    return [*remaining_changes(*(replace(each, program=each.realized) for each in (before, after)))]
 
 
 def _stage_changes(before: ScheduleData, after: ScheduleData) -> list[Change]:

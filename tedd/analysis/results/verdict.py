@@ -1,0 +1,184 @@
+"""The wrong results of a schedule, and what could not be looked at."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tedd.analysis.checks.rules import stops_lowering
+from tedd.analysis.checks.subject import Subject
+from tedd.analysis.nest import Nest
+from tedd.analysis.results.actions import Script, UnmodelledError
+from tedd.analysis.results.diagonals import lost_terms
+from tedd.analysis.results.execution import Execution, Mishap
+from tedd.analysis.results.flatten import script_of
+from tedd.analysis.results.names import rounds_of
+from tedd.analysis.results.outputs import Outputs, Promise, promises
+from tedd.analysis.results.reports import Reporter
+from tedd.analysis.results.sizes import size_variables, trials
+from tedd.analysis.wording import listed
+from tedd.base.phrases import some
+from tedd.base.progress import progress
+from tedd.ir import grammar as ir
+from tedd.ir.walks import descend
+from tedd.model.device import Device
+from tedd.model.finding import Finding
+from tedd.model.schedule import ScheduleData
+
+MOST_ACCESSES = 400_000
+"""A program that makes more is sampled."""
+_SAMPLED = "sampled"
+_CASTS_POINTERS = ("cuda", "metal")
+"""The targets whose code stores a vector through a pointer to its type, aligned or not."""
+
+
+@dataclass
+class _Verdict:
+    found: dict[tuple[str, str], Finding] = field(default_factory=dict)
+    """The first of each code for each buffer."""
+    doubts: dict[str, None] = field(default_factory=dict)
+    sampled: dict[str, None] = field(default_factory=dict)
+    tried: list[int] = field(default_factory=list)
+
+    def add(self, finding: Finding) -> None:
+        key = finding.code, finding.witness.buffer if finding.witness else ""
+        if key not in self.found or self.found[key].severity != "error":
+            self.found[key] = finding
+
+
+def wrong_results_of(
+    schedules: Sequence[ScheduleData], device: Device | None, known: Sequence[Finding]
+) -> list[Finding]:
+    """Those of several functions, with one note for all that were sampled."""
+    found = []
+    for schedule in schedules:
+        own = [each for each in known if each.function == schedule.function]
+        with progress(f"following {schedule.function or 'the schedule'}"):
+            found += wrong_results(Nest(schedule), device, own)
+    sampled = [each for each in found if each.code == _SAMPLED]
+    if len(sampled) < 2:
+        return found
+    names = some([str(each.function) for each in sampled], 4)
+    message = f"No wrong result shows in {names}, of which only a sample was run."
+    return [*(each for each in found if each.code != _SAMPLED), Finding("note", _SAMPLED, message)]
+
+
+def wrong_results(nest: Nest, device: Device | None, known: Sequence[Finding]) -> list[Finding]:
+    """By its lowered program; or, as far as that shows them, by the program as written.
+
+    None are looked for where the `known` findings say that it cannot be lowered or read.
+    """
+    subject, schedule = Subject(nest, device), nest.schedule
+    is_unread = schedule.lowered is None and any(f.code == "partly-checked" for f in known)
+    if is_unread or any(map(stops_lowering, known)):
+        return []
+    program = schedule.lowered or (schedule.program if schedule.dialect != "te" else None)
+    verdict = _Verdict()
+    for finding in lost_terms(subject):
+        verdict.add(finding)
+    try:
+        if program:
+            _try_sizes(subject, program, verdict)
+    except UnmodelledError as reason:
+        message = f"It was not checked for wrong results, since {reason}."
+        return [*verdict.found.values(), subject.finding("note", "partly-checked", [], "", message)]
+    return [*verdict.found.values(), *_notes(subject, verdict)]
+
+
+def _try_sizes(subject: Subject, program: ir.Function, verdict: _Verdict) -> None:
+    made, tried = promises(subject), list(trials(program))
+    if not tried:
+        raise UnmodelledError("none of the sizes that tedd tries is allowed")
+    symbols = size_variables(*(each for each in program.parameters if isinstance(each, ir.Buffer)))
+    for sizes in tried:
+        script = script_of(program, sizes, is_lowered=subject.schedule.lowered is not None)
+        named = {var.name: sizes[var] for var in symbols}
+        _run(subject, script, made, named, MOST_ACCESSES // len(tried), verdict)
+        verdict.tried += list(named.values())[:1]
+
+
+def _run(
+    subject: Subject,
+    script: Script,
+    made: list[Promise],
+    sizes: Mapping[str, int],
+    most_accesses: int,
+    verdict: _Verdict,
+) -> None:
+    is_lowered, device = subject.schedule.lowered is not None, subject.device
+    outputs = Outputs(subject, made, sizes)
+    execution = Execution(script, most_accesses, outputs.fresh(script.memories))
+    reporter = Reporter(subject, execution, sizes)
+    mishaps = list(execution.mishaps(is_lowered=is_lowered))
+    if is_lowered and (device is None or device.kind in _CASTS_POINTERS):
+        mishaps += execution.misaligned()
+    for mishap in mishaps:
+        if doubt := _doubt(subject, mishap, sizes) or _barrier_doubt(execution, mishap):
+            verdict.doubts[f"{mishap.batch.touch.name} ({doubt})"] = None
+        else:
+            verdict.add(reporter.finding(mishap))
+    for hole in outputs.holes(execution):
+        verdict.add(reporter.hole(*hole))
+    verdict.doubts |= script.doubts
+    verdict.doubts |= {f"{m.name} ({m.doubt})": None for m in script.memories if m.doubt}
+    verdict.sampled |= {loop.name: None for loop in execution.sample.skipped}
+
+
+def _doubt(subject: Subject, mishap: Mishap, sizes: Mapping[str, int]) -> str:
+    """Why the execution may be one that never happens."""
+    touch = mishap.batch.touch
+    if not touch.is_certain:
+        return "data decides whether a faulty access happens"
+    program = subject.schedule.program
+    if mishap.kind == "overrun" and len(sizes) > 1 and program:
+        buffers = (each for each in program.parameters if isinstance(each, ir.Buffer))
+        own = size_variables(*(each for each in buffers if each.name == touch.memory.name))
+        if touch.memory.is_argument and len(own) < len(sizes):
+            return f"it is overrun if {listed(sizes)} are equal, which they may never be"
+    return ""
+
+
+def _barrier_doubt(execution: Execution, mishap: Mishap) -> str:
+    """TVM compares indices as they are spelled, so it may add a barrier once a loop is unrolled."""
+    memory = mishap.batch.touch.memory
+    if mishap.spread != "thread" or mishap.others is None or mishap.between is not None:
+        return ""
+    ours, theirs = map(rounds_of, (mishap.batch, execution.followed[memory].one(mishap.others[0])))
+    apart = [d.name for d in ours if d.may_unroll and theirs.get(d, ours[d]) != ours[d]]
+    is_shared = memory.scope.startswith("shared")
+    return f"it races unless unrolling {apart[0]} brings a barrier" if apart and is_shared else ""
+
+
+def _notes(subject: Subject, verdict: _Verdict) -> Iterator[Finding]:
+    schedule = subject.schedule
+    if schedule.lowered is None and _lowering_matters(subject):
+        why = "The snapshot lacks the lowered program: check tedd.snapshot(..., lower=True)."
+        if schedule.not_lowered:
+            why = f"It could not be lowered: {schedule.not_lowered}"
+        found = "Wrong results" if schedule.dialect == "te" else "Races and reused cells"
+        yield subject.finding(
+            "note", "partly-checked", [], "", f"{found} were not looked for. {why}"
+        )
+    elif verdict.doubts:
+        message = f"Wrong results are not ruled out in {some(list(verdict.doubts))}."
+        yield subject.finding("note", "partly-checked", [], "", message)
+    parts = []
+    if verdict.tried:
+        parts.append(f"symbolic sizes of {listed(map(str, sorted(verdict.tried)))}")
+    if verdict.sampled:
+        parts.append(f"the first and last rounds of {some(list(verdict.sampled), 4)}")
+    if parts and not verdict.found:
+        message = f"No wrong result shows in a sample: {', with '.join(parts)}."
+        yield subject.finding("note", _SAMPLED, [], "", message)
+
+
+def _lowering_matters(subject: Subject) -> bool:
+    """Serial loops over arguments alone run just as they are written."""
+    program = subject.schedule.program
+    if program is None or subject.schedule.dialect == "te":
+        return True
+    for stmt, _ in descend(program.body):
+        match stmt:
+            case ir.For(style=style) if style not in ("range", "unrolled"):
+                return True
+            case ir.Block() if stmt.allocations or stmt.matches:
+                return True
+    return False
