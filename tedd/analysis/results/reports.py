@@ -289,7 +289,7 @@ class Reporter:
             f"{who} never writes {memory.name}{shape_text(element)}, which its axes cover, so the "
             f"output keeps what it held. {remedy}"
         )
-        at = [promise.stage, *loops]
+        at: list[int | Path] = [promise.stage, *loops]
         summary = f"leaves part of {memory.name} unwritten"
         witness = Witness(memory.name, element)
         return self._witnessed("error", "unwritten-read", at, summary, message, witness)
