@@ -80,7 +80,7 @@ def _lowered_schedule(schedule: Any, tags: set[str]) -> ir.Function | str:
             func = tvm.driver.build_module.schedule_to_module(schedule, arguments)["main"]
         module = run("InjectPrefetch TextureFlatten", tvm.IRModule({"main": marked(func)}))
         module = run([find_pass("StorageFlatten", 64)], module)
-        return _finished(run("Simplify LowerOpaqueBlock FlattenBuffer", module), tags)
+        return _finished(run("LowerOpaqueBlock FlattenBuffer", module), tags)
     except Refusal as refusal:
         return str(refusal)
 
