@@ -17,6 +17,7 @@ from tedd.analysis.memory.costs import SOME_SIZE, sized
 from tedd.analysis.memory.references import Holding, Reference
 from tedd.analysis.memory.tiles import Held, merged, runs_of, summands_of
 from tedd.ir.dtypes import bits_of
+from tedd.ir.lengths import constant
 from tedd.ir.sums import Amount, amount
 from tedd.ir.values import Array, Values
 from tedd.model.memory import AccessKind
@@ -73,7 +74,9 @@ class Plane:
 
     def place(self, element: Sequence[int]) -> tuple[int, int] | None:
         """The row and column of an element of the declared buffer, which may be past its end."""
-        if not element or len(element) != len(self._sizes):
+        # Where a size is symbolic, the grid's is not the one at which the element was found.
+        is_assumed = any(constant(size) is None for size in self.extents)
+        if is_assumed or not element or len(element) != len(self._sizes):
             return None
         rows = (index * math.prod(self._sizes[n + 1 : -1]) for n, index in enumerate(element[:-1]))
         return sum(rows), element[-1]

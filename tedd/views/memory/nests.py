@@ -80,7 +80,7 @@ class NestPicture:
                 key = "" if writer is None else stage_id(writer)
                 self.panels.append(Panel(left, self.bottom, list(grid.frame()), key))
                 self._grids.append((grid, left, self.bottom))
-            self.bottom += max(grid.bottom for grid in row) + 2 * LEADING + 4
+            self.bottom += max(grid.bottom for grid in row) + 2 * LEADING + 8
         if len(buffers) > len(made):
             more = f"… {and_more(len(buffers) - len(made), 'buffer')} in the text form"
             self.panels.append(Panel(MARGIN, self.bottom, paragraph(more, TEXT_WIDTH, "quiet")))
@@ -104,7 +104,7 @@ class NestPicture:
             if holding in users and (figure := traffic.tile(holding, users[holding], held)).bytes:
                 is_more = figure.bytes * 8 > grid.plane.bits
                 size = tile_text(figure, " · used ×", " in all" * is_more)
-            shapes.append(Writing(0, grid.bottom + 12, size, "quiet", 11))
+            shapes.append(Writing(0, grid.bottom + 16, size, "quiet", 11))
             for witness in self._witnesses:
                 place = grid.plane.place(witness.element)
                 if place and witness.buffer == holding.buffer.name:

@@ -114,12 +114,9 @@ def tile_text(tile: Tile, before: str = " ×", after_size: str = "") -> str:
 
 
 def _witness_text(witness: Witness) -> str:
+    """The finding's message already has the values of the loops."""
     element = f"[{', '.join(map(str, witness.element))}]" if witness.element else ""
-    parts = [f"Witness: {witness.buffer}{element}"]
-    for word, settings in (("at", witness.at), ("against", witness.other), ("with", witness.sizes)):
-        if settings:
-            parts.append(f"{word} " + ", ".join(f"{each.name} = {each.value}" for each in settings))
-    return "; ".join(parts) + "."
+    return f"Witness: {witness.buffer}{element}."
 
 
 def _number(value: float) -> str:

@@ -168,6 +168,23 @@ def test_pack_a_panel_once(dialect):
 
 
 @each_dialect
+def test_fetch_a_tile_outside_the_loop_that_does_not_move_it(dialect):
+    def scaled(outside):
+        a, w = te.placeholder((256, 256), name="A"), te.placeholder((256,), name="W")
+        s = scheduled(dialect, [a, w, te.compute(a.shape, lambda i, j: a[i, j] * w[j], name="B")])
+        tile = s.cache(1, "shared")
+        row, column = s.loops(s.out)
+        block, row = s.split(s.out, row, 16)
+        s.bind(s.out, block, "blockIdx.x")
+        s.bind(s.out, column, "threadIdx.x")
+        s.bind(tile, s.attach(tile, block if outside else row)[0], "threadIdx.x")
+        return s
+
+    assert "Compute it outside i_1" in only(scaled(False), "redundant-copy")
+    assert notes(scaled(True).sch) == []
+
+
+@each_dialect
 def test_the_most_wasteful_comes_first(dialect):
     s = scheduled(dialect, cases.transpose())
     tile = s.cache(0, "shared")

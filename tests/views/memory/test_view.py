@@ -91,7 +91,15 @@ def test_a_witness_is_marked_in_its_own_round():
     ((top, left, height, width),) = in_elements(drawn, layer, "wasted", 256)
     assert (top + height / 2, left + width / 2) == pytest.approx((70.5, 99.5), abs=1)
     words = [s.text for p in drawn.sketch.panels for s in p.shapes if isinstance(s, Writing)]
-    assert any("Witness: B[70, 99]; at blockIdx.y = 2" in text for text in words)
+    assert any("It races. Witness: B[70, 99]." in text for text in words)
+
+
+def test_an_overrun_shows_its_witness():
+    s = scheduled("tensorir", cases.doubled(30, 40))
+    s.sch.split(s.loops(s.out)[0], [None, 8], disable_predication=True)
+    figure = tedd.draw(s.sch, "memory")
+    assert "Witness: B[30, 0]." in " ".join(figure.text.split())
+    assert "What one round of B.i_0 touches, at i_0 = 3" in shown_text(figure.svg)
 
 
 def test_a_huge_buffer_is_drawn_to_scale():
