@@ -17,6 +17,7 @@ PARTS = {
     "text": ("graphs", "growth"),
     "memory": ("memory", "notes_and_times"),
     "results": ("results", "costs"),
+    "script": ("script", "growth"),
     "llama": ("llama", "growth"),
 }
 

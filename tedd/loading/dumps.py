@@ -1,5 +1,6 @@
 """A series of dumps as a trace: those of one log, or the numbered files of a folder."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -73,4 +74,15 @@ def trace_of(dumps: Iterable[Shown]) -> TraceData:
 
 
 def _origin(state: State, steps: Sequence[StepData]) -> State | None:
-    return steps[-1].after if steps else None
+    """The dump that it was made from: the last, unless the compiler turned to another module.
+
+    TVM finishes the host's functions and then goes back for the device's, and it builds small
+    modules of its own on the way, as to fold a constant.
+    """
+    earlier, now = [step.after for step in reversed(steps)], state.digests
+    if not earlier or now.keys() <= earlier[0].digests.keys():
+        return next(iter(earlier), None)
+    parted_from = (each for each in earlier if now.items() <= each.digests.items())
+    related = (each for each in earlier if not now.keys().isdisjoint(each.digests))
+    renamed = earlier[:1] if len(now) == len(earlier[0].digests) == 1 else []
+    return next(itertools.chain(parted_from, related, renamed), None)

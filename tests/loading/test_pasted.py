@@ -69,6 +69,14 @@ def test_a_folder_of_numbered_dumps(tmp_path, capsys):
     assert (tmp_path / "each" / "9_bind.py.txt").exists()
 
 
+def test_a_part_of_a_module_comes_from_the_whole():
+    host, device = (KERNEL.replace("row_sums", name) for name in ("host", "device"))
+    parts = host + device, host.replace("range(", "T.unroll("), device
+    dumps = (f"@I.ir_module\nclass Module:\n{textwrap.indent(part, '    ')}" for part in parts)
+    last = read("After Running Pass: tirx.Filter\n".join(dumps)).steps[-1]
+    assert [(change.kind, change.message[:4]) for change in last.changes] == [("filtered", "host")]
+
+
 @pytest.mark.parametrize(
     ("text", "name"),
     [

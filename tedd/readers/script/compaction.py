@@ -7,6 +7,7 @@ in one round of that loop. Whatever is less plain than that is left unknown.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from tedd.analysis.checks.code import substituted
 from tedd.analysis.loops.guards import tests_of
@@ -18,9 +19,9 @@ from tedd.analysis.nest import is_virtual
 from tedd.base.phrases import some
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import as_expr, constant
-from tedd.ir.ranges import same
+from tedd.ir.ranges import Ranges, same
 from tedd.ir.sums import amount, as_length, depends_on, linear, summands
-from tedd.ir.walks import variables, walk
+from tedd.ir.walks import calls, evaluated, variables, walk
 from tedd.model.schedule import Kind
 
 _SHARED_BY = {
@@ -41,7 +42,9 @@ def inferred_compaction(layout: Layout) -> Compaction:
         for touch in (each for each in found.writes if each.storage.in_block):
             writes[touch.storage].append(touch)
     held = {storage: _compacted(uses[storage], writes[storage]) for storage in writes}
-    growing = {s.buffer.name: why for s in writes if held[s] and (why := _growth(uses[s]))}
+    growing = {
+        s.buffer.name: why for s in writes if held[s] and (why := _growth(uses[s], writes[s]))
+    }
     unsure = [s.buffer.name for s in writes if not held[s] or s.buffer.name in growing]
     return Compaction(
         ir.Function((), tuple(ir.Allocate(buffer) for buffer in held.values() if buffer)),
@@ -55,13 +58,16 @@ def _compacted(uses: Sequence[Touch], writes: Sequence[Touch]) -> ir.Buffer | No
     buffer = uses[0].storage.buffer
     if any(not use.region or use.region.buffer is not buffer for use in uses):
         return None
-    around = _loops_around(uses, writes)
     if buffer.strides or any(_is_auto_copy(use.site) for use in uses):
         return None
-    reaches = [_reaches(use, around, buffer.scope.partition(".")[0]) for use in uses]
+    scope = buffer.scope.partition(".")[0]
+    around = _loops_around(uses, writes, is_global=scope == "global")
+    reaches = [_reaches(use, around, scope) for use in uses]
+    is_certain = [not _chooses(use.site) for use in uses]
     shape = []
     for size, *axis in zip(buffer.shape, *reaches, strict=True):
-        if (reach := joined(axis)) is None:
+        reach, certain = joined(axis), list(compress(axis, is_certain))
+        if reach is None or not certain or joined(certain) != reach:
             return None
         extent, whole = reach[1] - reach[0] + 1, constant(size)
         if isinstance(extent, int) and whole is not None:
@@ -73,7 +79,13 @@ def _compacted(uses: Sequence[Touch], writes: Sequence[Touch]) -> ir.Buffer | No
     return _aligned(replace(buffer, shape=tuple(shape)), writes)
 
 
-def _loops_around(uses: Sequence[Touch], writes: Sequence[Touch]) -> set[Loop]:
+def _chooses(site: Site) -> bool:
+    """Whether it has conditions of its own, under which TVM may see that it touches less."""
+    exprs = (expr for stmt in site.statements for expr in evaluated(stmt))
+    return any(isinstance(stmt, ir.If) for stmt in site.statements) or calls("if_then_else", *exprs)
+
+
+def _loops_around(uses: Sequence[Touch], writes: Sequence[Touch], *, is_global: bool) -> set[Loop]:
     """Those outside the allocation. It stays outside the loops that carry a value along."""
     carrying: set[ir.Var] = set()
     for use in uses:
@@ -85,6 +97,8 @@ def _loops_around(uses: Sequence[Touch], writes: Sequence[Touch]) -> set[Loop]:
     for loop, *others in zip(*(use.site.loops for use in uses), strict=False):
         if any(other is not loop for other in others) or loop.stmt.var in carrying:
             break
+        if is_global and loop.stmt.thread:
+            break
         around.add(loop)
     return around
 
@@ -92,7 +106,8 @@ def _loops_around(uses: Sequence[Touch], writes: Sequence[Touch]) -> set[Loop]:
 def _in_loops(expr: ir.Expr, site: Site) -> ir.Expr:
     """`expr` with each block iterator replaced by what it is bound to."""
     for each in (site, *reversed(site.containers)):
-        expr = substituted(expr, {d.var: d.value for _, d in each.iterators if d.value})
+        bound: dict[ir.Expr, ir.Expr] = {d.var: d.value for _, d in each.iterators if d.value}
+        expr = bound.get(expr) or substituted(expr, bound)
     return expr
 
 
@@ -116,7 +131,10 @@ def _reaches(use: Touch, around: set[Loop], scope: str) -> Iterator[Reach | None
     guards = [substituted(_in_loops(test, site), meanings) for test in tests]
     for span in use.region.spans if use.region else ():
         start = substituted(_in_loops(span.start, site), meanings)
-        yield _reach(ir.Span(start, span.extent), dict(running), guards)
+        if guards or start.operands:
+            yield _reach(ir.Span(start, span.extent), dict(running), guards)
+        else:  # Most indices are just a loop.
+            yield reach_of(ir.Span(start, span.extent), running, Ranges({}))
 
 
 def _reach(
@@ -188,12 +206,17 @@ def _is_auto_copy(site: Site) -> bool:
     return "auto_copy" in keys
 
 
-def _growth(uses: Sequence[Touch]) -> str | None:
-    """Why a later pass may make copies of it."""
+def _growth(uses: Sequence[Touch], writes: Sequence[Touch]) -> str | None:
+    """Why TVM may allocate more than is touched."""
+    for site in (use.site for use in uses):
+        if len(tests_of(site)) + len(site.branches) > 1:
+            return "under several guards"
     loops = [loop.stmt for use in uses for loop in use.site.loops]
     if any(entry.key == "software_pipeline_stage" for loop in loops for entry in loop.annotations):
         return "inside a software pipeline"
+    virtual = {x.var for x in loops if is_virtual(x.thread) and constant(x.span.extent) != 1}
     is_private = uses[0].storage.buffer.scope.partition(".")[0] not in _SHARED_BY
-    if is_private and any(is_virtual(x.thread) and constant(x.span.extent) != 1 for x in loops):
+    written = (_in_loops(each.region, each.site) for each in writes if each.region)
+    if virtual and (is_private or any(depends_on(region, virtual) for region in written)):
         return "inside a virtual thread"
     return None

@@ -18,6 +18,7 @@ from tedd.readers.script.values import (
     Sliced,
     Typed,
     as_buffer,
+    as_dtype,
     as_number,
     as_tuple,
     bounded,
@@ -300,7 +301,7 @@ class Evaluator:
     def _attribute(self, node: ast.Attribute) -> Meaning:
         space, name = self.word(node)
         if space and (name == "handle" or intrinsics.DTYPE.fullmatch(name)):
-            return Typed("" if name == "void" else name)
+            return Typed(as_dtype(name))
         if name := self.member(node):
             return ir.Text(name, False)
         if space or node.attr not in buffers.FIELDS:

@@ -25,7 +25,7 @@ from tedd.readers.script.values import (
     setting,
 )
 
-DTYPE = re.compile(r"(?:u?int\d{1,3}|b?float\d{1,3}(?:_e\dm\d\w*?)?|bool|void)(?:x\w+)?")
+DTYPE = re.compile(r"(?:u?int\d{1,3}|b?float\d{1,3}(?:_e\dm\d\w*?)?|bool|boolean|void)(?:x\w+)?")
 OF_ANY_DTYPE = ("tvm_call_packed", "tvm_call_packed_lowered", "undef", "address_of")
 """Where one of these is assigned, it has the dtype of its place."""
 

@@ -27,6 +27,7 @@ from tedd.readers.script.constants import is_type_variable
 from tedd.readers.script.excerpts import function_around
 from tedd.readers.script.primfunc import read_program
 from tedd.readers.script.relax import FunctionReader
+from tedd.readers.script.relax_types import with_aliases
 from tedd.readers.script.scope import FileFacts
 from tedd.readers.script.syntax import Piece, Position, parsed
 
@@ -118,14 +119,13 @@ class ScriptModule(State):
         """A graph holds the bodies of the Relax functions that it calls."""
         return _digest(" ".join(self.digests[n] for n, f in self.functions.items() if f.is_relax))
 
-    def _tree(self, name: str) -> tuple[ast.FunctionDef, Position]:
-        text = self.functions[name]
-        node = function_around(text.piece, name) if text.is_excerpt else parsed(text.piece)[0]
+    def _tree(self, name: str, piece: Piece) -> tuple[ast.FunctionDef, Position]:
+        node = function_around(piece, name) if self.functions[name].is_excerpt else parsed(piece)[0]
         assert isinstance(node, ast.FunctionDef)
-        return node, Position(text.piece)
+        return node, Position(piece)
 
     def _schedule(self, name: str) -> ScheduleData:
-        node, position = self._tree(name)
+        node, position = self._tree(name, self.functions[name].piece)
         with position.pointing():
             program, free = read_program(node, self.around, position)
         del node  # It is many times the size of the program.
@@ -142,8 +142,10 @@ class ScriptModule(State):
         def lookup(callee: str) -> GraphTerm | None:
             text = self.functions.get(callee)
             if text and text.is_relax and callee not in known:
-                node, position = self._tree(callee)
-                reader = FunctionReader(self.around, position, blocks, is_excerpt=text.is_excerpt)
+                piece, aliases = with_aliases(text.piece)
+                node, position = self._tree(callee, piece)
+                around = replace(self.around, constants={**self.around.constants, **aliases})
+                reader = FunctionReader(around, position, blocks, is_excerpt=text.is_excerpt)
                 with position.pointing():
                     known[callee] = reader.function(node)
                 notes.extend(self._excerpt(callee, [*reader.terms.free]))

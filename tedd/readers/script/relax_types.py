@@ -1,6 +1,8 @@
 """The types and the attributes of Relax, as TVMScript writes them."""
 
 import ast
+import functools
+import re
 from typing import Any
 
 from tedd.base import limits
@@ -12,10 +14,28 @@ from tedd.readers.graph_terms import comparable
 from tedd.readers.script.arithmetic import expression
 from tedd.readers.script.expressions import Evaluator
 from tedd.readers.script.intrinsics import DTYPE
-from tedd.readers.script.syntax import NeedsPython
+from tedd.readers.script.syntax import NeedsPython, Piece
 from tedd.readers.script.values import Meaning, Typed, as_dtype, as_number, as_text
 
 _Shape = tuple[Any, ...] | None
+
+_TENSOR = re.compile(r'\bR\.Tensor\(\([\w ,"*+/-]{0,200}\), dtype="\w+"\)')
+
+
+def with_aliases(piece: Piece) -> tuple[Piece, dict[str, ast.expr]]:
+    """With a name for each tensor type. They are most of a model's text, and few of them differ."""
+    aliases: dict[str, ast.expr] = {}
+
+    @functools.cache
+    def alias(text: str) -> str:
+        name = f"_tensor_type{len(aliases)}"
+        try:
+            aliases[name] = ast.parse(text, mode="eval").body
+        except (SyntaxError, RecursionError, MemoryError):
+            return text  # It is refused in its place.
+        return name.ljust(len(text))
+
+    return piece._replace(text=_TENSOR.sub(lambda found: alias(found[0]), piece.text)), aliases
 
 
 def argument(call: ast.Call, position: int, *names: str) -> ast.expr | None:
@@ -33,7 +53,7 @@ class TypeReader:
         self.values = values
         self.shapes: dict[str, _Shape] = {}
         """The sizes that each variable of a Shape type holds."""
-        self._equal: dict[Type, Type] = {}
+        self._aliased: dict[str, Type] = {}
 
     def stated(self, node: ast.expr | None, name: str = "") -> Type | None:
         return None if node is None else self.type(node, name)
@@ -42,15 +62,15 @@ class TypeReader:
         """`name` is that of the variable which has it."""
         limits.limit_nesting(depth, "a type")
         if isinstance(node, ast.Name) and (alias := self.values.around.constants.get(node.id)):
-            return self.type(alias, name, depth + 1)
+            found = self._aliased.get(node.id) or self.type(alias, name, depth + 1)
+            return self._aliased.setdefault(node.id, found) if found.kind == "tensor" else found
         if isinstance(node, ast.Constant) and node.value is None:
             return Type("tuple")
         call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
         word = "Tuple" if isinstance(node, ast.List) else self.values.word(call.func)[1]
         match word:
             case "Tensor" | "DTensor":
-                found = self._tensor(call, word)
-                return self._equal.setdefault(found, found)
+                return self._tensor(call, word)
             case "Tuple" | "tuple":
                 listed = items_of(node) if isinstance(node, ast.List) else call.args
                 return self._made_of("tuple", [p for each in listed for p in _flat(each)], depth)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from tedd.readers.script.expressions import Evaluator
 from tedd.readers.script.intrinsics import DTYPE
 from tedd.readers.script.syntax import NeedsPython
-from tedd.readers.script.values import Meaning
+from tedd.readers.script.values import Meaning, as_dtype
 
 
 def options_of(node: ast.FunctionDef, values: Evaluator) -> Mapping[str, Meaning]:
@@ -37,4 +37,4 @@ def declare_sizes(node: ast.FunctionDef, values: Evaluator) -> None:
         ]
     for name, kind in stated:
         if kind and DTYPE.fullmatch(dtype := values.word(kind)[1]):
-            values.symbol(name, dtype)
+            values.symbol(name, as_dtype(dtype))

@@ -212,12 +212,16 @@ class StatementReader:
             loops = [ir.For(ir.Var("", ""), span, ()) for span in spans]
         else:
             loops = [self._loop(word, given)]
+        listed = names[0] if len(names) == 1 < len(loops) else None
+        names = [f"{listed}_{n}" for n in range(len(loops))] if listed else names
         if len(loops) != len(names):
             raise Unreadable(f"{given.name} gives {len(loops)} loops, and not {len(names)}")
         mark, variables = self.scope.mark(), []
         for name, loop in zip(names, loops, strict=True):
             variables.append(self.names.variable(name, dtype_of(loop.span.extent) or "int32"))
             self.names.spans[variables[-1]] = loop.span
+        if listed:
+            self.scope.bind(listed, tuple(variables))
         body = self.body(nodes, depth + len(loops))
         self.scope.forget_since(mark)
         for var, loop in zip(reversed(variables), reversed(loops), strict=True):

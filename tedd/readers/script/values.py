@@ -81,7 +81,7 @@ def as_dtype(value: Meaning) -> str:
     dtype = value.dtype if isinstance(value, Typed) else as_text(value)
     if len(dtype) > 64:
         raise Unreadable(f"{described(dtype)} is no dtype")
-    return "" if dtype == "void" else dtype
+    return {"void": "", "boolean": "bool"}.get(dtype, dtype)
 
 
 def as_buffer(value: Meaning) -> ir.Buffer:

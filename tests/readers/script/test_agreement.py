@@ -12,6 +12,7 @@ import tvm
 from tvm import relax
 
 import tedd
+from tedd.ir.differences import differences
 from tedd.readers.script.relax_calls import ARGUMENTS
 from tedd.readers.versions import s_tir, writing_json_crashes
 from tests.analysis.changes.test_equality import DATA, OPS, model
@@ -71,8 +72,8 @@ def test_random_schedules():
             random_gpu(seed, "tensorir"),
         ):
             ours, theirs = agreeing(made.sch.mod)
-            assert changes(ours, theirs) == []
-            known.append(ours.doubt is None)
+            assert not any(differences(theirs.program, ours.program))
+            known.append(all(t.bytes for stage in ours.stages for t in stage.outputs))
     assert sum(known) > 0.7 * len(known), "most sizes must be worked out"
 
 

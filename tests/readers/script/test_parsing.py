@@ -58,6 +58,11 @@ def test_an_unfamiliar_call_is_kept():
     assert "new_thing(A[1], 2)" in tedd.draw(snap).text and snap.stages[-1].inside is not None
 
 
+def test_older_and_shorter_spellings():
+    snap = read(kernel("for ij in T.grid(2, 4):", " if T.boolean(True):", "  A[ij[1]] = ij[0]"))
+    assert "A[ij_1] = ij_0" in tedd.draw(snap).text
+
+
 def test_sizes_as_type_parameters():
     text = '@T.prim_func\ndef main[n](A: T.Buffer((n,), "int32")):\n    A[1] = A[0]\n'
     snap = read(text)
