@@ -37,10 +37,11 @@ docs: .venv/te/with-docs .venv/tvm/with-docs
 
 bench: .venv/te/with-test .venv/tvm/with-test
 	$(TE)/python -m benchmarks schedules graphs startup stages renders text results
-	$(TVM)/python -m benchmarks llama memory results
+	$(TVM)/python -m benchmarks llama memory results script
 
 fuzz: .venv/tvm/with-fuzz
 	$(TVM)/python -m tests.fuzz relay -max_total_time=180
+	$(TVM)/python -m tests.fuzz script -max_total_time=180
 	$(TVM)/python -m tests.fuzz json -max_total_time=180
 
 clean:

@@ -6,7 +6,8 @@ FILE_BYTES = 256 * 2**20
 JSON_VALUES = 10_000_000
 NODES = 200_000
 NESTING = 200
-SCRIPT_TOKENS = 2_000_000
+TEXT_LINES = 2_000_000
+SCRIPT_TOKENS = 1_500_000
 LAYOUT_SECONDS = 60.0
 
 _NARROW = ("pass one function (", Keyword("function"), ") or a smaller part of the program")

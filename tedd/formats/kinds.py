@@ -14,9 +14,12 @@ TVMSCRIPT_STATEMENT = re.compile(
     re.MULTILINE,
 )
 
+_HEAD = 2**20
+"""The characters in which to look for what has no mark as plain as a definition."""
+
 TextKind = Literal["json", "tvm json", "tvmscript", "relay"]
 
-_DEFINITION = re.compile(rf"@{TVMSCRIPT_DECORATOR}(\(.*)?[ \t]*(#.*)?$", re.MULTILINE)
+_DEFINITION = re.compile(rf"@{TVMSCRIPT_DECORATOR}(\(|[ \t]*(#|$))", re.MULTILINE)
 _RELAY_MODULE = re.compile(r"^[ \t]*(def @|#\[version)", re.MULTILINE)
 _RELAY = re.compile(
     r"def @|#\[version|^v0\.0\.\d|\bfn ?[(\[]|[(,=] ?%\w|%\w+ ?[=:]|^type \w+", re.M
@@ -64,12 +67,13 @@ def text_kind(text: str, suffix: str = "") -> TextKind:
     _refuse_any(_TUNING_LOGS, text[:4096].lstrip(), "^")
     if is_json(text):
         return "tvm json" if _TVM_JSON.match(text) else "json"
-    if _DEFINITION.search(text) and not _RELAY_MODULE.search(text):
+    if _DEFINITION.search(text) and not _RELAY_MODULE.search(text, 0, _HEAD):
         return "tvmscript"
     if _OURS.search(text, 0, 4096):
         return "json"
     if "def @" in text and suffix != "py":
         return "relay"
+    text = text[:_HEAD]
     if _IMPORT.search(text):
         raise InputError(_PYTHON)
     _refuse_any(_OTHER_PROGRAMS, text)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from tedd.base import limits
 from tedd.base.phrases import some
+from tedd.errors import LimitError
 
 T = TypeVar("T", covariant=True)
 
@@ -17,6 +19,11 @@ def cleaned(text: str) -> str:
 
     Indentation, and the lines of a log, are for each reader to pass over.
     """
+    if text.count("\n") > limits.TEXT_LINES:
+        raise LimitError(
+            f"it has more than {limits.TEXT_LINES:,} lines, which is the limit; "
+            "keep only the dumps that matter"
+        )
     return _DECORATION.sub("", text).replace("\N{NO-BREAK SPACE}", " ")
 
 

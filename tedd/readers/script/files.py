@@ -17,7 +17,7 @@ _HEAD = re.compile(r"([ \t]*)(def|class) +(\w+)(\[[\w, :.]*\])?")
 _QUOTES = re.compile(r"\"\"\"|'''")
 _ASSIGNMENT = re.compile(r"[ \t]*\w+ = ")
 _METADATA = re.compile(
-    r'^[ \t]*metadata = tvm\.ir\.load_json\(""".*?"""\)', re.MULTILINE | re.DOTALL
+    r'^[ \t]*metadata = tvm\.ir\.load_json\(""".*?(?:"""\)|\Z)', re.MULTILINE | re.DOTALL
 )
 _LONGEST_DECORATOR = 8
 _NAMESPACES = {
@@ -170,4 +170,6 @@ class ScriptFile:
             return constants_in(self._program)
         inside = {n for each in self.definitions for n in range(each.start, each.end)}
         lines = (line for n, line in enumerate(self.lines) if n not in inside)
-        return constants_among(dict.fromkeys(line for line in lines if _ASSIGNMENT.match(line)))
+        assignments = dict.fromkeys(line for line in lines if _ASSIGNMENT.match(line))
+        limits.limit_nodes(len(assignments), "the file")
+        return constants_among(assignments)

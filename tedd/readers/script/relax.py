@@ -8,6 +8,7 @@ from tedd.base import limits
 from tedd.model.graph_type import NOTHING, Type
 from tedd.readers import graph_terms as terms
 from tedd.readers.graph_terms import GraphTerm
+from tedd.readers.script.constants import is_type_variable
 from tedd.readers.script.declarations import name_of, names_of
 from tedd.readers.script.expressions import Evaluator
 from tedd.readers.script.relax_calls import TermReader, is_scalar
@@ -119,6 +120,9 @@ class FunctionReader:
     def assigned(self, target: ast.expr, node: ast.expr) -> _Bindings:
         names = names_of(target)
         if isinstance(node, ast.Name) and node.id == (self.values.around.module or "Module"):
+            return []
+        if is_type_variable(node):
+            self.values.symbol(names[0])
             return []
         parts = node.elts if isinstance(node, ast.Tuple) and len(names) > 1 else [node]
         if all(isinstance(p, ast.Call) and self.values.word(p.func)[0] == "T" for p in parts):

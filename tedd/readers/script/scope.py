@@ -9,11 +9,12 @@ from tedd.ir import grammar as ir
 from tedd.readers.script.constants import Constants
 from tedd.readers.script.values import Meaning
 
-_TIRX = re.compile(r"tirx|sblock|s_tir")
-_SCALARS = re.compile(
-    r"s_tir=|import Axis|\.let\b|\.alloc_(?:local|shared)\(|_id\(\[|device_entry|layout=None"
-    r"|: T\.\w+\n(?!\s*\))"
+_TIRX = ("tirx", "sblock")
+_SCALARS = (
+    *("s_tir=", "import Axis", "T.let[", "T.let ", "alloc_local(", "alloc_shared("),
+    *("_id([", "device_entry", "layout=None"),
 )
+_BARE_SCALAR = re.compile(r": T\.\w+\n(?! *\))")
 
 
 class Release(NamedTuple):
@@ -26,8 +27,8 @@ class Release(NamedTuple):
 
 
 def release_of(text: str) -> Release:
-    has_scalars = bool(_SCALARS.search(text))
-    return Release(has_scalars or bool(_TIRX.search(text)), has_scalars)
+    has_scalars = any(word in text for word in _SCALARS) or bool(_BARE_SCALAR.search(text))
+    return Release(has_scalars or any(word in text for word in _TIRX), has_scalars)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import itertools
 import re
 import warnings
 from collections.abc import Iterator
@@ -64,7 +65,7 @@ def tree_of(text: str) -> list[ast.stmt]:
 
 
 def _is_too_long(text: str) -> bool:
-    return any(count > limits.SCRIPT_TOKENS for count, _ in enumerate(_TOKEN.finditer(text)))
+    return any(itertools.islice(_TOKEN.finditer(text), limits.SCRIPT_TOKENS, None))
 
 
 def _too_deep() -> LimitError:
@@ -75,6 +76,7 @@ def _too_deep() -> LimitError:
 
 
 def parsed(piece: Piece) -> list[ast.stmt]:
+    limits.limit_nodes(piece.text.count("\n"), "the function")
     try:
         return tree_of(piece.text)
     except SyntaxError as error:
