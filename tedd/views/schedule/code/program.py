@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tedd.analysis.changes.sequences import grouped
-from tedd.analysis.loops.sites import Site, find_sites
+from tedd.analysis.loops.sites import Layout, Site, find_sites
 from tedd.analysis.nest import Nest
 from tedd.ir import grammar as ir
 from tedd.ir.printer import text_of
@@ -25,17 +25,24 @@ class _Spot(NamedTuple):
     """The id of the block that has it in its own text, so that it is no stage."""
 
 
-def program_listing(nest: Nest, program: ir.Function, margin: Margin) -> Listing:
-    lister = _ProgramLister(nest, program, margin)
+def program_listing(nest: Nest, program: ir.Function, margin: Margin) -> Listing | None:
+    """None if the program is not that of the stages, as in a file that was edited."""
+    layout = find_sites(program, {})
+    first = len(nest.schedule.stages) - len(layout.sites)
+    if first < 0 or any(
+        len(site.loops) != len(list(nest.outward(nest.innermost(number))))
+        for number, site in enumerate(layout.sites, first)
+    ):
+        return None
+    lister = _ProgramLister(nest, layout, margin)
     return Listing(lister.lines, lister.values)
 
 
 class _ProgramLister:
-    def __init__(self, nest: Nest, program: ir.Function, margin: Margin) -> None:
+    def __init__(self, nest: Nest, layout: Layout, margin: Margin) -> None:
         self._nest, self._stages, self._margin = nest, nest.schedule.stages, margin
         self._names = Names()
-        layout = find_sites(program, {})
-        self._sites = layout.sites
+        program, self._sites = layout.program, layout.sites
         self._first = self._next = len(self._stages) - len(layout.sites)
         """The stage of the first site, and of the one that comes next."""
         paths = [(s, n) for s, stage in enumerate(self._stages) for n in range(len(stage.outputs))]

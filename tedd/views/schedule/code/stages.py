@@ -136,7 +136,7 @@ class _StageLister:
         names, stage = self._names, self._schedule.stages[number]
         own: dict[ir.Expr, ir.Expr] = {var: self._loops[path] for path, var in code.loops.items()}
         axes = [n for n in range(len(stage.itervars)) if (number, n) not in self._lineage.made_by]
-        for n, (axis, value) in zip(axes, code.meanings.items(), strict=True):
+        for n, (axis, value) in zip(axes, code.meanings.items(), strict=False):
             assert isinstance(axis, ir.Var)
             itervar = stage.itervars[n]
             for var in variables(value):
@@ -184,7 +184,7 @@ class _StageLister:
         if stage.op != "compute" or number not in self._blocks:
             return (stage.compute or "").splitlines()
         stores = [stmt for stmt in self._blocks[number].body if isinstance(stmt, ir.Store)]
-        if not isinstance(stores[0].value, ir.Reduce):
+        if not (stores and isinstance(stores[0].value, ir.Reduce)):
             return list(map(printer.line, stores))
         targets = (printer.text(ir.Load(each.buffer, each.indices, "")) for each in stores)
         return [f"{', '.join(targets)} = {printer.text(stores[0].value)}"]

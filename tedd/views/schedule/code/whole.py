@@ -1,6 +1,7 @@
 """The listing of a schedule of any kind."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from tedd.analysis.nest import Nest
 from tedd.model.finding import Finding
@@ -21,10 +22,11 @@ def schedule_listing(
     options: Options,
 ) -> Listing:
     schedule, margin = nest.schedule, Margin(nest, options)
-    if schedule.dialect == "tensorir" and schedule.program is not None:
-        listing = program_listing(nest, schedule.program, margin)
-    else:
+    if schedule.dialect == "te" or schedule.program is None:
         listing = stage_listing(nest, margin)
+    else:
+        found = program_listing(nest, schedule.program, margin)
+        listing = found or stage_listing(Nest(replace(schedule, program=None)), margin)
     lines = listing.lines
     if len(shown) < len(schedule.stages):
         wanted = {*map(stage_id, shown), *(itervar_id(p) for n in shown for p in nest.loops[n])}
