@@ -22,8 +22,8 @@ def _short(name: str, prefix: str) -> str:
     return _FUSED.sub(prefix, name) if len(name) > _LONGEST_NAME else name
 
 
-class Names:
-    """Those in scope, as a listing goes down a program. A name that hides another gets a prime."""
+class Namer:
+    """The names in scope, as a listing goes down a program. One that hides another is primed."""
 
     def __init__(self) -> None:
         self._texts: dict[ir.Var, str] = {}

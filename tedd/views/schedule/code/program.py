@@ -12,7 +12,7 @@ from tedd.model.schedule import Kind, Path, stage_id, tensor_id
 from tedd.views.listing import CodeLine, Listing, asides
 from tedd.views.schedule import labels
 from tedd.views.schedule.code.margin import Margin, held_text
-from tedd.views.schedule.code.naming import Names
+from tedd.views.schedule.code.naming import Namer
 
 
 class _Spot(NamedTuple):
@@ -41,7 +41,7 @@ def program_listing(nest: Nest, program: ir.Function, margin: Margin) -> Listing
 class _ProgramLister:
     def __init__(self, nest: Nest, layout: Layout, margin: Margin) -> None:
         self._nest, self._stages, self._margin = nest, nest.schedule.stages, margin
-        self._names = Names()
+        self._names = Namer()
         program, self._sites = layout.program, layout.sites
         self._first = self._next = len(self._stages) - len(layout.sites)
         """The stage of the first site, and of the one that comes next."""

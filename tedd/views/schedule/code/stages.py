@@ -14,7 +14,7 @@ from tedd.model.schedule import Path, Stage, stage_id, tensor_id
 from tedd.views.listing import CodeLine, Listing, asides
 from tedd.views.schedule import labels
 from tedd.views.schedule.code.margin import STYLES, Margin, held_text
-from tedd.views.schedule.code.naming import Names
+from tedd.views.schedule.code.naming import Namer
 from tedd.views.schedule.order import in_program_order
 from tedd.views.schedule.outline import title_facts
 
@@ -33,7 +33,7 @@ class _StageLister:
         self._lineage = Lineage(nest.schedule)
         self._codes = code_of(nest, self._lineage, numbers)
         self._blocks = op_blocks(nest, program) if program else {}
-        self._names = Names()
+        self._names = Namer()
         self._loops: dict[Path, ir.Var] = {}
         self.lines: list[CodeLine] = []
         self.values: dict[str, str] = {}
