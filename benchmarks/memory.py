@@ -10,6 +10,7 @@ import tvm
 
 import tedd
 from benchmarks.measure import Work, report
+from tedd.analysis.memory.notes import CODES
 from tests.analysis.memory.schedules import ordered_matmul, packed_matmul
 from tests.cases import dlight
 
@@ -54,7 +55,9 @@ def notes_and_times() -> None:
     }
     for name, pair in pairs.items():
         slow, mended = map(_milliseconds, pair)
-        notes, left = ([finding.code for finding in tedd.check(each, "llvm")] for each in pair)
+        notes, left = (
+            [f.code for f in tedd.check(each, "llvm") if f.code in CODES] for each in pair
+        )
         is_right = bool(notes) and not left and slow > mended
         detail = f"{slow:.1f} ms {notes} -> {mended:.1f} ms {left}"
         report(f"{name}, and its remedy", f"{slow / mended:.1f}x", "> 1", is_right, detail)

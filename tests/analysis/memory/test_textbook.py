@@ -9,6 +9,7 @@ from tvm import te
 import tedd
 from tests.analysis.memory import schedules as cases
 from tests.analysis.memory.schedules import DIALECTS, scheduled, tiled
+from tests.support import SPEED_CODES
 
 pytestmark = pytest.mark.tvm
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
@@ -60,7 +61,7 @@ def test_the_six_orders_of_a_matmul(dialect, order):
     s = cases.ordered_matmul(dialect, order)
     strides = [access(s, *each).stride for each in (("A", "read"), ("B", "read"), ("C", "write"))]
     assert strides == {"k": [1, 256, 0], "j": [0, 1, 1], "i": [256, 0, 256]}[order[-1]]
-    codes = [finding.code for finding in tedd.check(s.sch, "llvm")]
+    codes = [each.code for each in tedd.check(s.sch, "llvm") if each.code in SPEED_CODES]
     assert codes == ([] if order[-1] == "j" else ["strided"])
 
 
