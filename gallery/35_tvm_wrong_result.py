@@ -3,7 +3,7 @@ Hunt down a wrong result
 ========================
 
 This stencil builds for CUDA without a word of complaint, and most of its numbers are wrong. We find
-out why, and which line did it, with no GPU.
+out why, and which line did it, with no GPU. Needs **today's TVM**.
 """
 
 # %%

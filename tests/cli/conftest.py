@@ -20,10 +20,10 @@ from tests.support import ROOT
 
 @pytest.fixture(scope="session")
 def bare_site(tmp_path_factory):
-    """A folder with tedd and its layout engine, and nothing else."""
+    """A folder with tedd, NumPy and its layout engine, and nothing else."""
     site = tmp_path_factory.mktemp("site")
     installed = Path(importlib.util.find_spec("pygraphviz").origin).parent.parent
-    for package in [ROOT / "tedd", *installed.glob("pygraphviz*")]:
+    for package in [ROOT / "tedd", *installed.glob("pygraphviz*"), *installed.glob("numpy*")]:
         (site / package.name).symlink_to(package)
     return site
 

@@ -44,7 +44,7 @@ TOO_DEEP = "the function is too deep for TVM to compact"
 
 
 @dataclass(frozen=True)
-class Plan:
+class PassPlan:
     """What the passes have to do to a function."""
 
     is_opaque: bool
@@ -93,7 +93,7 @@ def _in_own_pipeline(func: Any, program: ir.Function) -> Attempt:
     return attempt(func, assumed_target(program), "lower")
 
 
-def _progress(func: Any, plan: Plan) -> Iterator[tuple[str, ir.Function] | Refusal]:
+def _progress(func: Any, plan: PassPlan) -> Iterator[tuple[str, ir.Function] | Refusal]:
     """The function after compaction, and after each stretch that may have enlarged a buffer."""
     try:
         module = _compacted(func, plan)
@@ -106,7 +106,7 @@ def _progress(func: Any, plan: Plan) -> Iterator[tuple[str, ir.Function] | Refus
         yield refusal
 
 
-def _compaction(func: Any, plan: Plan) -> Compaction:
+def _compaction(func: Any, plan: PassPlan) -> Compaction:
     return _joined(list(_progress(func, plan)))
 
 
@@ -116,7 +116,7 @@ def _joined(progress: list[tuple[str, ir.Function] | Refusal]) -> Compaction:
     return Compaction(forms[0][1] if forms else None, grown=tuple(forms[1:]), failure=failure)
 
 
-def _compacted(func: Any, plan: Plan) -> Any:
+def _compacted(func: Any, plan: PassPlan) -> Any:
     return run("" if plan.is_compact else _COMPACT, tvm.IRModule({"main": func}))
 
 
@@ -140,7 +140,7 @@ def _blocks(program: ir.Function) -> list[ir.Block]:
     return [stmt for stmt, _ in descend(program.body) if isinstance(stmt, ir.Block)]
 
 
-def plan_of(program: ir.Function) -> Plan:
+def plan_of(program: ir.Function) -> PassPlan:
     blocks = _blocks(program)
     loops = [stmt for stmt, _ in descend(program.body) if isinstance(stmt, ir.For)]
     keys = {entry.key for block in blocks for entry in block.annotations}
@@ -149,7 +149,7 @@ def plan_of(program: ir.Function) -> Plan:
     reasons |= {_VIRTUAL for loop in loops if is_virtual(loop.thread)}
     is_opaque = not any(block.iterators for block in blocks)
     is_aligned = any(is_padded(buffer) for block in blocks for buffer in block.allocations)
-    return Plan(is_opaque, is_opaque and is_aligned, frozenset(reasons))
+    return PassPlan(is_opaque, is_opaque and is_aligned, frozenset(reasons))
 
 
 def is_tractable(program: ir.Function) -> bool:

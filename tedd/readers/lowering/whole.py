@@ -17,7 +17,7 @@ from tedd.model.schedule import ScheduleData
 from tedd.readers.failure import Refusal, refusals
 from tedd.readers.lowering.batch import in_batch
 from tedd.readers.lowering.marks import as_attributes, as_conditions, marked
-from tedd.readers.lowering.passes import TO_OPAQUE, TOO_DEEP, Plan, is_tractable, plan_of, run
+from tedd.readers.lowering.passes import TO_OPAQUE, TOO_DEEP, PassPlan, is_tractable, plan_of, run
 from tedd.readers.lowering.pipelines import crash_text, is_tile_program
 from tedd.readers.tir.statements import lift_function
 from tedd.readers.versions import find_pass
@@ -58,7 +58,7 @@ def with_lowered(schedule: ScheduleData, source: Any) -> ScheduleData:
     return replace(schedule, not_lowered=crash_text(found) if isinstance(found, Crash) else found)
 
 
-def _lowered_function(func: Any, plan: Plan, tags: set[str]) -> ir.Function | str:
+def _lowered_function(func: Any, plan: PassPlan, tags: set[str]) -> ir.Function | str:
     try:
         module = tvm.IRModule({"main": func})
         if not plan.is_compact:

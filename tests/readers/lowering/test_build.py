@@ -91,8 +91,8 @@ def test_a_missing_back_end_is_no_error():
 
 
 def test_a_snapshot_is_not_built():
-    (found,) = tedd.check(tedd.snapshot(tensorir.split_with_tail()), build=True)[-1:]
-    assert found.severity == "note" and "Nothing was built" in found.message
+    report = tedd.check(tedd.snapshot(tensorir.split_with_tail()), build=True)
+    assert [f.severity for f in report if "Nothing was built" in f.message] == ["note"]
 
 
 def test_a_build_that_takes_too_long_is_no_error(monkeypatch):
