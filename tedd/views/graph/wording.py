@@ -149,7 +149,8 @@ def captions(scene: Scene) -> list[str]:
     if scene.graph.fillers:
         found.append("An allocated tensor is filled by the first call that takes it.")
     if scene.shapes and any(node.kind == "op" and node.type is None for node in scene.shown):
-        found.append("Some values have no type here; run InferType first to see their shapes.")
+        remedy = "run InferType first" if graph.dialect == "relay" else "pass what print(mod) gives"
+        found.append(f"Some values have no type here; {remedy} to see their shapes.")
     if scene.repeats:
         found.append(
             "A box marked xN is the first of N equal blocks; fold=False (--no-fold) draws them all."
