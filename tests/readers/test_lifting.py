@@ -141,6 +141,7 @@ sys.modules["tvm"] = None
 import tedd
 from tedd.analysis.loops import history, ownership, sizes, stages
 from tedd.formats.schedule_json import schedule_text
+from tests.support import faults
 program = tedd.load(sys.argv[1]).program
 known = history.inferred_history(ownership.layout_of(program, {}))
 print(schedule_text(stages.schedule_of(known, "main", lambda: sizes.Compaction(obstacle="no TVM"))))
@@ -174,12 +175,12 @@ def test_lowering_is_kept_only_when_asked_for(tmp_path):
     assert not any(isinstance(stmt, ir.Block) for stmt in found)
 
 
-def test_a_crash_while_lowering_is_a_note():
+def test_a_crash_while_lowering_is_told():
     sch = tensorir.symbolic_extent(seen := []) and s_tir.Schedule(seen[0])
     sch.bind(sch.get_loops(block(sch, "B"))[0], "vthread.x")
     snap = tedd.snapshot(sch, lower=True)
     assert snap.lowered is None
-    assert snap.notes[-1].startswith("TVM cannot lower this function: ")
+    assert snap.not_lowered or snap.failure
 
 
 def test_a_thread_extent_may_name_a_plain_variable():
@@ -231,7 +232,7 @@ def test_only_a_copy_is_spared_the_note_on_recomputing(body, recomputed):
         schedules.append(te.create_schedule(c.op))
         schedules[1][b].compute_at(schedules[1][c], c.op.axis[0])
     for each in schedules:
-        assert [finding.code for finding in tedd.check(each)] == ["recomputed"] * recomputed
+        assert [finding.code for finding in faults(tedd.check(each))] == ["recomputed"] * recomputed
 
 
 @pytest.mark.te

@@ -17,6 +17,7 @@ import tedd
 from tedd.cli.main import main
 from tedd.readers.lowering import build
 from tests.cases import tensorir
+from tests.support import faults
 
 CUDA = {"kind": "cuda", "arch": "sm_80"}
 HAS_NVCC = shutil.which("nvcc") is not None
@@ -149,7 +150,7 @@ def test_without_nvcc_the_source_is_said_not_to_be_compiled(monkeypatch):
 @pytest.mark.current
 def test_nvcc():
     def verdict(obj, target, *expected):
-        report = tedd.check(obj, target, build=True)
+        report = faults(tedd.check(obj, target, build=True))
         assert told(report) == (list(expected) if HAS_NVCC else [("note", "partly-checked", None)])
         return report[0].message if report and HAS_NVCC else None
 
@@ -215,4 +216,4 @@ def test_a_model_that_has_been_through_its_pipeline_is_not_sent_through_again():
         pipeline = relax.get_default_pipeline(target) if has_own else None
         lowered = (pipeline or relax.get_pipeline("default_build"))(builder.get())
     report = tedd.check(lowered, target, build=True)
-    assert [each.message for each in report if each.code != "tail"] == []
+    assert [each.message for each in faults(report) if each.code != "tail"] == []

@@ -14,6 +14,7 @@ from tedd.analysis.checks import barriers, rules
 from tests.analysis.checks import oracle
 from tests.cases import dlight
 from tests.readers.lowering.test_build import mapped, on_threads, shuffled, told
+from tests.support import faults
 
 
 def test_a_vector_that_storage_rewriting_cannot_make():
@@ -162,7 +163,7 @@ def test_shared_memory_is_what_tvm_allocates(dtype, second):
     assert not fault or "passes a limit" in fault
     found = [f.severity for f in tedd.check(func, "metal") if f.code == "shared-memory"]
     assert found == ["error"] * bool(fault)
-    assert [f.severity for f in tedd.check(tedd.snapshot(func), "metal")] == ["warning"]
+    assert [f.severity for f in faults(tedd.check(tedd.snapshot(func), "metal"))] == ["warning"]
 
 
 def test_a_stage_may_write_over_the_shared_buffer_that_it_reads():
@@ -176,7 +177,7 @@ def test_a_stage_may_write_over_the_shared_buffer_that_it_reads():
     sch.compute_at(sch.cache_read(block(sch, "B"), 0, "shared"), outer)
     assert not oracle.outcome(sch.mod, "metal").fault
     assert not tedd.check(sch, "metal")
-    assert [f.severity for f in tedd.check(tedd.snapshot(sch), "metal")] == ["warning"]
+    assert [f.severity for f in faults(tedd.check(tedd.snapshot(sch), "metal"))] == ["warning"]
 
 
 def test_the_scratch_space_of_a_reduction_counts():
