@@ -7,6 +7,8 @@ from tedd.base.files import StrPath, write_whole
 from tedd.base.gc_pause import gc_paused
 from tedd.errors import InputTypeError
 from tedd.figure import Figure
+from tedd.readers.kinds import is_te_schedule
+from tedd.readers.live import read_for_diagrams
 from tedd.snapshots.schedule import Schedule
 from tedd.views.choice import view_of
 from tedd.views.diagram import Options
@@ -75,7 +77,10 @@ def _schedule(sch: Any, ranges: bool | None = None) -> Schedule:
 
 @gc_paused()
 def _output(sch: Any, view: str, show_svg: bool, path: StrPath, return_dot: bool) -> str | None:
-    figure = Figure(view_of(_schedule(sch), view, Options()))
+    # What `show` prints can hold findings in full, which need all of the snapshot.
+    is_diagram = is_te_schedule(sch) and not show_svg
+    snap = read_for_diagrams(sch) if is_diagram else _schedule(sch)
+    figure = Figure(view_of(snap, view, Options()))
     if path:
         write_whole(path, figure.dot)
     if show_svg:

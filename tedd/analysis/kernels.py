@@ -27,8 +27,9 @@ def launches(nest: Nest) -> list[Launch]:
     schedule = nest.schedule
     found = {loop: Launch(loop) for loop in sorted(set(nest.launch.values()))}
     for loop in filter(None, nest.launch):
-        itervar, launch = schedule.itervar(loop), found[nest.launch[loop]]
+        itervar = schedule.stages[loop[0]].itervars[loop[1]]
         if itervar.thread and is_launched(itervar):
+            launch = found[nest.launch[loop]]
             launch.threads.setdefault(itervar.thread, []).append(loop)
             launch.reduces |= itervar.reduces
     for number, stage in enumerate(schedule.stages if found else ()):
@@ -82,23 +83,30 @@ def with_kernels(schedule: ScheduleData) -> ScheduleData:
     return dataclasses.replace(schedule, kernels=kernels)
 
 
-def kernel_of(schedule: ScheduleData, launch: Launch) -> Kernel:
-    def extent(tag: str) -> Size:
-        """A tag bound several times is one thread index, never a product."""
-        if tag not in launch.threads:
-            return 1
-        extents = [schedule.itervar(loop).extent for loop in launch.threads[tag]]
-        numbers = [size for size in extents if isinstance(size, int)]
-        if len(numbers) == len(extents):
-            return max(numbers)
-        return next(size for size in extents if not isinstance(size, int))
+def dimensions(schedule: ScheduleData, launch: Launch, level: str) -> tuple[Size, Size, Size]:
+    """The extents of "blockIdx" or of "threadIdx"."""
+    x, y, z = (_extent(schedule, launch.threads.get(f"{level}.{axis}", [])) for axis in "xyz")
+    return x, y, z
 
+
+def _extent(schedule: ScheduleData, loops: list[Path]) -> Size:
+    """A tag bound several times is one thread index, never a product."""
+    numbers = []
+    for loop in loops:
+        extent = schedule.itervar(loop).extent
+        if not isinstance(extent, int):
+            return extent
+        numbers.append(extent)
+    return max(numbers) if numbers else 1
+
+
+def kernel_of(schedule: ScheduleData, launch: Launch) -> Kernel:
     tensors = [schedule.tensor(path) for path in launch.shared]
     known = [tensor.bytes for tensor in tensors if tensor.bytes is not None]
     return Kernel(
         stage=(launch.loop[0],),
-        grid=(extent("blockIdx.x"), extent("blockIdx.y"), extent("blockIdx.z")),
-        block=(extent("threadIdx.x"), extent("threadIdx.y"), extent("threadIdx.z")),
+        grid=dimensions(schedule, launch, "blockIdx"),
+        block=dimensions(schedule, launch, "threadIdx"),
         shared_bytes=sum(known) if len(known) == len(tensors) else None,
         at_least=launch.reduces or any(tensor.at_least for tensor in tensors),
     )

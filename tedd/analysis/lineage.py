@@ -1,25 +1,18 @@
 """Which itervars were made from which."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
-from tedd.model.schedule import Path, Relation, ScheduleData
+from tedd.model.schedule import Path, ScheduleData
 
 SPLITS = ("Split", "MultiSplit")
 
 
 class Lineage:
     def __init__(self, schedule: ScheduleData) -> None:
-        self.made_by: dict[Path, Relation] = {}
-        self._up: dict[Path, list[Path]] = defaultdict(list)
-        self._down: dict[Path, list[Path]] = defaultdict(list)
-        for stage in schedule.stages:
-            for relation in stage.relations:
-                for target in relation.targets:
-                    self.made_by.setdefault(target, relation)
-                    self._up[target] += relation.sources
-                for source in relation.sources:
-                    self._down[source] += relation.targets
+        self._relations = [relation for stage in schedule.stages for relation in stage.relations]
+        self.made_by = {path: made for made in reversed(self._relations) for path in made.targets}
 
     def ancestors(self, paths: Iterable[Path]) -> list[Path]:
         """`paths`, then all that they were made from."""
@@ -28,6 +21,22 @@ class Lineage:
     def descendants(self, paths: Iterable[Path]) -> list[Path]:
         """`paths`, then all that was made from them."""
         return _closure(paths, self._down)
+
+    @cached_property
+    def _up(self) -> dict[Path, list[Path]]:
+        return _links((made.targets, made.sources) for made in self._relations)
+
+    @cached_property
+    def _down(self) -> dict[Path, list[Path]]:
+        return _links((made.sources, made.targets) for made in self._relations)
+
+
+def _links(steps: Iterable[tuple[Sequence[Path], Sequence[Path]]]) -> dict[Path, list[Path]]:
+    links: dict[Path, list[Path]] = defaultdict(list)
+    for starts, ends in steps:
+        for start in starts:
+            links[start] += ends
+    return links
 
 
 def _closure(paths: Iterable[Path], links: dict[Path, list[Path]]) -> list[Path]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 
 from tedd.model.schedule import IterVar, Path, ScheduleData
 
@@ -21,17 +22,17 @@ class LoopTree:
 
     def __init__(self, attaches: Sequence[Path | None], loops: Sequence[Sequence[int]]) -> None:
         self.loops: list[list[Path]] = [
-            [(number, n) for n in each] for number, each in enumerate(loops)
+            list(zip(repeat(number), each)) for number, each in enumerate(loops)
         ]
         """Each stage's own loops, outermost first."""
         self.cycles: list[list[int]] = []
         self.order: list[int] = []
         """Every stage, after the stages that it sits in."""
         self._sort(attaches)
-        on_cycle = {number for cycle in self.cycles for number in cycle}
-        self.attach: list[Path | None] = [
-            None if number in on_cycle else attach for number, attach in enumerate(attaches)
-        ]
+        self.attach = list(attaches)
+        for cycle in self.cycles:
+            for number in cycle:
+                self.attach[number] = None
         self.parent: dict[Path, Path | None] = {}
         """The loop directly around each loop. Outer loops come first."""
         for number in self.order:
@@ -43,6 +44,8 @@ class LoopTree:
     def _sort(self, attaches: Sequence[Path | None]) -> None:
         placed: set[int] = set()
         for start in range(len(attaches)):
+            if start in placed:
+                continue
             trail: dict[int, None] = {}
             number: int | None = start
             while number is not None and number not in placed and number not in trail:
@@ -82,7 +85,9 @@ class Nest(LoopTree):
         for loop, outer in self.parent.items():
             if outer in found:
                 found[loop] = found[outer]
-            elif is_launched(self.schedule.itervar(loop)) and stages[loop[0]].placement != "inline":
+                continue
+            stage = stages[loop[0]]
+            if is_launched(stage.itervars[loop[1]]) and stage.placement != "inline":
                 found[loop] = loop
         return found
 

@@ -18,11 +18,10 @@ def maker(frozen: Callable[_Fields, _Frozen]) -> Callable[_Fields, _Frozen]:
     fields = [
         (f.name, f.type, dataclasses.field(default=f.default)) for f in dataclasses.fields(kind)
     ]
-    twin = dataclasses.make_dataclass(kind.__name__, fields, slots=True, eq=False, repr=False)
 
-    def make(*values: _Fields.args, **named: _Fields.kwargs) -> _Frozen:
-        made: _Frozen = twin(*values, **named)
+    def freeze(made: Any) -> None:
         made.__class__ = kind
-        return made
 
-    return make
+    return dataclasses.make_dataclass(
+        kind.__name__, fields, namespace={"__post_init__": freeze}, slots=True, eq=False, repr=False
+    )

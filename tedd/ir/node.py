@@ -27,6 +27,23 @@ class _Registration(weakref.ref["IrNode"]):
     key: tuple[Any, ...]
 
 
+_NEW = """
+def __new__(cls, {fields}):
+    values = {fields},
+    known = existing.get(values)
+    while known is None or (node := known()) is None:
+        if known is not None:
+            forget(known)
+        made = blank(cls)
+        {stores}
+        known = Registration(made, forget)
+        known.key = values
+        known = existing.setdefault(values, known)
+    return node
+"""
+"""Spelled out for each class, as a dataclass's `__init__` is: a loop over the fields is slow."""
+
+
 def shared(declared: type) -> type:
     """A frozen dataclass whose equal instances are one object.
 
@@ -35,10 +52,6 @@ def shared(declared: type) -> type:
     kind: Any = dataclasses.dataclass(frozen=True, slots=True, init=False, eq=False, repr=False)(
         declared
     )
-    fields = dataclasses.fields(kind)
-    defaults = tuple(field.default for field in fields if field.default is not dataclasses.MISSING)
-    most, least = len(fields), len(fields) - len(defaults)
-    setters = [getattr(kind, field.name).__set__ for field in fields]
     # Each step on it is atomic, so threads need no lock.
     existing: dict[tuple[Any, ...], _Registration] = {}
 
@@ -46,35 +59,16 @@ def shared(declared: type) -> type:
         """The default stays alive while Python shuts down."""
         remove(existing, gone.key)
 
-    def make(cls: Any, /, *values: Any, **named: Any) -> Any:
-        if named or not least <= len(values) <= most:
-            values = _in_order(cls, fields, values, named)
-        elif len(values) < most:
-            values += defaults[len(values) - least :]
-        known = existing.get(values)
-        while known is None or (node := known()) is None:
-            if known is not None:
-                forget(known)
-            made = object.__new__(cls)
-            for store, value in zip(setters, values):  # noqa: B905 (a keyword slows the call)
-                store(made, value)
-            known = _Registration(made, forget)
-            known.key = values
-            known = existing.setdefault(values, known)
-        return node
-
-    kind.__new__ = staticmethod(make)
+    names = kind.__match_args__
+    scope = {f"store_{name}": getattr(kind, name).__set__ for name in names}
+    scope.update(existing=existing, forget=forget, blank=object.__new__, Registration=_Registration)
+    stores = "; ".join(f"store_{name}(made, {name})" for name in names)
+    exec(_NEW.format(fields=", ".join(names), stores=stores), scope)
+    new, defaults = scope["__new__"], (field.default for field in dataclasses.fields(kind))
+    new.__defaults__ = tuple(value for value in defaults if value is not dataclasses.MISSING)
+    new.__qualname__ = kind.__name__
+    kind.__new__ = staticmethod(new)
     return kind  # type: ignore[no-any-return]
-
-
-def _in_order(
-    kind: Any, fields: tuple[Any, ...], values: tuple[Any, ...], named: dict[str, Any]
-) -> tuple[Any, ...]:
-    """A value for each field, from arguments of which some are named."""
-    values += tuple([named.pop(field.name, field.default) for field in fields[len(values) :]])
-    if named or len(values) > len(fields) or dataclasses.MISSING in values:
-        raise TypeError(f"{kind.__name__} takes the fields {', '.join(kind.__match_args__)}")
-    return values
 
 
 class IrNode:

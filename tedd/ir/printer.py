@@ -5,6 +5,7 @@ TVM's own printer changes with each release, recurses, and wraps each constant i
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import is_boolean, is_integer
@@ -17,6 +18,8 @@ Renames = Mapping[ir.Var, str]
 
 _Printed = tuple[str, int]
 """An expression's text, and the precedence of its outermost operator."""
+
+_TEXT = itemgetter(0)
 
 _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_XOR, _BIT_AND, _SHIFT, _SUM, _PRODUCT, _SIGN = range(11)
 _ATOM = _SIGN + 1
@@ -150,6 +153,9 @@ class Printer:
         elif type(expr) is ir.Int:
             text = str(bool(expr.value) if is_boolean(expr.dtype) else expr.value)
             found = text, _SIGN if expr.value < 0 else _ATOM
+        elif type(expr) is ir.Load:
+            terms = [known.get(e) or self._term(e, depth + 1) for e in expr.indices]
+            found = f"{self._name(expr.buffer)}[{', '.join(map(_TEXT, terms)) or '()'}]", _ATOM
         else:
             terms = [known.get(e) or self._term(e, depth + 1) for e in _printed_parts(expr)]
             found = self._compound(expr, terms)
@@ -159,8 +165,6 @@ class Printer:
         return found
 
     def _compound(self, expr: ir.Expr, terms: list[_Printed]) -> _Printed:
-        if isinstance(expr, ir.Load):
-            return self._name(expr.buffer) + self.subscript(expr.indices), _ATOM
         if isinstance(expr, ir.Ramp):
             return _call("ramp", terms)
         if isinstance(expr, ir.Call):
@@ -226,7 +230,7 @@ def _binary(expr: ir.Binary, a: _Printed, b: _Printed) -> _Printed:
 
 
 def _call(name: str, arguments: list[_Printed]) -> _Printed:
-    return f"{name}({', '.join([text for text, _ in arguments])})", _ATOM
+    return f"{name}({', '.join(map(_TEXT, arguments))})", _ATOM
 
 
 def _printed_parts(expr: ir.Expr) -> Sequence[ir.Expr]:

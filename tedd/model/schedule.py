@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import ClassVar, Literal
 
 from tedd.ir.grammar import Function
@@ -110,10 +111,13 @@ class IterVar:
     }
 
 
+_SECOND = itemgetter(1)
+
+
 def loops_among(itervars: Sequence[IterVar]) -> list[int]:
     """The positions of those that are loops, outermost first."""
     placed = [(itervar.index, n) for n, itervar in enumerate(itervars) if itervar.index >= 0]
-    return [n for _, n in sorted(placed)] if placed else []
+    return list(map(_SECOND, sorted(placed)))
 
 
 RelationKind = Literal[

@@ -34,6 +34,10 @@ def is_live(obj: Any) -> bool:
     return _kind(obj) is not None
 
 
+def is_te_schedule(obj: Any) -> bool:
+    return _kind(obj) == "te schedule"
+
+
 def is_script(obj: Any) -> bool:
     """Whether `obj` is a module that was read from TVMScript. This imports no reader."""
     return type(obj).__module__ == "tedd.readers.script.module"

@@ -65,6 +65,14 @@ def read(
 
 
 @own_work()
+def read_for_diagrams(schedule: Any) -> "ScheduleData":
+    """A TE schedule without what no diagram shows: the elements read, and ops' attributes."""
+    from tedd.readers.te.reader import read_te_schedule
+
+    return read_te_schedule(schedule, whole=False)
+
+
+@own_work()
 def read_kernels(obj: Any, *, lower: bool) -> "list[ScheduleData] | None":
     """Each PrimFunc of a module or of a TensorIR schedule; None for any other object."""
     kind = kind_of(obj)

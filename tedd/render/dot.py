@@ -1,5 +1,6 @@
 """A Diagram as Graphviz's DOT language."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -9,6 +10,8 @@ from tedd.views.diagram import NEW_LINE, Cell, Diagram, DiagramNode, Edge, Group
 
 _WIDTH = 60
 _CAPTION_WIDTH = 110
+_SHORT = 4 * _WIDTH
+"""Characters of a cell whose markup is worth keeping."""
 _EXACT_LAYOUT_UP_TO = 300
 """Edges. Past it dot refines node positions less, which costs looks but no facts."""
 
@@ -47,8 +50,6 @@ class _Writer:
         self.diagram = diagram
         self.selectable = selectable
         self.lines: list[str] = []
-        self.texts: dict[tuple[str, int], str] = {}
-        """Most texts of a picture recur."""
         self.marks: dict[str, list[Mark]] = defaultdict(list)
         urgency = list(theme.MARKS)
         for mark in sorted(dict.fromkeys(diagram.marks), key=lambda m: urgency.index(m.kind)):
@@ -146,28 +147,38 @@ class _Writer:
         signs = "".join([f" {_mark_text(mark, worded=False)}" for mark in marks]) if marks else ""
         if run_on:
             tone = cells[0].tone or tone
-            text = "  ".join([self.text(cell, tone) for cell in cells if cell.text])
+            texts = [(_short_text if len(c.text) <= _SHORT else _text)(c, tone) for c in cells]
+            text = "  ".join(filter(None, texts))
             text = text.replace("  <br/>  ", "<br/>") + signs
-            return f"<tr>{_cell(cells[0], text, tone, boxed, columns, link)}</tr>"
+            return f"<tr>{_element(cells[0], text, tone, boxed, columns, link)}</tr>"
         found = "<tr>"
         for cell in cells[:-1]:
-            own = cell.tone or tone
-            found += _cell(cell, self.text(cell, own), own, boxed, 1, link)
-        last, span = cells[-1], columns - len(cells) + 1
-        own = last.tone or tone
-        return f"{found}{_cell(last, self.text(last, own) + signs, own, boxed, span, link)}</tr>"
-
-    def text(self, cell: Cell, tone: Tone) -> str:
-        if not cell.text:
-            return ""
-        if cell == NEW_LINE:
-            return "<br/>"
-        start, end = (_ON_DARK if tone in theme.DARK_TONES else _ON_LIGHT)[cell.ink]
-        key = cell.text, cell.width
-        return f"{start}{self.texts.get(key) or self.texts.setdefault(key, label_text(*key))}{end}"
+            write = _short_cell if len(cell.text) <= _SHORT else _cell
+            found += write(cell, tone, boxed, 1, link, "")
+        write = _short_cell if len(cells[-1].text) <= _SHORT else _cell
+        return f"{found}{write(cells[-1], tone, boxed, columns - len(cells) + 1, link, signs)}</tr>"
 
 
-def _cell(cell: Cell, text: str, tone: Tone, boxed: bool, span: int, attributes: str) -> str:
+def _text(cell: Cell, tone: Tone) -> str:
+    if not cell.text:
+        return ""
+    if cell == NEW_LINE:
+        return "<br/>"
+    start, end = (_ON_DARK if tone in theme.DARK_TONES else _ON_LIGHT)[cell.ink]
+    return f"{start}{label_text(cell.text, cell.width)}{end}"
+
+
+def _cell(cell: Cell, row_tone: Tone, boxed: bool, span: int, link: str, signs: str) -> str:
+    tone = cell.tone or row_tone
+    return _element(cell, _text(cell, tone) + signs, tone, boxed, span, link)
+
+
+_short_text = functools.lru_cache(maxsize=1024)(_text)
+_short_cell = functools.lru_cache(maxsize=1024)(_cell)
+"""Positions, extents, tags and the names of loops recur, in a picture and from one to the next."""
+
+
+def _element(cell: Cell, text: str, tone: Tone, boxed: bool, span: int, attributes: str) -> str:
     align = cell.align
     if align != "center":
         attributes += f' align="{align}"'

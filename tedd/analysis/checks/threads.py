@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 
 from tedd.analysis.checks.limits import extent_limits, thread_limit
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.kernels import is_subroutine, kernel_of
+from tedd.analysis.kernels import dimensions, is_subroutine
 from tedd.analysis.wording import listed, size_text
 from tedd.model.device import Device
 from tedd.model.finding import Finding
@@ -179,7 +179,7 @@ def launch_shapes(subject: Subject) -> Iterator[Finding]:
     limit, origin, certain_past = thread_limit(subject.device)
     for launch in subject.launches if subject.on_gpu else ():
         block = {tag: at[0] for tag, at in launch.threads.items() if tag.startswith("threadIdx")}
-        sizes = kernel_of(subject.schedule, launch).block
+        sizes = dimensions(subject.schedule, launch, "threadIdx")
         threads = math.prod(size for size in sizes if isinstance(size, int))
         if threads > limit and all(map(subject.is_certain, block.values())):
             least = "" if all(isinstance(size, int) for size in sizes) else "at least "

@@ -1,7 +1,7 @@
 """One stage's itervars: their order, their ranges, and the relations between them."""
 
+from dataclasses import dataclass
 from itertools import count, repeat
-from typing import NamedTuple
 
 from tedd.base.frozen import maker
 from tedd.ir import grammar as ir
@@ -16,7 +16,8 @@ _THREAD = str(Kind.THREAD_INDEX.value)
 _new_relation = maker(Relation)
 
 
-class Derivation(NamedTuple):
+@dataclass(slots=True)
+class Derivation:
     """A relation, with its ends as positions among the stage's itervars."""
 
     kind: str
@@ -33,25 +34,41 @@ class Axes:
         self.refs = nodes.refs(stage, "all_iter_vars")
         self.position = dict(zip(self.refs, count()))
         """Also for the copies that `normalize` rebases loops to."""
-        self.steps = self._steps(stage, op)
-        self.loops = [*map(self._placed, nodes.refs(stage, "leaf_iter_vars"))]
-        attributes = nodes.mapping(nodes.ref(stage, "iter_var_attrs"))
-        self.attributes = {n: attributes[r] for r, n in self.position.items() if r in attributes}
-        fields = nodes.fields
-        self.threads = {n: r for n, r in enumerate(self.refs) if fields[r]["iter_type"] == _THREAD}
+        self.steps: list[Derivation] = []
+        self.loops: list[int] = []
+        self.attributes: dict[int, Ref] = {}
+        self.threads: dict[int, Ref] = {}
         """The thread axis that each bound itervar runs on."""
+        self.mins: list[Length | None] = []
+        self.extents: list[Length | None] = []
+        self.inferred = bounds is not None
+        self.tails: dict[Ref, Length | None] = {}
+        """The iterations in the last round of each split."""
+        if self.refs:
+            self.steps = self._steps(stage, op)
+            self.loops = [*map(self._placed, nodes.refs(stage, "leaf_iter_vars"))]
+            self._read_attributes(stage)
+            self._read_ranges(bounds)
+
+    def _read_attributes(self, stage: Ref) -> None:
+        nodes, fields = self.lift.nodes, self.lift.nodes.fields
+        self.threads = {n: r for n, r in enumerate(self.refs) if fields[r]["iter_type"] == _THREAD}
+        if held := nodes.mapping(nodes.ref(stage, "iter_var_attrs")):
+            self.attributes = {n: held[r] for r, n in self.position.items() if r in held}
         for n, attribute in self.attributes.items():
             if thread := nodes.ref(attribute, "bind_thread"):
                 self.threads[n] = thread
+
+    def _read_ranges(self, bounds: dict[Ref, Ref] | None) -> None:
+        lift = self.lift
         ranges = [0] * len(self.refs)
         if bounds is not None:
-            ranges = [bounds.get(ref) or nodes.ref(ref, "dom") for ref in self.refs]
-        self.mins, self.extents = lift.lengths(ranges, "min"), lift.lengths(ranges, "extent")
+            ranges = [bounds.get(ref) or lift.nodes.ref(ref, "dom") for ref in self.refs]
+        self.mins, self.extents = lift.ends(ranges)
         self.inferred = bounds is not None and all(map(bounds.__contains__, self.refs))
         if bounds is not None and not self.inferred:
             self._pass_down()
         self.tails = {step.node: self._tail(step) for step in self.steps if step.kind == "Split"}
-        """The iterations in the last round of each split."""
 
     def _placed(self, ref: Ref) -> int:
         """A fork's relation can make loops that it does not list; they are added."""
@@ -66,13 +83,13 @@ class Axes:
         steps = []
         made = len(op.axes) + len(nodes.refs(op.node, "reduce_axis"))
         for node in nodes.refs(stage, "relations"):
-            kind = nodes.types[node]
+            kind, fields = nodes.types[node], nodes.fields[node]
             if kind == "Rebase":
-                self.position[nodes.ref(node, "rebased")] = self._placed(nodes.ref(node, "parent"))
+                self.position[int(fields["rebased"])] = self._placed(int(fields["parent"]))
                 continue
             if kind in NAMED_ENDS:
-                (before, after), fields = NAMED_ENDS[kind], nodes.fields[node]
-                ends = [self._placed(int(fields[end])) for end in before + after]
+                before, after = NAMED_ENDS[kind]
+                ends = [*map(self._placed, map(int, map(fields.__getitem__, before + after)))]
                 sources, targets = ends[: len(before)], ends[len(before) :]
             elif kind == "Transform":
                 # It has no readable fields. It maps the op's axes to the next new itervars.
@@ -109,9 +126,8 @@ class Axes:
                     self.mins[target], self.extents[target] = 0, extent
 
     def _divisors(self, split: Derivation) -> tuple[Length | None, Length | None]:
-        nodes = self.lift.nodes
-        factor, nparts = nodes.ref(split.node, "factor"), nodes.ref(split.node, "nparts")
-        return self.lift.length(factor), self.lift.length(nparts)
+        fields, length = self.lift.nodes.fields[split.node], self.lift.length
+        return length(int(fields["factor"])), length(int(fields["nparts"]))
 
     def relation(self, step: Derivation, stage: int) -> Relation:
         sources = tuple(zip(repeat(stage), step.sources))

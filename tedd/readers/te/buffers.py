@@ -7,7 +7,7 @@ from tedd.analysis.buffers import bytes_of
 from tedd.analysis.nest import LoopTree, is_launched, is_virtual
 from tedd.base.frozen import maker
 from tedd.ir import grammar as ir
-from tedd.ir.lengths import Length, as_expr, combined, product
+from tedd.ir.lengths import Length, combined, product
 from tedd.ir.walks import variables
 from tedd.model.schedule import IterVar, Kind, Path, Tensor
 from tedd.readers.te.axes import Axes
@@ -17,6 +17,7 @@ from tedd.readers.tir.table import Ref
 
 Extents = list[Length | None]
 
+_VECTORIZED = Kind.VECTORIZED
 _new_tensor = maker(Tensor)
 
 
@@ -42,7 +43,7 @@ def surroundings(
         if itervar.thread and is_launched(itervar):
             is_block = itervar.thread.startswith("blockIdx")
             around = Surroundings("shared" if is_block else "local", around.copying)
-        if is_virtual(itervar.thread) or itervar.kind == Kind.VECTORIZED:
+        if itervar.kind is _VECTORIZED or (itervar.thread and is_virtual(itervar.thread)):
             around = Surroundings(around.scope, (*around.copying, loop))
         found[loop] = around
     return [found[attach] for attach in tree.attach]
@@ -70,7 +71,7 @@ def allocated(
     copies = copies or {}
     size = bytes_of(output.dtype, [*padded, *copies.values()])
     declaration = output.name, lift.sizes(output.shape), output.dtype, scope
-    return _new_tensor(*declaration, lift.sizes(known), *size, size_notes=(*notes, *copies))
+    return _new_tensor(*declaration, lift.sizes(known), *size, False, (*notes, *copies))
 
 
 def region_of(op: Op, axes: Axes) -> Extents:
@@ -108,9 +109,10 @@ def _aligned(op: Op, axes: Axes, region: list[Length]) -> list[Length]:
 
 def dependencies(op: Op, axes: Axes) -> set[Ref]:
     """The variables, of outer loops too, that the values of a compute op depend on."""
+    used = {expr for expr in op.parts if type(expr) is ir.Var}
     starts = [
-        as_expr(axes.mins[axes.position[axis]] or 0)
+        start
         for axis, var in zip(op.axes, op.indices, strict=True)
-        if var in op.variables
+        if var in used and isinstance(start := axes.mins[axes.position[axis]], ir.Expr)
     ]
-    return {axes.lift.variables[var] for var in (*op.variables, *variables(*starts))}
+    return set(map(axes.lift.variables.__getitem__, used.union(variables(*starts))))

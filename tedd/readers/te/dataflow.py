@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 
 from tedd.ir import grammar as ir
-from tedd.ir.walks import variables, walk
+from tedd.ir.walks import variables
 from tedd.model.schedule import Access, Path
 from tedd.readers.te.axes import Axes
 from tedd.readers.te.lifter import TeLifter
@@ -17,6 +17,7 @@ class Dataflow:
         self.lift = lift
         self.ops = ops
         self._origins = [lift.nodes.ref(stage, "origin_op") for stage in stages]
+        self._first_reads: dict[int, set[int]] = {}
         self.inputs = [self._paths(op.inputs) for op in ops]
 
     def path(self, tensor: ir.Buffer) -> Path | None:
@@ -59,10 +60,9 @@ class Dataflow:
         return found
 
     def _first_read(self, stage: int) -> set[int]:
-        lift, origin = self.lift, self._origins[stage]
-        tensors = [lift.buffer(tensor) for tensor in lift.nodes.refs(origin, "inputs")]
-        tensors += [e.buffer for e in walk(*lift.fields(origin, "body")) if type(e) is ir.Load]
-        return {path[0] for path in self._paths(tensors)}
+        if stage not in self._first_reads:
+            self._first_reads[stage] = self.lift.stages_read(self._origins[stage])
+        return self._first_reads[stage]
 
     def _read_by_caches(self, reader: int, once: set[int]) -> set[int]:
         """What the stages that were put in front of `reader`, such as A.shared, first read."""

@@ -17,9 +17,9 @@ _FEW_STAGES, _FEW_INLINED = 16, 12
 _MOST_NODES = 20_000
 
 
-def overgrown_stage(stages: Any) -> str | None:
-    """The first stage that inlining makes too large, in words."""
-    if len(stages) <= _FEW_STAGES:
+def overgrown_stage(stages: Any, count: int) -> str | None:
+    """The first of the `count` stages that inlining makes too large, in words."""
+    if count <= _FEW_STAGES:
         return None
     inlined = {n for n, stage in enumerate(stages) if stage.attach_type == INLINE}
     if len(inlined) < _FEW_INLINED:

@@ -1,6 +1,8 @@
 """Each stage's itervars as the model has them."""
 
 from collections.abc import Iterable
+from itertools import count
+from operator import itemgetter
 
 from tedd.base.frozen import maker
 from tedd.ir import grammar as ir
@@ -13,7 +15,7 @@ from tedd.readers.te.ops import Op
 from tedd.readers.tir.table import Ref
 
 _KINDS = {str(kind.value): kind for kind in Kind}
-_REDUCE = Kind.COMM_REDUCE
+_REDUCE, _OPAQUE = Kind.COMM_REDUCE, Kind.OPAQUE
 _new_itervar = maker(IterVar)
 
 
@@ -23,56 +25,62 @@ class IterVarReader:
     def __init__(self, lift: TeLifter, bounds: dict[Ref, Ref]) -> None:
         self.lift = lift
         self._first_use: dict[Ref, Path] = {}
-        self._threads: dict[Ref, ThreadAxis] = {}
-        fields = lift.nodes.fields
-        self._range_of = {int(fields[itervar]["var"]): span for itervar, span in bounds.items()}
+        self._threads: dict[Ref, tuple[str, ThreadAxis]] = {}
+        variables = map(itemgetter("var"), map(lift.nodes.fields.__getitem__, bounds))
+        self._range_of = dict(zip(map(int, variables), bounds.values(), strict=True))
 
     def read(self, stage: int, op: Op, axes: Axes) -> tuple[IterVar, ...]:
         if not axes.refs:
             return ()
         nodes, size, fields = self.lift.nodes, self.lift.size, self.lift.nodes.fields
-        index = {position: n for n, position in enumerate(axes.loops)}
+        index = dict(zip(axes.loops, count()))
         guarded = guarded_loops(axes, op.axes, self._range_of) if axes.inferred else set()
         itervars = []
-        for n, ref in enumerate(axes.refs):
-            kind = _KINDS.get(fields[ref]["iter_type"], Kind.OPAQUE)
+        for n, (ref, start, extent) in enumerate(
+            zip(axes.refs, axes.mins, axes.extents, strict=True)
+        ):
+            own = fields[ref]
+            kind = _KINDS.get(own["iter_type"], _OPAQUE)
             reduces, intrin, alignment = kind is _REDUCE, None, None
             annotations: tuple[str, ...] = ()
-            if attributes := axes.attributes.get(n):
+            if n in axes.attributes:
+                settings = fields[attributes := axes.attributes[n]]
                 # 0 here means that no annotation has changed the kind.
-                if (annotated := fields[attributes]["iter_type"]) != "0":
-                    kind = _KINDS.get(annotated, Kind.OPAQUE)
-                intrin = fields[nodes.ref(attributes, "tensor_intrin")].get("name")
+                if settings["iter_type"] != "0":
+                    kind = _KINDS.get(settings["iter_type"], _OPAQUE)
+                intrin = fields[int(settings.get("tensor_intrin", 0))].get("name")
                 annotations = self._annotations(attributes)
                 if annotations and (factor := nodes.number(attributes, "dim_align_factor")):
                     alignment = factor, nodes.number(attributes, "dim_align_offset")
-            thread, start, extent = axes.threads.get(n), axes.mins[n], axes.extents[n]
+            tag, axis = self._thread(axes.threads[n]) if n in axes.threads else (None, None)
             shared = self._first_use.setdefault(ref, (stage, n)) if reduces else None
             itervars.append(
                 _new_itervar(
-                    nodes.text(int(fields[ref]["var"]), "name"),
+                    nodes.text(int(own["var"]), "name"),
                     index.get(n, -1),
                     kind,
                     start if type(start) is int else size(start),
                     extent if type(extent) is int else size(extent),
-                    nodes.text(thread, "thread_tag") if thread else None,
+                    tag,
                     intrin,
                     reduces,
                     n in guarded,
                     isinstance(extent, ir.Expr) and calls("vscale", extent),
                     annotations,
-                    axis=self._thread_axis(thread) if thread else None,
-                    shared_with=None if shared == (stage, n) else shared,
-                    alignment=alignment,
+                    None,  # Only TensorIR has bindings.
+                    axis,
+                    shared if shared and shared != (stage, n) else None,
+                    alignment,
                 )
             )
         return tuple(itervars)
 
-    def _thread_axis(self, thread: Ref) -> ThreadAxis:
+    def _thread(self, thread: Ref) -> tuple[str, ThreadAxis]:
+        """A thread axis with its tag."""
         if thread not in self._threads:
             nodes = self.lift.nodes
-            name = nodes.text(nodes.ref(thread, "var"), "name")
-            self._threads[thread] = ThreadAxis(len(self._threads), name)
+            axis = ThreadAxis(len(self._threads), nodes.text(nodes.ref(thread, "var"), "name"))
+            self._threads[thread] = nodes.text(thread, "thread_tag"), axis
         return self._threads[thread]
 
     def _setting(self, node: Ref) -> str:

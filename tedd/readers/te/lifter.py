@@ -1,8 +1,8 @@
 """The serialised expressions of a TE schedule, in the IR, with its tensors as buffers."""
 
+import functools
 from collections.abc import Iterable
-from itertools import compress, repeat
-from operator import eq, itemgetter
+from itertools import repeat, starmap
 from typing import Any
 
 from tedd.ir import grammar as ir
@@ -14,6 +14,7 @@ from tedd.readers.tir.expressions import Lifter
 from tedd.readers.tir.table import Ref
 
 _OUTPUT_LISTS = {"body", "outputs", "output_placeholders", "update"}
+_LEAVES = {"Var", "IntImm", "FloatImm"}
 
 
 class TeLifter(Lifter):
@@ -22,7 +23,10 @@ class TeLifter(Lifter):
     def __init__(self, nodes: Nodes, stages: list[Ref]) -> None:
         super().__init__(nodes)
         self.nodes = nodes
-        self._exprs |= _integers(nodes)
+        # A fifth of the table, with few values among them, so they are lifted in one go.
+        self._exprs.update(
+            zip(nodes.integers, starmap(_integer, nodes.integers.values()), strict=True)
+        )
         self.printer = Printer()
         self.paths: dict[ir.Var, Path] = {}
         """For the pointer of each tensor that a stage makes, which of its outputs it is."""
@@ -38,14 +42,15 @@ class TeLifter(Lifter):
         expr = self._exprs.get(node) or self.expr(node)
         return expr.value if type(expr) is ir.Int else expr if node else None
 
-    def lengths(self, ranges: list[Ref], end: str) -> list[Length | None]:
-        """The "min" or the "extent" of each Range."""
-        fields, known = self.nodes.fields, self._exprs
-        found = []
-        for span in ranges:
-            expr = known.get(node := int(fields[span].get(end, 0)))
-            found.append(expr.value if type(expr) is ir.Int else self.length(node))
-        return found
+    def ends(self, ranges: list[Ref]) -> tuple[list[Length | None], list[Length | None]]:
+        """The min and the extent of each Range."""
+        known, fields = self._exprs, list(map(self.nodes.fields.__getitem__, ranges))
+        found: list[Length | None] = []
+        for end in ("min", "extent"):
+            for node in map(int, map(dict.get, fields, repeat(end), repeat(0))):
+                expr = known.get(node)
+                found.append(expr.value if type(expr) is ir.Int else self.length(node))
+        return found[: len(ranges)], found[len(ranges) :]
 
     def domain(self, itervar: Ref, value: ir.Expr | None = None) -> ir.Domain:
         """Straight from the fields, since every axis of every op has one."""
@@ -62,10 +67,13 @@ class TeLifter(Lifter):
         return self.printer.text(length) if isinstance(length, ir.Expr) else length
 
     def sizes(self, lengths: Iterable[Length]) -> tuple[Size, ...]:
-        numbers = [each.value if isinstance(each, ir.Int) else each for each in lengths]
-        return tuple(
-            [each if isinstance(each, int) else self.printer.text(each) for each in numbers]
-        )
+        found: list[Size] = []
+        for each in lengths:
+            if type(each) is ir.Int:
+                found.append(each.value)
+            else:
+                found.append(each if isinstance(each, int) else self.printer.text(each))
+        return tuple(found)
 
     def text(self, node: Ref) -> str:
         return self.printer.text(self.expr(node))
@@ -94,6 +102,32 @@ class TeLifter(Lifter):
             self.paths[pointer] = stage, index
         return name, self._pointers[stage, index]
 
+    def stages_read(self, op: Ref) -> set[int]:
+        """The stages whose tensors an op reads. Its body is searched, which spares lifting it."""
+        nodes = self.nodes
+        tensors = [*nodes.refs(op, "inputs")]
+        pending, seen = [*nodes.refs(op, "body")], set()
+        while pending:
+            node = pending.pop()
+            if node not in seen:
+                seen.add(node)
+                pending += self._evaluated(node)
+                if "producer" in nodes.fields[node]:
+                    tensors.append(nodes.ref(node, "producer"))
+        stages = (self._stage(nodes.ref(tensor, "op")) for tensor in tensors)
+        return {stage for stage in stages if stage is not None}
+
+    def _evaluated(self, node: Ref) -> list[Ref]:
+        nodes = self.nodes
+        if nodes.types[node] in _LEAVES:
+            return []
+        if nodes.types[node] != "Reduce":
+            return self._operands(node)
+        spans = [nodes.ref(axis, "dom") for axis in nodes.refs(node, "axis")]
+        ends = [nodes.ref(span, end) for span in spans for end in ("min", "extent")]
+        values = nodes.refs(node, "source") + nodes.refs(node, "init")
+        return [*ends, *values, nodes.ref(node, "condition")]
+
     def _stage(self, op: Ref) -> int | None:
         stage = self._stage_of.get(op)
         return self._stage_of.get(self._identity(op)) if stage is None else stage
@@ -110,9 +144,6 @@ class TeLifter(Lifter):
         return super().unfamiliar(node, operands)
 
 
-def _integers(nodes: Nodes) -> dict[Ref, ir.Expr]:
-    """A fifth of the table, with few values among them, so they are lifted in one go."""
-    refs = list(compress(range(len(nodes.types)), map(eq, nodes.types, repeat("IntImm"))))
-    spelled = list(map(itemgetter("value", "dtype"), map(nodes.fields.__getitem__, refs)))
-    distinct = {each: ir.Int(int(each[0]), each[1]) for each in set(spelled)}
-    return dict(zip(refs, map(distinct.__getitem__, spelled), strict=True))
+@functools.lru_cache(maxsize=1024)
+def _integer(digits: str, dtype: str) -> ir.Expr:
+    return ir.Int(int(digits), dtype)

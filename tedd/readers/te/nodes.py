@@ -5,12 +5,11 @@ times longer. The table also gives identity (a node is its index), shows fields 
 shadow in Python, and simply lacks those that an older TVM does not have.
 """
 
-import base64
+import binascii
 import functools
 import hashlib
 import json
-from itertools import repeat
-from operator import itemgetter
+from collections.abc import Callable
 from typing import Any
 
 import tvm
@@ -20,7 +19,6 @@ from tedd.readers.failure import Refusal, refusals
 from tedd.readers.tir.table import Ref
 
 _NO_FIELDS: dict[str, str] = {}
-_DECODER = json.JSONDecoder(strict=False)  # TVM leaves control characters in names unescaped.
 _BOXES = ("BoxInt", "BoxFloat", "BoxBool")
 # The table does not say which fields hold objects, so an unfamiliar node shows only these.
 _CODE_FIELDS = (
@@ -29,9 +27,20 @@ _CODE_FIELDS = (
 )
 
 
-@functools.cache
-def _class_of(type_key: str) -> str:
-    return type_key.rpartition(".")[2]
+class _Classes(dict[str, str]):
+    """Each type key without its namespace."""
+
+    def __missing__(self, type_key: str) -> str:
+        return self.setdefault(type_key, type_key.rpartition(".")[2])
+
+
+_CLASSES = _Classes()
+
+
+@functools.lru_cache(maxsize=256)
+def _unboxed(text: str) -> float:
+    value: float = json.loads(text)
+    return value
 
 
 class Nodes:
@@ -44,16 +53,36 @@ class Nodes:
                 f"TVM cannot serialise this schedule ({error}); if it holds a custom "
                 "node, register that node's reflection"
             ) from error
-        document = _DECODER.decode(text)
-        self._nodes: list[dict[str, Any]] = document["nodes"]
-        self.types: list[str] = list(map(_class_of, map(itemgetter("type_key"), self._nodes)))
+        self.types: list[str] = []
         """Each node's class, without its namespace."""
-        self.fields: list[dict[str, str]] = list(
-            map(dict.get, self._nodes, repeat("attrs"), repeat(_NO_FIELDS))
-        )
+        self.fields: list[dict[str, str]] = []
         """Each node's fields: plain values as text, and objects as the text of their index."""
+        self.integers: dict[Ref, tuple[str, str]] = {}
+        """The value and the dtype of each IntImm."""
+        # TVM leaves control characters in names unescaped.
+        document = json.JSONDecoder(strict=False, object_hook=self._filer()).decode(text)
+        self._nodes: list[dict[str, Any]] = document["nodes"]
+        """What a node has in place of fields: an array's items, or a string's text."""
         self.roots = self.items(document["root"])
         """The node of each object."""
+
+    def _filer(self) -> Callable[[dict[str, Any]], dict[str, Any]]:
+        """What files each node as it is parsed, which frees a third of a large table at once."""
+        types, fields, integers = self.types, self.fields, self.integers
+
+        def filed(entry: dict[str, Any]) -> dict[str, Any]:
+            if "type_key" not in entry:
+                return entry
+            types.append(kind := _CLASSES[entry["type_key"]])
+            if (own := entry.get("attrs")) is None:
+                fields.append(_NO_FIELDS)
+                return entry
+            if kind == "IntImm":
+                integers[len(fields)] = own["value"], own["dtype"]
+            fields.append(own)
+            return _NO_FIELDS
+
+        return filed
 
     def ref(self, node: Ref, field: str) -> Ref:
         """The object in a field; 0 if there is no such field."""
@@ -94,7 +123,7 @@ class Nodes:
         entry = self._nodes[node]
         if "repr_b64" in entry:
             # The first eight bytes are the length.
-            return base64.b64decode(entry["repr_b64"])[8:].decode(errors="replace")
+            return binascii.a2b_base64(entry["repr_b64"])[8:].decode(errors="replace")
         return str(entry.get("repr_str", ""))
 
     def text(self, node: Ref, field: str) -> str:
@@ -109,8 +138,7 @@ class Nodes:
         if self.types[node] in ("String", "Op"):
             return self.string(node)
         if self.types[node] in _BOXES:
-            value: float = json.loads(self.string(node))
-            return value
+            return _unboxed(self.string(node))
         if self.types[node] == "NDArray":
             return f"data #{hashlib.sha256(self.string(node).encode()).hexdigest()[:16]}"
         return None

@@ -28,8 +28,8 @@ class Op:
     values: tuple[ir.Expr, ...] = ()
     """What a compute op stores in each output."""
     loads: list[ir.Load] = field(default_factory=list)
-    variables: set[ir.Var] = field(default_factory=set)
-    """Those that its values use."""
+    parts: list[ir.Expr] = field(default_factory=list)
+    """Every node of its values."""
     compute: str | None = None
 
 
@@ -41,11 +41,13 @@ def read_op(lift: TeLifter, node: Ref) -> Op:
     return op
 
 
-def block_of(lift: TeLifter, op: Op) -> ir.Block:
+def block_of(lift: TeLifter, op: Op, *, annotated: bool) -> ir.Block:
     nodes = lift.nodes
-    tag = nodes.fields[op.node].get("tag")
-    annotations = [ir.Entry("tag", ir.Text(tag, False))] if tag else []
-    annotations += lift.entries(op.node, "attrs")
+    annotations = []
+    if annotated:
+        tag = nodes.fields[op.node].get("tag")
+        annotations = [ir.Entry("tag", ir.Text(tag, False))] if tag else []
+        annotations += lift.entries(op.node, "attrs")
     domains = (lift.domain(nodes.ref(op.node, "scan_axis")),) if op.kind == "scan" else op.domains
     return ir.Block(op.name, domains, op.body, op.matches, annotations=tuple(annotations))
 
@@ -110,9 +112,8 @@ def _compute(lift: TeLifter, op: Op) -> None:
     _outputs_over_axes(lift, op, lift.nodes.refs(op.node, "body"))
     op.values = lift.fields(op.node, "body")
     _store(lift, op, op.values, at_once=isinstance(op.values[0], ir.Reduce))
-    nodes = inner_first(op.values)  # The order in which TVM finds an op's inputs.
-    op.loads = [expr for expr in nodes if type(expr) is ir.Load]
-    op.variables = {expr for expr in nodes if type(expr) is ir.Var}
+    op.parts = inner_first(op.values)  # The order in which TVM finds an op's inputs.
+    op.loads = [expr for expr in op.parts if type(expr) is ir.Load]
     op.inputs = [load.buffer for load in op.loads]
 
 

@@ -22,14 +22,17 @@ _INFER_UP_TO = 200
 
 
 def read_te_schedule(
-    schedule: Any, *, ranges: bool | None = None, realize: bool = False
+    schedule: Any, *, ranges: bool | None = None, realize: bool = False, whole: bool = True
 ) -> ScheduleData:
-    """`ranges` is as in `tedd.snapshot`. `realize` takes the first step of lowering too."""
+    """`ranges` is as in `tedd.snapshot`. `realize` takes the first step of lowering too.
+
+    Unless it is `whole`, it may lack the elements that stages read, and the attributes of ops.
+    """
     stages = schedule.stages
     count = len(stages)
     limits.limit_nodes(count, "the schedule")
     is_short = ranges is None and count <= _INFER_UP_TO
-    overgrown = overgrown_stage(stages) if is_short else None
+    overgrown = overgrown_stage(stages, count) if is_short else None
     wait = ranges or (is_short and not overgrown)
     inference = infer_bounds(schedule) if wait else Inference()
     exact = inference.bounds is not None
@@ -58,14 +61,15 @@ def read_te_schedule(
             notes.append(f"TVM cannot lower this schedule: {inference.failure}")
         elif realize:
             hidden = hidden_settings(inference, statement)
+    whole = whole or reader.has_symbolic_threads
     return with_kernels(
         ScheduleData(
-            reader.read(hidden),
+            reader.read(hidden, with_reads=whole),
             ranges="exact" if exact else "none" if ranges is False else "declared",
             failure=inference.failure,
             doubt=overgrown,
             notes=tuple(notes),
-            program=reader.program(),
+            program=reader.program(annotated=whole),
             realized=hidden.program,
             unread_settings=not unlisted <= {*hidden.rolling, *hidden.predicates},
         )

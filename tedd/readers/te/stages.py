@@ -1,6 +1,8 @@
 """Putting the parts of each stage together."""
 
 import dataclasses
+from itertools import repeat
+from operator import itemgetter
 
 from tedd.analysis.bodies import copy_in
 from tedd.analysis.buffers import widened
@@ -22,6 +24,7 @@ from tedd.readers.te.tensorize import Tensorization
 from tedd.readers.tir.table import Ref
 
 _SCAN_ROLES = {"init": "first step", "update": "update", "state_placeholder": "recurrence"}
+_KIND, _TEXT = itemgetter(0), itemgetter(1)
 _new_stage = maker(Stage)
 
 
@@ -44,7 +47,13 @@ class StageReader:
         self.local = {n for n, op in enumerate(self.ops) if op.axes and n not in self.outputs}
         """The stages whose buffers cover only the region that is needed."""
 
-    def program(self) -> ir.Function:
+    @property
+    def has_symbolic_threads(self) -> bool:
+        """Only then do the elements that stages read decide whether there is a finding."""
+        extents = (axes.extents[n] for axes in self.axes for n in axes.threads)
+        return not all(isinstance(extent, int) for extent in extents)
+
+    def program(self, *, annotated: bool) -> ir.Function:
         """What the stages compute, without their schedule: a block for each op and intrinsic."""
         nodes = self.nodes
         used = [nodes.ref(op.node, "intrin") for op in self.ops] + [
@@ -52,11 +61,11 @@ class StageReader:
             for axes in self.axes
             for _, attributes in sorted(axes.attributes.items())
         ]
-        blocks = [block_of(self.lift, op) for op in self.ops if op.body]
+        blocks = [block_of(self.lift, op, annotated=annotated) for op in self.ops if op.body]
         blocks += [intrinsic_block(self.lift, intrin) for intrin in dict.fromkeys(used) if intrin]
         return ir.Function(parameters_of(self.ops, self.outputs), tuple(blocks))
 
-    def read(self, hidden: Hidden) -> tuple[Stage, ...]:
+    def read(self, hidden: Hidden, *, with_reads: bool) -> tuple[Stage, ...]:
         attaches = [place.attach for place in self.places]
         around = buffers.surroundings(attaches, self.axes, self.itervars)
         tensors = [self._tensors(n, each) for n, each in enumerate(around)]
@@ -64,7 +73,7 @@ class StageReader:
             tensors[stage][index] = self._part_of(tensors[stage][index], tensors, holder)
         inlined_into = self.flow.inlined_into(self.placer.already_inlined)
         return tuple(
-            self._stage(n, tuple(outputs), hidden, inlined_into.get(n, ()))
+            self._stage(n, tuple(outputs), hidden, inlined_into.get(n, ()), with_reads)
             for n, outputs in enumerate(tensors)
         )
 
@@ -74,6 +83,7 @@ class StageReader:
         outputs: tuple[Tensor, ...],
         hidden: Hidden,
         inlined_into: tuple[int, ...],
+        with_reads: bool,
     ) -> Stage:
         op, axes, place = self.ops[n], self.axes[n], self.places[n]
         annotations, is_code = self._annotations(n, hidden), op.kind in ("extern", "hybrid")
@@ -85,15 +95,17 @@ class StageReader:
             compute=op.compute,
             scope=outputs[0].scope if outputs else "",
             itervars=self.itervars[n],
-            relations=tuple([axes.relation(step, n) for step in axes.steps]),
+            relations=tuple(map(axes.relation, axes.steps, repeat(n))),
             inputs=self.flow.inputs[n],
             outputs=outputs,
-            reads=self.flow.reads(n, axes),
+            reads=self.flow.reads(n, axes) if with_reads else (),
             predicate=hidden.predicates.get(n),
-            annotations=tuple([text for _, text in annotations]),
-            annotation_kinds=tuple([kind for kind, _ in annotations]),
+            annotations=tuple(map(_TEXT, annotations)),
+            annotation_kinds=tuple(map(_KIND, annotations)),
             copy=copy_in(op.body[0]) if len(op.body) == 1 else None,
-            stores=bool(op.axes) or any(type(s) is ir.Store for s, _ in descend(op.body)),
+            stores=bool(
+                op.axes or (op.body and any(type(s) is ir.Store for s, _ in descend(op.body)))
+            ),
             reduces_across_threads=is_code and calls(ALLREDUCE, *expressions(op.body)),
             is_output=n in self.outputs,
             operands=Tensorization(self.flow, self.axes, n, self.local).operands()
@@ -137,8 +149,8 @@ class StageReader:
                 found.append(("scope_unset", "scope not set"))
         if n in hidden.rolling:
             found.append(("rolling_buffer", "rolling buffer"))
-        maps = nodes.refs(stage, "layout_transforms")
-        found += [("layout", f"layout {map_text(self.lift, each)}") for each in maps]
+        for each in nodes.refs(stage, "layout_transforms"):
+            found.append(("layout", f"layout {map_text(self.lift, each)}"))
         if separators := nodes.refs(stage, "axis_separators"):
             found.append(("other", f"axis separators {', '.join(map(self.lift.text, separators))}"))
         return found

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from tvm import get_global_func, te, tir
+from tvm import te, tir
 
 from tedd.readers.own_work import own_work
 from tedd.readers.tir.live import address
@@ -17,28 +17,42 @@ from tedd.readers.tir.live import address
 _HEADER, _SEARCHED = 16, 152
 """Bytes: an object's reference count and the like, and less than any release's stage has."""
 _WORD = ctypes.sizeof(ctypes.c_void_p)
-_item = get_global_func("runtime.ArrayGetItem")
-"""Indexing an array asks TVM for its length each time, too."""
+_Memory = ctypes.c_char * _SEARCHED
+_ARRAY_OF_TWO = _HEADER + 16 + 2 * _WORD
+"""With its size and its capacity."""
 
 
 def with_unlisted_settings(stages: Any, among: Iterable[int]) -> set[int]:
-    """Those of these positions whose stages have either."""
-    places = _places()
-    held = ((n, ctypes.string_at(address(_item(stages, n)), _SEARCHED)) for n in among)
-    return {n for n, data in held if any(any(data[place]) for place in places)}
+    """Those of these positions whose stages have either. Each must be in range."""
+    first, places = _places()
+    items = address(stages) + first
+    found = set()
+    for n in among:
+        stage = ctypes.c_size_t.from_address(items + n * _WORD).value
+        data = _Memory.from_address(stage).raw
+        if any(b"".join(map(data.__getitem__, places))):
+            found.add(n)
+    return found
 
 
 @functools.cache
 @own_work()
-def _places() -> list[slice]:
+def _places() -> tuple[int, list[slice]]:
+    """Where an array's items start, which spares a call for each, and where the settings are."""
     probe = te.compute((1,), lambda i: i)
     output = te.compute((1,), lambda i: probe[i])  # Which could have no rolling buffer.
-    stage, predicate = te.create_schedule(output.op)[probe], tir.Var("p", "bool")
+    stages = te.create_schedule(output.op).stages
+    stage, predicate = stages[0], tir.Var("p", "bool")
+    first = _place_of(stage, ctypes.string_at(address(stages), _ARRAY_OF_TWO))
     stage.set_store_predicate(predicate)
     before = ctypes.string_at(address(stage), _SEARCHED)
-    start = before.index(bytes(ctypes.c_void_p(address(predicate))), _HEADER)
+    start = _place_of(predicate, before)
     if hasattr(stage, "rolling_buffer"):
         stage.rolling_buffer()
     after = ctypes.string_at(address(stage), _SEARCHED)
     flags = [slice(n, n + 1) for n in range(_HEADER, _SEARCHED) if before[n] != after[n]]
-    return [slice(start, start + _WORD), *flags]
+    return first, [slice(start, start + _WORD), *flags]
+
+
+def _place_of(held: Any, memory: bytes) -> int:
+    return memory.index(bytes(ctypes.c_void_p(address(held))), _HEADER)

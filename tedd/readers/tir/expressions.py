@@ -12,7 +12,7 @@ from tedd.ir.printer import size_of
 from tedd.readers.tir.live import LiveTable
 from tedd.readers.tir.table import Ref, Table
 
-_BINARY: dict[str, ir.BinaryOp] = {op: op for op in typing.get_args(ir.BinaryOp)}
+_BINARY = frozenset(typing.get_args(ir.BinaryOp))
 _UNARY: dict[str, ir.UnaryOp] = {op: op for op in typing.get_args(ir.UnaryOp)}
 _VARIABLES = ("Var", "SizeVar")
 _LOADS = ("BufferLoad", "TensorLoad", "ProducerLoad")
@@ -39,6 +39,7 @@ _OPERAND_LISTS: dict[str, tuple[str, ...]] = {
     "Shuffle": ("vectors", "indices"),
     "Tuple": ("fields",),
 }
+_FAMILIAR = {*_OPERANDS, *_OPERAND_LISTS}
 # Older releases have intrinsics for what are now nodes.
 _BITWISE: dict[str, ir.BinaryOp] = {
     "bitwise_or": "BitwiseOr",
@@ -83,15 +84,13 @@ class Lifter:
                 self.expr(each)
             return known[node]
         table = self.table
-        kind = table.types[node]
+        kind: Any = table.types[node]
         found: ir.Expr
         if kind in _BINARY:
             a, b, dtype = table.binary(node)
             left = known.get(a) or self.expr(a, depth + 1)
-            key = _BINARY[kind], left, known.get(b) or self.expr(b, depth + 1), dtype
+            key = kind, left, known.get(b) or self.expr(b, depth + 1), dtype
             found = self._binaries.get(key) or self._binaries.setdefault(key, ir.Binary(*key))
-        elif kind == "IntImm":
-            found = ir.Int(table.number(node, "value"), table.dtype(node))
         elif kind == "Select":
             test, then, otherwise, dtype = table.select(node)
             found = ir.Select(
@@ -103,13 +102,15 @@ class Lifter:
         elif kind in _VARIABLES:
             found = self.new_var(table.text(node, "name"), table.dtype(node))
             self.variables[found] = node
+        elif kind == "IntImm":
+            found = ir.Int(table.number(node, "value"), table.dtype(node))
         elif kind == "FloatImm":
             found = _float(table.real(node, "value").hex(), table.dtype(node))
-        elif kind == "String":
-            found = ir.Text(str(table.plain(node)), False)
-        else:
+        elif kind in _LOADS or kind in _FAMILIAR or (value := table.plain(node)) is None:
             operands = [known.get(n) or self.expr(n, depth + 1) for n in self._operands(node)]
             found = self._lifted(node, kind, tuple(operands))
+        else:
+            found = _bare(value)
         known[node] = found
         return found
 
@@ -132,7 +133,7 @@ class Lifter:
 
     def new_var(self, name: str, dtype: str) -> ir.Var:
         number = self._namesakes[name] = self._namesakes.get(name, -1) + 1
-        return ir.Var(name, dtype, number)
+        return _variable(name, dtype, number)
 
     def span(self, node: Ref) -> ir.Span:
         return ir.Span(self.field(node, "min"), self.field(node, "extent"))
@@ -217,7 +218,7 @@ class Lifter:
         if kind in _LOADS or kind == "Load":
             mask = self.unless(1, node, "predicate")
             return ir.Load(self.accessed(node), operands, table.dtype(node), mask)
-        if kind in _OPERANDS or kind in _OPERAND_LISTS:
+        if kind in _FAMILIAR:
             return self._familiar(node, kind, operands)
         return self.unfamiliar(node, operands)
 
@@ -289,13 +290,7 @@ class Lifter:
     def unfamiliar(self, node: Ref, operands: tuple[ir.Expr, ...]) -> ir.Expr:
         """What is no expression of TIR's: the value of an annotation, or a fork's own node."""
         table = self.table
-        kind, value = table.types[node], table.plain(node)
-        if isinstance(value, str):
-            return ir.Text(value, False)
-        if isinstance(value, int):
-            return ir.Int(int(value), "bool" if isinstance(value, bool) else "int")
-        if value is not None:
-            return _float(value.hex(), "float")
+        kind = table.types[node]
         if kind == "Array":
             return ir.Items(operands)
         entries = tuple(map(ir.Entry, [key for key, _ in table.contents(node)], operands))
@@ -306,6 +301,18 @@ class Lifter:
         # These follow from the rest, and TVMScript has neither.
         stated = tuple(entry for entry in entries if entry.key not in ("kind", "features"))
         return ir.Opaque(kind, table.text(table.ref(node, "kind"), "name"), stated)
+
+
+def _bare(value: str | float) -> ir.Expr:
+    if isinstance(value, str):
+        return ir.Text(value, False)
+    if isinstance(value, int):
+        return ir.Int(int(value), "bool" if isinstance(value, bool) else "int")
+    return _float(value.hex(), "float")
+
+
+_variable = functools.lru_cache(maxsize=1024)(ir.Var)
+"""Most programs have an i, a k and an ax0."""
 
 
 @functools.lru_cache(maxsize=1024)

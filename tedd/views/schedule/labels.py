@@ -9,6 +9,7 @@ from tedd.model.schedule import IterVar, Kind, Path, Relation, ScheduleData, Sta
 from tedd.views.diagram import Cell, Row, Tone
 
 _KIND_NAMES = {kind: "k" + kind.name.title().replace("_", "") for kind in Kind}
+_BOUND_KIND_NAMES = {**_KIND_NAMES, Kind.DATA_PAR: _KIND_NAMES[Kind.THREAD_INDEX]}
 LOOP_TONES = tuple(_KIND_NAMES.values())
 _KIND_WORDS = {
     Kind.ORDERED: "ordered",
@@ -37,9 +38,7 @@ def legend(tones: Container[Tone]) -> list[Row]:
 
 
 def loop_tone(itervar: IterVar) -> Tone:
-    if itervar.thread and itervar.kind == Kind.DATA_PAR:
-        return _KIND_NAMES[Kind.THREAD_INDEX]
-    return _KIND_NAMES[itervar.kind]
+    return (_BOUND_KIND_NAMES if itervar.thread else _KIND_NAMES)[itervar.kind]
 
 
 def loop_tags(itervar: IterVar) -> list[str]:
@@ -55,7 +54,8 @@ def loop_tags(itervar: IterVar) -> list[str]:
         tags.append(f"tensorized: {itervar.intrin}")
     elif itervar.kind in _KIND_WORDS:
         tags.append(_KIND_WORDS[itervar.kind])
-    return [*tags, *itervar.annotations]
+    tags += itervar.annotations
+    return tags
 
 
 def start_text(itervar: IterVar) -> str:

@@ -1,6 +1,7 @@
 """The schedule tree: each stage's loops, and the loop that the stage is computed at."""
 
-from collections import Counter, defaultdict
+import functools
+from collections import defaultdict
 
 from tedd.analysis.nest import Nest
 from tedd.model.schedule import Path, Stage, itervar_id, stage_id
@@ -36,6 +37,15 @@ def held_directly(nest: Nest, number: int) -> bool:
     return inside is not None and (attach is None or stages[attach[0]].inside != inside)
 
 
+@functools.lru_cache(maxsize=1024)
+def _loop_cells(index: int, name: str, extent: str, quiet: bool) -> tuple[Cell, ...]:
+    return (
+        Cell(str(index), "quiet", "center"),
+        Cell(name, "quiet" if quiet else "plain"),
+        Cell(extent, "quiet" if quiet else "strong", "right"),
+    )
+
+
 class _Tree:
     def __init__(self, nest: Nest, shown: list[int]) -> None:
         self.nest, self.schedule = nest, nest.schedule
@@ -47,7 +57,9 @@ class _Tree:
         for number, stage in enumerate(self.schedule.stages):
             self.guests[stage.attach].append(number)
         stages = [self.schedule.stages[number] for number in shown]
-        boxes = Counter(s.attach and s.attach[0] for s in stages if s.placement in ("root", "at"))
+        boxes: dict[int | None, int] = defaultdict(int)
+        for stage in stages:
+            boxes[stage.attach and stage.attach[0]] += stage.placement in ("root", "at")
         entered: dict[int, list[Path]] = defaultdict(list)
         for loop in dict.fromkeys(stage.attach for stage in stages if stage.attach):
             entered[loop[0]].append(loop)
@@ -110,29 +122,24 @@ class _Tree:
     def _loop_rows(self, number: int) -> list[Row]:
         rows = []
         in_intrinsic = False
+        itervars = self.schedule.stages[number].itervars
         for path in self.nest.loops[number]:
-            loop, name = self.schedule.itervar(path), itervar_id(path)
-            tags = self._tags(path) + (["in the intrinsic"] if in_intrinsic else [])
+            loop, name = itervars[path[1]], itervar_id(path)
+            tags, quiet = labels.loop_tags(loop), loop.extent == 1
+            if path in self.tails:
+                tags.append(self.tails[path])
+            # The itervar view has room for the other starts.
+            if loop.min and not quiet and len(start := labels.start_text(loop)) <= _SHORT_START:
+                tags.append(start)
+            if in_intrinsic:
+                tags.append("in the intrinsic")
             in_intrinsic |= loop.intrin is not None
-            quiet = loop.extent == 1
-            cells = [
-                Cell(str(loop.index), "quiet", "center"),
-                Cell(loop.name, "quiet" if quiet else "plain"),
-                Cell(
-                    labels.extent_text(self.schedule, loop), "quiet" if quiet else "strong", "right"
-                ),
-                Cell(" · ".join(tags), "accent", port=name),
-            ]
-            rows.append(Row(cells, tone := labels.loop_tone(loop), name))
+            extent, tone = labels.extent_text(self.schedule, loop), labels.loop_tone(loop)
+            cells = _loop_cells(loop.index, loop.name, extent, quiet)
+            said = Cell(" · ".join(filter(None, tags)), "accent", "left", name)
+            rows.append(Row([*cells, said], tone, name))
             self.tones.add(tone)
         return rows
-
-    def _tags(self, path: Path) -> list[str]:
-        loop = self.schedule.itervar(path)
-        start = labels.start_text(loop)
-        if loop.extent == 1 or len(start) > _SHORT_START:
-            start = ""  # The itervar view has room for these.
-        return list(filter(None, (*labels.loop_tags(loop), self.tails.get(path), start)))
 
     def edges(self, number: int) -> list[Edge]:
         stage, source = self.schedule.stages[number], stage_id(number)

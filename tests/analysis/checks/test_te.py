@@ -399,6 +399,8 @@ def test_a_barrier_under_a_symbolic_grid(rows):
     refused = "syncs inside condition" in outcome(sch, "opencl", [n, *args]).fault
     assert refused == (rows == "symbolic")
     assert found(sch, "opencl") == [("barrier-in-condition", "left.shared")] * refused
+    # It takes the elements that are read, which a classic call leaves out where it can.
+    assert ("needs a barrier" in tedd.viz_schedule_tree(sch, output_dot_string=True)) == refused
 
 
 def test_a_bound_axis_with_an_offset_names_its_stage():
