@@ -21,7 +21,8 @@ from tedd.model.schedule import itervar_id, stage_id
 SOME_SIZE = 1024
 """What a symbolic size is taken to be. A note that rests on it says so."""
 
-_SHARED_IS_CHEAPER = 4
+_SHARED_IS_CHEAPER = 8
+"""Roughly the bandwidth of a GPU's shared memory over that of its global memory."""
 _LEAST_SHARE = 0.15
 _LEAST_BYTES = 2**13
 

@@ -12,6 +12,7 @@ from tedd.analysis.memory.requests import Request, request_of
 from tedd.analysis.memory.te import te_references
 from tedd.analysis.memory.tensorir import tensorir_references
 from tedd.analysis.memory.tiles import Held, elements_in, executions, merged, runs_of, summands_of
+from tedd.analysis.memory.virtual import across_virtual_threads
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import listed
 from tedd.ir import grammar as ir
@@ -54,7 +55,7 @@ class Traffic:
         read = te_references if self.schedule.dialect == "te" else tensorir_references
         # A statement that tedd does not know may launch, guard or access anything.
         program = None if self._unfamiliar else self.schedule.program
-        return read(self.nest, program) if program else []
+        return across_virtual_threads(read(self.nest, program)) if program else []
 
     def by_warps(self, reference: Reference) -> bool:
         """With no target, thread bindings imply a GPU."""

@@ -34,6 +34,16 @@ def te_references(nest: Nest, program: ir.Function) -> list[Reference]:
     return _ScheduleReader(nest, program).references()
 
 
+def overshot(stage: Stage) -> list[Path]:
+    """The itervars whose splits may run past their end, and which TVM therefore guards."""
+    return [
+        source
+        for split in stage.relations
+        if split.kind == "Split" and split.tail != 0 and not split.unguarded
+        for source in split.sources
+    ]
+
+
 class _ScheduleReader:
     """Goes from the last stage to the first, since its readers decide where a stage starts."""
 
@@ -146,13 +156,8 @@ class _ScheduleReader:
             known |= dict.fromkeys(unplaced, as_expr(as_length(start)))
         reader.meanings = {var: substituted(value, known) for var, value in code.meanings.items()}
         tails = [
-            (
-                itervar(source).reduces,
-                below(code.values[source], named_length(itervar(source).extent)),
-            )
-            for split in self._stages[number].relations
-            if split.kind == "Split" and split.tail != 0 and not split.unguarded
-            for source in split.sources
+            (itervar(path).reduces, below(code.values[path], named_length(itervar(path).extent)))
+            for path in overshot(self._stages[number])
         ]
         # A region that its reader's tail pushes past the tensor is cut off there.
         ends = [

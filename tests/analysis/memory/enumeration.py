@@ -28,6 +28,7 @@ def flattened(schedule, args=None, *, vectorize):
         module = tvm.driver.build_module.schedule_to_module(schedule, args)
         module, passes = tvm.tir.transform.StorageFlatten(64)(module), ""
     passes += " Simplify StmtSimplify" + " VectorizeLoop Simplify StmtSimplify" * vectorize
+    passes += " InjectVirtualThread"
     for each in filter(None, map(find_pass, passes.split())):
         module = each(module)
     return lift_function(module["main"]).program

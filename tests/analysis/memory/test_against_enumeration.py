@@ -12,7 +12,14 @@ pytest.importorskip("tvm")
 
 import tedd
 from tests.analysis.memory import enumeration
-from tests.analysis.memory.schedules import DIALECTS, random_cpu, random_gpu
+from tests.analysis.memory.schedules import (
+    DIALECTS,
+    fetch,
+    matmul,
+    random_cpu,
+    random_gpu,
+    scheduled,
+)
 
 pytestmark = pytest.mark.tvm
 SEEDS = range(int(os.environ.get("TEDD_SEEDS", 12)))
@@ -77,6 +84,22 @@ def test_loops(seed, dialect):
     assert by_buffer(((flat_name(a.buffer), a.kind), a.stride) for a in figures.accesses) == theirs
     assert_counts(figures, every)
     assert_tiles(figures, every, "A")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_what_virtual_threads_do_alike_is_done_once(dialect):
+    s = scheduled(dialect, matmul(8, 16, depth=4))
+    tile, row = s.cache(0, "shared"), s.cache(1, "local")
+    i, j, k = s.loops(s.out)
+    (vi, y), (vj, x) = s.split(s.out, i, 4), s.split(s.out, j, 8)
+    s.reorder(s.out, vi, vj, y, x)
+    virtual = ["vthread"] * 2 if dialect == "te" else ["vthread.y", "vthread.x"]
+    for loop, tag in zip((vi, vj, y, x), [*virtual, "threadIdx.y", "threadIdx.x"], strict=True):
+        s.bind(s.out, loop, tag)
+    fetch(s, tile, s.attach(tile, x), 4, 8)
+    s.attach(row, k)
+    every = enumeration.enumerated(enumeration.flattened(s.sch, s.args, vectorize=False))
+    assert_counts(tedd.accesses(s.sch), every)
 
 
 def assert_tiles(figures, every, name):

@@ -70,23 +70,36 @@ def test_every_block_and_loop_of_a_real_kernel_has_its_line(case):
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("seed", range(12))
 def test_running_the_listing_gives_what_the_program_computes(dialect, seed):
-    """TE's guards come only with lowering, so its factors divide."""
     rng = np.random.default_rng(seed)
     s = schedules.scheduled(dialect, schedules.matmul(4, 8, depth=4))
     copy = s.cache(int(rng.integers(2)), "shared")
-    factors = [2] if dialect == "te" else [2, 3]
     if seed % 3 == 0:
         schedules.fetch(s, copy, s.attach(copy, schedules.tiled(s, 2, 4)), 2, 4)
     else:
         i, j, k = s.loops(s.out)
         spatial = [s.fuse(s.out, i, j)] if seed % 3 == 1 else [i, j]
         for loop in (*spatial, k):
-            s.split(s.out, loop, int(rng.choice(factors)))
+            s.split(s.out, loop, int(rng.choice([2, 3])))
         loops = s.loops(s.out)
         s.reorder(s.out, *(loops[n] for n in rng.permutation(len(loops))))
         s.attach(copy, s.loops(s.out)[rng.integers(len(loops))])
     a, b = rng.random((4, 4)), rng.random((4, 8))
     np.testing.assert_allclose(run(listed(s.sch), {"A": a, "B": b})["C"], a @ b)
+
+
+@pytest.mark.te
+@pytest.mark.parametrize(
+    ("rows", "guards"),
+    [(8, []), (10, ["where v_ax0 < 12", "where i < 10"])],
+)
+def test_a_te_stage_has_the_guards_that_lowering_adds(rows, guards):
+    s = schedules.scheduled("te", schedules.stencil(rows, 4, "float32"))
+    copy = s.cache(0, "local")
+    s.attach(copy, s.split(s.out, s.loops(s.out)[0], 4)[0])
+    assert re.findall("where .*", listed(s.sch)) == guards
+    assert str(tvm.lower(s.sch, s.args)).count(" if ") == len(guards)
+    a = np.arange((rows + 2) * 9.0).reshape(-1, 9)
+    np.testing.assert_array_equal(run(listed(s.sch), {"A": a})["B"], a[:-2, :-1:2] + a[2:, 1::2])
 
 
 @pytest.mark.te

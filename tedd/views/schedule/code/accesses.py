@@ -17,11 +17,12 @@ _WASTEFUL = 2
 
 class AccessMargin:
     def __init__(self, traffic: Traffic | None) -> None:
-        self.references = (
+        self._said = (
             {r: _figures(traffic, r) for r in traffic.references if r.node} if traffic else {}
         )
         """Each load and store, with what to say of it."""
-        self._waiting = grouped(self.references, lambda each: each.context.stage)
+        self.by_stage = grouped(self._said, lambda each: each.context.stage)
+        self._waiting = dict(self.by_stage)
         """By stage, those that stand beside no line yet."""
 
     def of_stage(self, number: int, printer: Printer) -> tuple[Aside, ...]:
@@ -48,7 +49,7 @@ class AccessMargin:
         """The store comes first, as it does in the line. Accesses that read alike are told once."""
         found = []
         for each in sorted(references, key=lambda each: each.kind != "write"):
-            text, is_costly = self.references[each]
+            text, is_costly = self._said[each]
             if text:
                 found.append(Aside(f"{printer.text(each.holding.buffer)}: {text}", is_costly))
         return tuple(dict.fromkeys(found))

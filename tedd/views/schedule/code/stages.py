@@ -2,13 +2,16 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from tedd.analysis.checks.code import StageCode, code_of, op_blocks, substituted
 from tedd.analysis.lineage import Lineage
+from tedd.analysis.memory.references import Reference
+from tedd.analysis.memory.te import overshot
 from tedd.analysis.nest import Nest
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import as_expr
-from tedd.ir.sums import as_length
+from tedd.ir.sums import Amount, amount, as_length
 from tedd.ir.walks import variables
 from tedd.model.schedule import Path, Stage, stage_id, tensor_id
 from tedd.views.listing import CodeLine, Listing, asides
@@ -119,10 +122,14 @@ class _StageLister:
         stage = self._schedule.stages[number]
         if code := self._codes.get(number):
             self._bindings(depth, number, code)
+            if guards := dict.fromkeys(self._guards(number, code)):
+                self._add(depth, f"where {' and '.join(guards)}", number)
         elif self._schedule.dialect == "te":
             self._relations(depth, number, stage)
         if self._schedule.dialect == "te":
-            texts = [f"where {stage.predicate}"] * bool(stage.predicate) + self._computed(number)
+            if stage.predicate:
+                self._add(depth, f"where {stage.predicate}", number, "store predicate")
+            texts = self._computed(number)
         else:
             texts = "\n".join(labels.body_lines(stage)).splitlines()
         for text in texts:
@@ -132,11 +139,17 @@ class _StageLister:
             margin = self._margin.accesses.of_stage(number, self._names.printer)
             self.lines[-1] = self.lines[-1]._replace(margin=margin)
 
+    def _own_loops(self, code: StageCode) -> dict[ir.Expr, ir.Expr]:
+        return {var: self._loops[path] for path, var in code.loops.items()}
+
+    def _axes(self, number: int) -> list[Path]:
+        paths = ((number, n) for n in range(len(self._schedule.stages[number].itervars)))
+        return [path for path in paths if path not in self._lineage.made_by]
+
     def _bindings(self, depth: int, number: int, code: StageCode) -> None:
         names, stage = self._names, self._schedule.stages[number]
-        own: dict[ir.Expr, ir.Expr] = {var: self._loops[path] for path, var in code.loops.items()}
-        axes = [n for n in range(len(stage.itervars)) if (number, n) not in self._lineage.made_by]
-        for n, (axis, value) in zip(axes, code.meanings.items(), strict=False):
+        own = self._own_loops(code)
+        for (_, n), (axis, value) in zip(self._axes(number), code.meanings.items(), strict=False):
             assert isinstance(axis, ir.Var)
             itervar = stage.itervars[n]
             for var in variables(value):
@@ -148,22 +161,50 @@ class _StageLister:
             if line := names.bind(axis, substituted(value, own), depth, is_axis=itervar.reduces):
                 self._add(depth, line, number, "reduce" * itervar.reduces)
 
+    def _guards(self, number: int, code: StageCode) -> Iterator[str]:
+        """What lowering will test: the tails of splits, and a region that may leave its tensor."""
+        names, stage = self._names, self._schedule.stages[number]
+        axes = dict(zip(self._axes(number), code.meanings, strict=False))
+        for path in overshot(stage):
+            itervar = self._schedule.itervar(path)
+            if path in axes and itervar.min == 0:
+                value = axes[path]
+            else:
+                value = names.simplified(
+                    substituted(as_expr(code.values[path]), self._own_loops(code))
+                )
+            end = self._respelled(str(itervar.extent), stage.attach)
+            yield f"{names.printer.text(value)} < {end}"
+        store = self._store(number)
+        for n, (path, domain) in enumerate(zip(axes, self._blocks[number].iterators, strict=False)):
+            if self._schedule.itervar(path).min == 0:
+                continue
+            axis, size = names.printer.text(domain.var), domain.span.extent
+            if not (store and _is_below(store, -1, store.simplified[n])):
+                yield f"0 <= {axis}"
+            if not (store and _is_below(store, store.simplified[n], amount(size))):
+                yield f"{axis} < {names.printer.text(size)}"
+
+    def _store(self, number: int) -> Reference | None:
+        own = self._margin.accesses.by_stage.get(number, ())
+        return next((each for each in own if each.kind == "write"), None)
+
     def _start(self, number: int, axis: int) -> str:
         """Where an axis starts. If TVM's text is ambiguous, as it follows from the readers."""
         stage = self._schedule.stages[number]
         text = str(stage.itervars[axis].min)
         spellings = self._spellings(stage.attach)
         if any(len(spellings.get(name, ())) > 1 for name in _NAME.findall(text)):
-            for each in self._margin.accesses.references:
-                if each.context.stage == number and each.kind == "write" and each.holding.origin:
-                    start = as_expr(as_length(each.holding.origin[axis]))
-                    loops: dict[ir.Expr, ir.Expr] = {
-                        level.var: self._loops[level.path]
-                        for level in each.context.levels
-                        if level.path
-                    }
-                    if loops.keys() >= set(variables(start)):
-                        return self._names.printer.text(substituted(start, loops))
+            store = self._store(number)
+            if store and store.holding.origin:
+                start = as_expr(as_length(store.holding.origin[axis]))
+                loops: dict[ir.Expr, ir.Expr] = {
+                    level.var: self._loops[level.path]
+                    for level in store.context.levels
+                    if level.path
+                }
+                if loops.keys() >= set(variables(start)):
+                    return self._names.printer.text(substituted(start, loops))
         return self._respelled(text, stage.attach)
 
     def _relations(self, depth: int, number: int, stage: Stage) -> None:
@@ -188,3 +229,7 @@ class _StageLister:
             return list(map(printer.line, stores))
         targets = (printer.text(ir.Load(each.buffer, each.indices, "")) for each in stores)
         return [f"{', '.join(targets)} = {printer.text(stores[0].value)}"]
+
+
+def _is_below(reference: Reference, value: Amount, limit: Amount) -> bool:
+    return reference.context.ranges.bounds(value - limit)[1] < 0
