@@ -56,6 +56,13 @@ def square_matmul(size, dtype):
     return _apply("Matmul", _dense(size, size, size, dtype), None)
 
 
+def half_matmul(m, n, k, target):
+    """With the matrix intrinsics of the target."""
+    load_intrinsics()
+    func = te.create_prim_func(_dense(m, n, k, "float16"))
+    return _dlight.gpu.Matmul().apply(func, target, False)
+
+
 def gemv(seen=None):
     """Two rfactors, so block names repeat, and a reduction across threads."""
     return _apply("GEMV", _dense(1, 1024, 1024, "float16"), seen)

@@ -39,7 +39,7 @@ class Memory:
     size: int | None
     """In cells; None if it is not stated."""
     shape: tuple[int, ...] = ()
-    """That of an argument."""
+    """Only where its cells are its elements: lowering compacts what is no argument."""
     around: tuple[Dimension, ...] | None = None
     """The loops around its allocation. None for an argument."""
     owners: tuple[Dimension, ...] | None = None
@@ -100,6 +100,8 @@ class Action:
     write: Touch | None = None
     value: ir.Expr | None = None
     is_barrier: bool = False
+    term: tuple[ir.Expr, ...] = ()
+    """The values of the reduction axes of the blocks around it. A lowered program has none."""
 
     @property
     def touches(self) -> list[Touch]:

@@ -1,7 +1,7 @@
 """One sampled execution of a script, and what goes wrong in it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -25,10 +25,12 @@ _WIDEST_ALIGNMENT = 16
 class Mishap:
     """Accesses that go wrong in one way. A single one, once it is known to matter."""
 
-    kind: Literal["overrun", "unwritten", "stale", "race", "misaligned"]
+    kind: Literal[
+        "overrun", "unwritten", "stale", "race", "misaligned", "unfinished", "restarted", "repeated"
+    ]
     batch: Batch
     others: Array | None = None
-    """For each, the place of the write that it collides with, or whose value it gets."""
+    """For each, the place of the write that it collides with or gets, or of another update."""
     spread: Spread | None = None
     """What collides."""
     between: Array | None = None
@@ -48,7 +50,7 @@ class Execution:
     def __init__(self, script: Script, most_accesses: int, fresh: Collection[str]) -> None:
         self.script, self._fresh = script, fresh
         self.sample = Sample(script.actions, most_accesses)
-        self._overruns: list[Mishap] = []
+        self.overruns: list[Mishap] = []
         written = {action.write.memory for action in script.actions if action.write}
         batches: dict[Memory, list[Batch]] = defaultdict(list)
         for action in script.actions:
@@ -73,18 +75,21 @@ class Execution:
         is_outside = (batch.addresses < 0) | (batch.addresses >= touch.memory.size)
         if not is_outside.any():
             return batch
-        self._overruns.append(Mishap("overrun", batch.only(is_outside)))
+        self.overruns.append(Mishap("overrun", batch.only(is_outside)))
         return batch.only(~is_outside)
 
     def mishaps(self, *, is_lowered: bool) -> Iterator[Mishap]:
         """Before lowering, a program lacks its barriers, and so shows no races."""
-        suspects = [each for each in self._overruns if not each.batch.writes]
-        yield from (each.only(0) for each in self._overruns if each.batch.writes)
+        suspects = [each for each in self.overruns if not each.batch.writes]
+        yield from (each.only(0) for each in self.overruns if each.batch.writes)
         barriers = self._barriers()
         for cells in (each for each in self.followed.values() if not each.memory.is_ours):
             suspects += self._bad_values(cells, barriers if is_lowered else None)
-        doubtful = [each for each in suspects if not each.batch.touch.is_certain]
-        suspects = [each for each in suspects if each.batch.touch.is_certain]
+        yield from self.that_matter([each for each in suspects if each.batch.touch.is_certain])
+        yield from (each.only(0) for each in suspects if not each.batch.touch.is_certain)
+
+    def that_matter(self, suspects: Sequence[Mishap]) -> Iterator[Mishap]:
+        """One access of each whose value stays or decides something, and of each overrun."""
         found = arrivals([each.batch for each in suspects], self.followed) if suspects else ()
         ends = {arrival.source: arrival for arrival in found}
         for number, each in enumerate(suspects):
@@ -92,10 +97,9 @@ class Execution:
                 yield replace(each.only(ends[number].position), end=ends[number].end)
             elif each.kind == "overrun":
                 yield each.only(0)
-        yield from (each.only(0) for each in doubtful)
 
     def _barriers(self) -> Array:
-        """A kernel's start is one, and so are rounds that were left out, if they hold one."""
+        """Rounds that were left out count as one, if they hold one."""
         waits = [action for action in self.script.actions if action.is_barrier]
         times = [self.sample.gaps(waits), *map(self.sample.times, waits)]
         return np.unique(np.concatenate(times))
@@ -115,17 +119,17 @@ class Execution:
                 hit = is_open & has_writer & (between >= 0)
                 if found.spread == "lane":  # The last lane wins, which may be the one wanted.
                     hit &= is_stale | (cells.element[cells.previous] == UNMARKED)
-            for each in _batched(cells, hit):
+            for each in batched(cells, hit):
                 second = None if between is None else between[each.places]
                 yield Mishap("race", each, others[each.places], found.spread, second)
             is_open &= ~hit
             if not found.are_reads and cells.memory.is_argument:
-                for each in _batched(cells, rival >= 0):
+                for each in batched(cells, rival >= 0):
                     yield Mishap("race", each, rival[each.places], found.spread)
         if not cells.memory.is_argument or cells.memory.name in self._fresh:
-            for each in _batched(cells, is_open & unwritten_reads(cells)):
+            for each in batched(cells, is_open & unwritten_reads(cells)):
                 yield Mishap("unwritten", each)
-        for each in _batched(cells, is_open & is_stale):
+        for each in batched(cells, is_open & is_stale):
             yield Mishap("stale", each, cells.previous[each.places])
 
     def misaligned(self) -> Iterator[Mishap]:
@@ -154,7 +158,7 @@ def _stays_inside(action: Action, touch: Touch) -> bool:
     return touch.memory.size is None or (low >= 0 and high < touch.memory.size)
 
 
-def _batched(cells: Cells, holds: Array) -> Iterator[Batch]:
+def batched(cells: Cells, holds: Array) -> Iterator[Batch]:
     for batch in cells.batches if holds.any() else ():
         if (chosen := holds[batch.places]).any():
             yield batch.only(chosen)

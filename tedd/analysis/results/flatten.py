@@ -28,8 +28,6 @@ from tedd.base.trampoline import Steps, run
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import as_expr, combined, product
 from tedd.ir.node import IrNode, bottom_up
-from tedd.ir.ranges import Ranges
-from tedd.ir.sums import amount
 from tedd.ir.values import Values
 from tedd.ir.walks import ALLREDUCE, READS_MARK, WRITES_MARK, descend, walk
 from tedd.model.schedule import Kind
@@ -69,10 +67,7 @@ class _Flattener:
         return None if value is None else int(value)
 
     def add_argument(self, buffer: ir.Buffer) -> None:
-        memory = self._add(buffer, None)
-        extents = [self._number(extent) for extent in buffer.shape]
-        if memory.size == math.prod(each or 0 for each in extents):
-            memory.shape = tuple(extent or 0 for extent in extents)
+        self._add(buffer, None)
 
     def _add(self, buffer: ir.Buffer, place: Place | None) -> Memory:
         last = [as_expr(combined("Sub", extent, 1)) for extent in buffer.shape]
@@ -83,6 +78,9 @@ class _Flattener:
         around = None if place is None else place.dimensions
         memory = Memory(buffer.name, buffer.scope, scalar_bits(buffer.dtype), size, around=around)
         memory.is_ours = buffer.scope == GATHERING
+        extents = tuple(self._number(extent) or 0 for extent in buffer.shape)
+        if size == math.prod(extents) and not (place and self._is_lowered):
+            memory.shape = extents
         if size is None:
             memory.doubt = "data decides its size"
         elif buffer.scope.startswith(("warp", "m16n8k8")):
@@ -188,7 +186,7 @@ class _Flattener:
 
     def _evaluation(self, value: ir.Expr, place: Place) -> list[tuple[ir.Statements, Place]]:
         if isinstance(value, ir.Call) and value.name in _BARRIERS:
-            self.script.actions.append(Action(place.dimensions, (), is_barrier=True))
+            self._wait(place)
             return []
         call = resolved(value, self._meanings)
         if isinstance(call, ir.Call) and self._intrinsics and self._is_lowered:
@@ -204,20 +202,20 @@ class _Flattener:
 
     def _block(self, block: ir.Block, place: Place) -> Steps[None]:
         """Only in a program that is not lowered."""
-        first = place
         for iterator in block.iterators:
             self._let(iterator.var, self._resolved(iterator.value or iterator.var), place)
         if block.predicate:
-            first = place = place.under(self._tested(block.predicate, place))
+            place = place.under(self._tested(block.predicate, place))
         for buffer in block.allocations:
             self._add(buffer, place)
         for match in block.matches:
             if memory := self._memories.get(match.source.buffer.data):
                 memory.doubt = f"{block.name} matches a region of it"
-        for each in block.iterators:
-            if Kind(each.kind) == Kind.COMM_REDUCE:
-                begins = ir.Binary("EQ", each.var, each.span.start, "bool")
-                first = first.under(self._resolved(begins))
+        reducing = [each for each in block.iterators if Kind(each.kind) == Kind.COMM_REDUCE]
+        term = (self._resolved(each.var) for each in reducing)
+        first = place = replace(place, term=(*place.term, *filter(place.knows, term)))
+        for each in reducing:
+            first = first.under(self._resolved(ir.Binary("EQ", each.var, each.span.start, "bool")))
         yield self.body(block.init, first)
         yield self.body(block.body, place)
 
@@ -232,9 +230,8 @@ class _Flattener:
         )
         rounds = rounds if loop.step else extent
         self._meanings.pop(loop.var, None)
-        bounds = Ranges({each.var: (0, each.count - 1) for each in place.dimensions})
         exact = self._number(rounds)
-        most = bounds.bounds(amount(rounds))[1] if exact is None else exact
+        most = place.greatest(rounds) if exact is None else exact
         if not (place.knows(rounds) and place.knows(start) and math.isfinite(most)):
             yield self.body(loop.body, replace(place, is_certain=False))
             return
@@ -255,8 +252,9 @@ class _Flattener:
 
     def _threads(self, loop: ir.For, place: Place) -> Steps[None]:
         """Every statement of a kernel is run by all its threads, wherever their loops begin."""
-        is_launch = not self._tags
+        is_launch, host = not self._tags, place
         if is_launch:
+            self._wait(host)
             self._launch(loop)
             place = place.inside(*self._tags.values())
         own = self._tags[str(loop.thread)]
@@ -267,12 +265,19 @@ class _Flattener:
             yield self.body(loop.body, place)
         if is_launch:
             self._tags, self._intrinsics = {}, None
+            self._wait(host)
+
+    def _wait(self, place: Place) -> None:
+        self.script.actions.append(Action(place.dimensions, (), is_barrier=True))
 
     def _launch(self, outermost: ir.For) -> None:
         counts: dict[str, int] = {}
+        lets: dict[ir.Var, ir.Expr] = {}
         for loop, _ in descend((outermost,)):
-            if isinstance(loop, ir.For) and loop.thread and not is_virtual(loop.thread):
-                count = self._number(loop.span.extent)
+            if isinstance(loop, ir.Let):
+                lets[loop.var] = resolved(loop.value, lets)
+            elif isinstance(loop, ir.For) and loop.thread and not is_virtual(loop.thread):
+                count = self._number(resolved(loop.span.extent, lets))
                 if count is None or counts.setdefault(loop.thread, count) != count:
                     raise UnmodelledError(f"{loop.thread} has no single known extent")
                 if not loop.thread.startswith(("blockIdx.", "threadIdx.")):

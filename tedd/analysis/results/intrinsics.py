@@ -99,7 +99,9 @@ class Intrinsics:
     def _reduction(self, count: int, args: Sequence[ir.Expr]) -> ir.Statements | None:
         """TVM may or may not put barriers in it, so none is found to be missing there."""
         values, results, over = args[:count], args[count + 1 : 2 * count + 1], args[2 * count + 1 :]
-        cells = [each for each in results if isinstance(each, ir.Load)]
+        # A bool is kept in an int8, and so stands in a cast.
+        bare = (each.operands[0] if isinstance(each, ir.Unary) else each for each in results)
+        cells = [each for each in bare if isinstance(each, ir.Load)]
         if len(cells) != count:
             return None
         group = linear_index([each for each in self.threads if each.var not in variables(*over)])

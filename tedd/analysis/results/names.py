@@ -56,7 +56,9 @@ class Names:
 
     def element(self, touch: Touch, number: int) -> tuple[int, ...]:
         """The indices of the element `number`, in row-major order. The first may be outside."""
-        shape = touch.memory.shape if touch.memory.is_argument else self._declared(touch.name)
+        shape = touch.memory.shape
+        if not shape and not touch.memory.is_argument:
+            shape = self._declared(touch.name)
         indices = []
         for extent in reversed(shape[1:]):
             number, index = divmod(number, max(extent, 1))
@@ -64,15 +66,23 @@ class Names:
         return (number, *reversed(indices)) if shape else ()
 
     def _declared(self, name: str) -> tuple[int, ...]:
-        program = self._subject.schedule.program
-        stores = (s for s, _ in descend(program.body if program else ()) if isinstance(s, ir.Store))
-        shape = next((store.buffer.shape for store in stores if store.buffer.name == name), ())
+        shape = declared_shape(self._subject, name)
         values = Values(
             {v: self._sizes[v.name] for v in variables(*shape) if v.name in self._sizes}
         )
         extents = [values.of(extent) for extent in shape]
         known = [int(each) for each in extents if each is not None]
         return tuple(known) if len(known) == len(shape) else ()
+
+
+def declared_shape(subject: Subject, name: str) -> tuple[ir.Expr, ...]:
+    """Of an argument or a written buffer, before lowering compacts and flattens it."""
+    program = subject.schedule.program
+    if program is None:
+        return ()
+    stored = (s.buffer for s, _ in descend(program.body) if isinstance(s, ir.Store))
+    buffers = (b for b in (*program.parameters, *stored) if isinstance(b, ir.Buffer))
+    return next((buffer.shape for buffer in buffers if buffer.name == name), ())
 
 
 def rounds_of(access: Batch) -> dict[Dimension, int]:

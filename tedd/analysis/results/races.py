@@ -8,6 +8,7 @@ import numpy as np
 from tedd.analysis.results.actions import Action, Dimension, Memory, Spread
 from tedd.analysis.results.cells import Batch, Cells, changes, last_where
 from tedd.analysis.results.fingerprints import UNKNOWN, differ, fingerprints
+from tedd.analysis.results.intrinsics import FRAGMENT_SCOPES
 from tedd.ir import grammar as ir
 from tedd.ir.values import Array
 
@@ -44,7 +45,8 @@ def collisions(
     if are_at_once("block", "parallel"):
         spread: Spread = "block" if are_at_once("block") else "parallel"
         levels.append((spread, (cells.each(launch),), agents("block", "parallel")))
-    if are_at_once("thread"):
+    # A warp works on its fragments as one, whichever thread is taken to hold an element.
+    if are_at_once("thread") and not cells.memory.scope.startswith(FRAGMENT_SCOPES):
         phase = np.searchsorted(barriers, cells.time, "right")
         levels.append(("thread", (cells.each(launch), agents("block"), phase), agents("thread")))
     if any(action.write and action.spread_over("lane") for action in actions):
@@ -101,7 +103,7 @@ def _within(
     before[earlier >= 0] = fingerprints(cells, earlier[earlier >= 0], followed)
     is_news = is_sure[group] & ((earlier < 0)[group] | differ(before[group], usual))
     adds, settles = (
-        cells.each(lambda b, kind=kind: np.asarray(_update(b) == kind))[places]  # type: ignore[misc]
+        cells.each(lambda b, kind=kind: np.asarray(update_kind(b) == kind))[places]  # type: ignore[misc]
         for kind in ("adds", "settles")
     )
     matters = is_mixed | adds | (is_news & ~has_written & ~settles)
@@ -109,7 +111,7 @@ def _within(
     yield Collisions(spread, places[racy], places[rival[racy]], True)
 
 
-def _update(batch: Batch) -> str:
+def update_kind(batch: Batch) -> str:
     """To take the same maximum twice is harmless, and to add the same term twice is not."""
     if batch.touch is not batch.action.updated:
         return ""

@@ -6,55 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from tedd.analysis.checks.subject import Subject
+from tedd.analysis.nest import is_launched
 from tedd.analysis.results import diagonals
 from tedd.analysis.results.actions import Dimension, Memory
 from tedd.analysis.results.cells import UNMARKED, Batch
 from tedd.analysis.results.execution import Execution, Mishap
-from tedd.analysis.results.intrinsics import FRAGMENT_SCOPES
-from tedd.analysis.results.names import Names, rounds_of, settings
+from tedd.analysis.results.names import Names, settings
 from tedd.analysis.results.outputs import Promise
+from tedd.analysis.results.reductions import reducing_loops
+from tedd.analysis.results.told import Told, spoken
 from tedd.analysis.wording import listed, shape_text
 from tedd.base.phrases import counted
 from tedd.model.finding import Finding, Setting, Severity, Witness
 from tedd.model.schedule import Kind, Path
-
-
-def _spoken(values: Iterable[Setting]) -> str:
-    return ", ".join(
-        f"lane {s.value}" if s.name == "lane" else f"{s.name}={s.value}" for s in values
-    )
-
-
-class _Access:
-    """One run of a load or a store."""
-
-    def __init__(self, batch: Batch, subject: Subject, names: Names) -> None:
-        self.batch, self.memory = batch, batch.touch.memory
-        self.name = batch.touch.name
-        self.stage = names.stage(batch.action)
-        self.who = "A statement" if self.stage is None else subject.stages[self.stage].name
-        self.rounds = rounds_of(batch)
-        self.address = int(batch.addresses[0])
-        self.number = self._number()
-        self.element = () if self.number is None else names.element(batch.touch, self.number)
-        if self.element:
-            self.what = self.name + shape_text(self.element)
-        elif self.memory.scope.startswith(FRAGMENT_SCOPES):
-            self.what = f"a fragment of {self.name}"
-        else:
-            self.what = f"cell {self.address} of {self.name}"
-        self.when = f" at {_spoken(settings(self.rounds))}" if self.rounds else ""
-        self.verb = "writes" if batch.writes else "reads"
-
-    def _number(self) -> int | None:
-        touch = self.batch.touch
-        if self.memory.is_argument:
-            return self.address
-        rows = self.batch.rows[:1]
-        return int(self.batch.grid.evaluate(touch.mark.element, rows)[0]) if touch.mark else None
-
-    def __str__(self) -> str:
-        return f"{self.who} {self.verb} {self.what}{self.when}"
 
 
 class Reporter:
@@ -72,24 +36,26 @@ class Reporter:
                 return self._race(mishap, access)
             case "misaligned":
                 return self._misaligned(access)
+            case "unfinished" | "restarted" | "repeated":
+                return self._misordered(mishap, access)
         return self._bad_read(mishap, access)
 
-    def _access(self, batch: Batch) -> _Access:
-        return _Access(batch, self._subject, self._names)
+    def _access(self, batch: Batch) -> Told:
+        return Told(batch, self._subject, self._names)
 
-    def _write(self, memory: Memory, places: Sequence[int] | None) -> _Access | None:
+    def _write(self, memory: Memory, places: Sequence[int] | None) -> Told | None:
         cells = self._execution.followed[memory]
         return None if places is None or not len(places) else self._access(cells.one(places[0]))
 
     def _made(
         self,
         code: str,
-        access: _Access,
+        access: Told,
         summary: str,
         message: str,
         *,
         also: Iterable[int | Path | None] = (),
-        other: _Access | None = None,
+        other: Told | None = None,
         severity: Severity = "error",
     ) -> Finding:
         others = settings(other.rounds) if other else ()
@@ -105,7 +71,7 @@ class Reporter:
         message: str,
         witness: Witness,
     ) -> Finding:
-        message = f"With {_spoken(self._sizes)}: {message}" if self._sizes else message
+        message = f"With {spoken(self._sizes)}: {message}" if self._sizes else message
         places = (each for each in at if each is not None)
         found = self._subject.finding(severity, code, places, summary, message)
         return replace(found, witness=replace(witness, sizes=self._sizes))
@@ -117,9 +83,9 @@ class Reporter:
             return f" The value decides {mishap.end.touch.decides}."
         return f" The value reaches {self._access(mishap.end).what}."
 
-    def _overrun(self, mishap: Mishap, access: _Access) -> Finding:
+    def _overrun(self, mishap: Mishap, access: Told) -> Finding:
         memory, size = access.memory, access.memory.size or 0
-        if not memory.is_argument:
+        if not memory.is_argument and not memory.shape:
             told = (
                 f"{access}, which is cell {access.address} of the {size:,} that lowering gives "
                 f"{access.name}."
@@ -127,22 +93,40 @@ class Reporter:
         elif len(memory.shape) > 1:
             told = (
                 f"{access.who} {access.verb} element {access.address:,} of {memory.name}"
-                f"{access.when}, but {memory.name}{shape_text(memory.shape)} has {size:,}."
+                f"{access.when}, but {memory.name}, of shape {shape_text(memory.shape)}, has "
+                f"{counted(size, 'element')}."
             )
         else:
             told = f"{access}, but {memory.name} has {counted(size, 'element')}."
-        stage = None if access.stage is None else self._subject.stages[access.stage]
         is_idle = not (memory.is_argument or access.batch.writes or mishap.end)
-        remedy = "Guard the access, or make its index and the buffer's shape agree."
-        if stage and any(relation.unguarded and relation.tail for relation in stage.relations):
-            remedy = "Keep the guard of its split, or choose a factor that divides the extent."
         outcome = " The value was not seen to be used." if is_idle else self._outcome(mishap)
         summary = f"{access.verb} outside {access.name}"
         severity: Severity = "warning" if is_idle else "error"
-        message = f"{told}{outcome} {remedy}"
+        message = f"{told}{outcome} {self._for_overrun(access)}"
         return self._made("out-of-bounds", access, summary, message, severity=severity)
 
-    def _misaligned(self, access: _Access) -> Finding:
+    def _for_overrun(self, access: Told) -> str:
+        subject, usual = self._subject, "Guard the access, or make its index and the shape agree."
+        code = None if access.stage is None else subject.code.get(access.stage)
+        block = code.site.block if code and code.site else None
+        if access.stage is None or block is None:
+            return usual
+        stage = subject.stages[access.stage]
+        tails = [each for each in stage.relations if each.tail]
+        if tails and (block.predicate is None or any(each.unguarded for each in tails)):
+            return "Keep the guard of its split, or choose a factor that divides the extent."
+        loops = map(
+            subject.schedule.itervar, subject.nest.outward(subject.nest.innermost(access.stage))
+        )
+        is_across = any(loop.reduces and is_launched(loop) for loop in loops)
+        if block.predicate and is_across and access.batch.writes:
+            return (
+                "TVM drops the block's guard from the store that ends a reduction across threads: "
+                "choose factors that divide the extent, or reduce into a cache_write."
+            )
+        return usual
+
+    def _misaligned(self, access: Told) -> Finding:
         lanes, count = access.batch.action.dimensions[-1], access.batch.touch.vector
         loops = self._names.loops(access.stage, lanes)[:1]
         size = access.memory.bits // 8
@@ -154,11 +138,39 @@ class Reporter:
         )
         return self._made("misaligned", access, "misaligned vector store", message, also=loops)
 
+    def _misordered(self, mishap: Mishap, access: Told) -> Finding:
+        update = self._write(access.memory, mishap.others)
+        assert update is not None
+        reducing = reducing_loops(update.batch.action)
+        if mishap.kind == "unfinished":
+            at = [each for each in reducing if each in access.batch.action.dimensions]
+            code, summary = "unwritten-read", f"reads {access.name} unfinished"
+            told = f"{access}, before {update.who} has finished it: it goes on{update.when}."
+            remedy = f"Compute {access.who} outside {at[0].name}, a loop of that reduction."
+        elif mishap.kind == "restarted":
+            at, code, summary = reducing, "clobbered", f"{access.name} is started over"
+            told = (
+                f"{access.who} gives {access.what} its first value{access.when}, which wipes out "
+                f"the term that it took in{update.when}."
+            )
+            remedy = "Do not reorder the parts of a loop that fuses a spatial and a reduction axis."
+        else:
+            at = [d for d, value in access.rounds.items() if update.rounds[d] != value]
+            code, summary = "clobbered", f"{access.name} takes a term twice"
+            told = (
+                f"{access.who} takes a term into {access.what}{access.when} that it took in"
+                f"{update.when}, and has not started it afresh."
+            )
+            remedy = f"Keep its init inside {at[0].name}, whose rounds compute that element again."
+        also = [update.stage, *self._names.loops(update.stage, at[0])[:1]] if at else []
+        message = f"{told}{self._outcome(mishap)} {remedy}"
+        return self._made(code, access, summary, message, also=also, other=update)
+
     def _loop_names(self, loops: Sequence[Path], otherwise: str) -> str:
         names = [self._subject.schedule.itervar(path).name for path in reversed(loops)]
         return listed(names) if names else otherwise
 
-    def _bad_read(self, mishap: Mishap, read: _Access) -> Finding:
+    def _bad_read(self, mishap: Mishap, read: Told) -> Finding:
         memory, cells = read.memory, self._execution.followed[read.memory]
         holder = self._write(memory, mishap.others)
         place = int(read.batch.places[0])
@@ -184,9 +196,7 @@ class Reporter:
         summary = f"reads {read.name} unwritten"
         return self._made("unwritten-read", read, summary, f"{told}{outcome} {remedy}", also=also)
 
-    def _for_unwritten(
-        self, read: _Access, maker: _Access | None
-    ) -> tuple[str, list[int | Path | None]]:
+    def _for_unwritten(self, read: Told, maker: Told | None) -> tuple[str, list[int | Path | None]]:
         name, owners = read.name, read.memory.owners or ()
         if read.batch.touch is read.batch.action.updated:
             return "Give the reduction its first value before its first update.", []
@@ -197,7 +207,7 @@ class Reporter:
             mended = 'Give it the scope "shared", or let' if kind == "thread" else "Let"
             return (
                 f"Each {agent} has its own {name}, and that element is written at "
-                f"{_spoken(settings({d: maker.rounds[d] for d in apart}))}. {mended} each "
+                f"{spoken(settings({d: maker.rounds[d] for d in apart}))}. {mended} each "
                 f"{agent} compute all that it reads."
             ), [maker.stage, *loops[:1]]
         times = self._execution.followed[read.memory].time
@@ -213,7 +223,7 @@ class Reporter:
             ), [maker.stage]
         return f"Let a stage write all of {name} that {read.who} reads, before it does.", []
 
-    def _race(self, mishap: Mishap, access: _Access) -> Finding:
+    def _race(self, mishap: Mishap, access: Told) -> Finding:
         memory = access.memory
         write, second = self._write(memory, mishap.others), self._write(memory, mishap.between)
         assert write is not None
@@ -228,11 +238,11 @@ class Reporter:
             lanes = f"lanes of {self._loop_names(loops, 'a vector')}"
             clash = f"but the {lanes} {'wrote' if second else 'write'} different values to one cell"
         else:
-            where = _spoken(settings({each: write.rounds[each] for each in apart}))
+            where = spoken(settings({each: write.rounds[each] for each in apart}))
             unordered = "no barrier" if mishap.spread == "thread" else "nothing"
             clash = f"while {write.who} writes that cell at {where}, with {unordered} between them"
             if second:
-                also = _spoken(settings({d: second.rounds[d] for d in apart if d in second.rounds}))
+                also = spoken(settings({d: second.rounds[d] for d in apart if d in second.rounds}))
                 clash = f"but {where} and {also} write different values to that cell at once"
         remedy = self._for_race(write, apart, loops)
         if write.name != access.name:
@@ -243,7 +253,7 @@ class Reporter:
             "race", access, f"race on {access.name}", message, also=places, other=write
         )
 
-    def _for_race(self, write: _Access, apart: Sequence[Dimension], loops: Sequence[Path]) -> str:
+    def _for_race(self, write: Told, apart: Sequence[Dimension], loops: Sequence[Path]) -> str:
         subject, name = self._subject, write.name
         if not apart:
             return f"Give each of them cells of its own in {name}."
@@ -262,7 +272,7 @@ class Reporter:
         undone = {"lane": "vectorize", "parallel": "parallelize"}.get(spread, "bind")
         return f"Give each round of {named} cells of its own in {name}, or do not {undone} it."
 
-    def _out_of_vector(self, write: _Access) -> str:
+    def _out_of_vector(self, write: Told) -> str:
         """The remedy for a buffer that is written and read in each lane of one loop."""
         nest, itervar = self._subject.nest, self._subject.schedule.itervar
         if write.stage is None or write.memory.is_argument:

@@ -1,7 +1,7 @@
 """Values to try for a program's symbolic sizes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import as_expr, constant, product
@@ -34,6 +34,18 @@ def trials(program: ir.Function) -> Iterator[dict[ir.Var, int]]:
         sizes = dict.fromkeys(symbols, int(number))
         if (layout := _layout(buffers, sizes)) is not None and _is_allowed(program, sizes):
             yield layout | sizes
+
+
+def lopsided(program: ir.Function, large: Collection[str]) -> dict[ir.Var, int] | None:
+    """The sizes of these names as in the first trial, and the others as in the least."""
+    buffers = [each for each in program.parameters if isinstance(each, ir.Buffer)]
+    tried = list(trials(program))
+    sizes = {
+        var: tried[0][var] if var.name in large else min(each[var] for each in tried)
+        for var in size_variables(*buffers)
+    }
+    layout = _layout(buffers, sizes)
+    return layout | sizes if layout is not None and _is_allowed(program, sizes) else None
 
 
 def _layout(buffers: list[ir.Buffer], sizes: dict[ir.Var, int]) -> dict[ir.Var, int] | None:

@@ -15,6 +15,8 @@ from tedd.ir.values import Array
 
 _MOST_HOPS = 64
 """Past so many stores, updates aside, a value is no longer followed."""
+_MOST_GAPS = 4
+"""Nor past so many buffers of which only a sample is written."""
 
 
 @dataclass
@@ -36,7 +38,10 @@ def arrivals(sources: Sequence[Batch], followed: Mapping[Memory, Cells]) -> Iter
     for source, end in reversed(list(zip(sources, ends, strict=True))):
         stores = flow.stores(source)
         causes[stores[stores >= 0]] = np.arange(end - len(stores), end)[stores >= 0]
-    flow.spread(causes)
+    for _ in range(_MOST_GAPS):
+        flow.spread(causes)
+        if not flow.bridge(causes):
+            break
     told = set()
     for number, source in enumerate(sources):
         if source.touch.decides:
@@ -98,6 +103,17 @@ class _Flow:
             if not new.any():
                 return
             causes[end[new]] = causes[start[new]]
+
+    def bridge(self, causes: Array) -> bool:
+        """Whether arithmetic shows more reads to get a bad value, across rounds left out."""
+        is_new = False
+        for memory, cells in self._followed.items():
+            is_bad = (cells.previous >= 0) & (causes[self._first[memory] + cells.previous] >= 0)
+            unsure = np.flatnonzero(is_bad & ~cells.is_write & ~cells.is_sure)
+            for place in {*unsure[:1], *unsure[-1:]}:
+                if not written_unseen(cells, place):
+                    cells.is_sure[place] = is_new = True
+        return is_new
 
     def ends(self, causes: Array) -> Iterator[tuple[Cells, Array, Array]]:
         """The places at which bad values matter, with their causes."""

@@ -1,8 +1,11 @@
 """The loads and stores of one statement, with the conditions under which each happens."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, cast
+
+import numpy as np
 
 from tedd.analysis.checks.code import negated
 from tedd.analysis.results.actions import Action, Dimension, Mark, Memory, Script, Touch
@@ -10,10 +13,13 @@ from tedd.analysis.results.intrinsics import FRAGMENT_SCOPES, GATHERING, pointer
 from tedd.analysis.results.scalars import conjuncts, in_lane, lanes_of, scalar_bits
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import as_expr, combined, constant
+from tedd.ir.ranges import Ranges
+from tedd.ir.sums import amount
 from tedd.ir.values import Values
-from tedd.ir.walks import READS_MARK, WRITES_MARK
+from tedd.ir.walks import READS_MARK, WRITES_MARK, variables, walk
 
 _Role = Literal["", "an address", "a branch"]
+_MOST_ROUNDS = 100_000
 _HARMLESS = ("prefetch", "assume", "type_annotation")
 _ACROSS_LANES = ("shuffle", "call_llvm_", "call_extern", "call_pure_extern", "vector")
 """How calls begin whose result may have any lane of their operands in any other."""
@@ -29,10 +35,20 @@ class Place:
     marks: tuple[ir.Attr, ...] = ()
     unrolls: bool = False
     """TVM is told to unroll the loops here that are short enough."""
+    term: tuple[ir.Expr, ...] = ()
 
     def knows(self, expr: ir.Expr) -> bool:
         """Whether `expr` follows from the dimensions, with no data."""
         return Values({each.var: 0 for each in self.dimensions}).of(expr) is not None
+
+    def greatest(self, expr: ir.Expr) -> float:
+        """No round here gives it more. Infinite if that is not known."""
+        counts = {each.var: each.count for each in self.dimensions}
+        own = {var: counts[var] for var in variables(expr) if var in counts}
+        if self.knows(expr) and math.prod(own.values()) <= _MOST_ROUNDS:
+            rounds = np.ix_(*map(np.arange, own.values()))
+            return float(np.max(Values(dict(zip(own, rounds, strict=True))).of(expr)))
+        return Ranges({var: (0, count - 1) for var, count in own.items()}).bounds(amount(expr))[1]
 
     def under(self, test: ir.Expr) -> "Place":
         tests = conjuncts(test)
@@ -67,7 +83,8 @@ class Recorder:
             write.memory.doubt = "data decides what is written to it"
         if write and isinstance(ramp := cell.indices[0], ir.Ramp) and constant(ramp.stride) == 1:
             write.vector = lanes_of(ramp)
-        self._script.actions.append(Action(place.dimensions, place.conditions, reads, write, value))
+        action = Action(place.dimensions, place.conditions, reads, write, value, term=place.term)
+        self._script.actions.append(action)
 
     def evaluation(self, place: Place, expr: ir.Expr, role: _Role = "") -> None:
         """Of something whose value goes into no cell that is followed."""
@@ -152,6 +169,8 @@ class Recorder:
         if memory is None:
             self._script.doubts[f"{buffer.name} (where its memory is is not known)"] = None
             return None
+        if buffer.dtype and memory.scope.startswith(FRAGMENT_SCOPES):
+            memory.doubt = "it is a fragment, and not all its stages are tensorized"
         marks = [mark for mark in place.marks if mark.key == key]
         if buffer.dtype and not memory.is_ours and scalar_bits(buffer.dtype) != memory.bits:
             if memory.is_argument or not marks:
@@ -160,10 +179,13 @@ class Recorder:
             memory = self._reused(memory, scalar_bits(buffer.dtype))
         index = in_lane(cell.indices[0], lane)
         if not place.knows(index):
+            known = {each.var for each in place.dimensions}
+            is_data = any(isinstance(e, ir.Load | ir.Var) and e not in known for e in walk(index))
+            why = "data decides where" if is_data else "tedd cannot work out where"
             if key == WRITES_MARK:
-                memory.doubt = "data decides where it is written"
+                memory.doubt = f"{why} it is written"
             else:
-                self._script.doubts[f"reads of {memory.name} (data decides where)"] = None
+                self._script.doubts[f"reads of {memory.name} ({why})"] = None
             return None
         owners = _owners(memory, place.dimensions)
         if memory.owners not in (None, owners):

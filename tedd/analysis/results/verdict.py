@@ -10,15 +10,16 @@ from tedd.analysis.results.actions import Script, UnmodelledError
 from tedd.analysis.results.diagonals import lost_terms
 from tedd.analysis.results.execution import Execution, Mishap
 from tedd.analysis.results.flatten import script_of
-from tedd.analysis.results.names import rounds_of
+from tedd.analysis.results.names import declared_shape, rounds_of
 from tedd.analysis.results.outputs import Outputs, Promise, promises
+from tedd.analysis.results.reductions import may_misorder, misordered
 from tedd.analysis.results.reports import Reporter
-from tedd.analysis.results.sizes import size_variables, trials
+from tedd.analysis.results.sizes import lopsided, size_variables, trials
 from tedd.analysis.wording import listed
 from tedd.base.phrases import some
 from tedd.base.progress import progress
 from tedd.ir import grammar as ir
-from tedd.ir.walks import descend
+from tedd.ir.walks import descend, variables
 from tedd.model.device import Device
 from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData
@@ -35,6 +36,8 @@ class _Verdict:
     found: dict[tuple[str, str], Finding] = field(default_factory=dict)
     """The first of each code for each buffer."""
     doubts: dict[str, None] = field(default_factory=dict)
+    suspected: dict[str, str] = field(default_factory=dict)
+    """For a buffer, why the first fault that was seen in it may never happen."""
     sampled: dict[str, None] = field(default_factory=dict)
     tried: list[int] = field(default_factory=list)
 
@@ -77,6 +80,7 @@ def wrong_results(nest: Nest, device: Device | None, known: Sequence[Finding]) -
     try:
         if program:
             _try_sizes(subject, program, verdict)
+            _try_reductions(subject, verdict)
     except UnmodelledError as reason:
         message = f"It was not checked for wrong results, since {reason}."
         return [*verdict.found.values(), subject.finding("note", "partly-checked", [], "", message)]
@@ -87,10 +91,9 @@ def _try_sizes(subject: Subject, program: ir.Function, verdict: _Verdict) -> Non
     made, tried = promises(subject), list(trials(program))
     if not tried:
         raise UnmodelledError("none of the sizes that tedd tries is allowed")
-    symbols = size_variables(*(each for each in program.parameters if isinstance(each, ir.Buffer)))
     for sizes in tried:
         script = script_of(program, sizes, is_lowered=subject.schedule.lowered is not None)
-        named = {var.name: sizes[var] for var in symbols}
+        named = _named(program, sizes)
         _run(subject, script, made, named, MOST_ACCESSES // len(tried), verdict)
         verdict.tried += list(named.values())[:1]
 
@@ -112,7 +115,7 @@ def _run(
         mishaps += execution.misaligned()
     for mishap in mishaps:
         if doubt := _doubt(subject, mishap, sizes) or _barrier_doubt(execution, mishap):
-            verdict.doubts[f"{mishap.batch.touch.name} ({doubt})"] = None
+            verdict.suspected.setdefault(mishap.batch.touch.name, doubt)
         else:
             verdict.add(reporter.finding(mishap))
     for hole in outputs.holes(execution):
@@ -122,18 +125,48 @@ def _run(
     verdict.sampled |= {loop.name: None for loop in execution.sample.skipped}
 
 
+def _try_reductions(subject: Subject, verdict: _Verdict) -> None:
+    """TE computes a whole reduction wherever it is attached."""
+    program = subject.schedule.program
+    reduces = any(each.reduces for _, stage in subject.running for each in stage.itervars)
+    if program is None or subject.schedule.dialect == "te" or not reduces:
+        return
+    tried = list(trials(program))
+    for sizes in tried:
+        script = script_of(program, sizes, is_lowered=False)
+        if may_misorder(script):
+            execution = Execution(script, MOST_ACCESSES // len(tried), ())
+            reporter = Reporter(subject, execution, _named(program, sizes))
+            for mishap in misordered(execution):
+                verdict.add(reporter.finding(mishap))
+            verdict.sampled |= {loop.name: None for loop in execution.sample.skipped}
+
+
+def _named(program: ir.Function, sizes: Mapping[ir.Var, int]) -> dict[str, int]:
+    buffers = (each for each in program.parameters if isinstance(each, ir.Buffer))
+    return {var.name: sizes[var] for var in size_variables(*buffers)}
+
+
 def _doubt(subject: Subject, mishap: Mishap, sizes: Mapping[str, int]) -> str:
     """Why the execution may be one that never happens."""
     touch = mishap.batch.touch
     if not touch.is_certain:
         return "data decides whether a faulty access happens"
-    program = subject.schedule.program
-    if mishap.kind == "overrun" and len(sizes) > 1 and program:
-        buffers = (each for each in program.parameters if isinstance(each, ir.Buffer))
-        own = size_variables(*(each for each in buffers if each.name == touch.memory.name))
-        if touch.memory.is_argument and len(own) < len(sizes):
-            return f"it is overrun if {listed(sizes)} are equal, which they may never be"
-    return ""
+    if mishap.kind != "overrun":
+        return ""
+    own = {var.name for var in variables(*declared_shape(subject, touch.name))}
+    if own >= sizes.keys() or (mishap.batch.writes and not own):
+        return ""
+    # The caller may keep the other sizes to what fits this buffer, as for a slice of it.
+    schedule = subject.schedule
+    program = schedule.lowered or schedule.program
+    if program and (fitting := lopsided(program, own)):
+        script = script_of(program, fitting, is_lowered=schedule.lowered is not None)
+        overruns = Execution(script, MOST_ACCESSES // 4, ()).overruns
+        if any(each.batch.touch.name == touch.name for each in overruns):
+            return ""
+    tried = listed(f"{name}={value}" for name, value in sizes.items())
+    return f"it is overrun with {tried}, which a caller may never pass"
 
 
 def _barrier_doubt(execution: Execution, mishap: Mishap) -> str:
@@ -157,8 +190,8 @@ def _notes(subject: Subject, verdict: _Verdict) -> Iterator[Finding]:
         yield subject.finding(
             "note", "partly-checked", [], "", f"{found} were not looked for. {why}"
         )
-    elif verdict.doubts:
-        message = f"Wrong results are not ruled out in {some(list(verdict.doubts))}."
+    elif doubts := [*(f"{n} ({why})" for n, why in verdict.suspected.items()), *verdict.doubts]:
+        message = f"Wrong results are not ruled out in {some(doubts)}."
         yield subject.finding("note", "partly-checked", [], "", message)
     parts = []
     if verdict.tried:

@@ -9,7 +9,8 @@ from tests.readers.tensorir.support import IS_CURRENT, block, script
 
 pytestmark = pytest.mark.tvm
 
-from tvm import te
+import tvm
+from tvm import te, topi
 
 import tedd
 from tedd.analysis.results import verdict
@@ -167,6 +168,70 @@ def test_symbolic_sizes_are_tried_and_named(guarded):
     sch.split(loop, [None, 8], disable_predication=not guarded)
     found = wrong(sch)
     assert {each.witness.sizes for each in found} == (set() if guarded else {(Setting("n", 37),)})
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_a_buffer_may_lack_one_of_several_sizes(guarded):
+    a, b = (te.placeholder((te.var(size),), name=name) for name, size in ("an", "bm"))
+    out = te.compute((*a.shape, *b.shape), lambda i, j: a[i] * b[j], name="out")
+    sch = s_tir.Schedule(te.create_prim_func([a, b, out]))
+    sch.split(sch.get_loops(block(sch, "out"))[0], [None, 8], disable_predication=not guarded)
+    found = {f.witness.buffer: "Keep the guard" in f.message for f in wrong(sch)}
+    assert found == ({} if guarded else {"a": True, "out": True})
+
+
+def test_a_slice_of_a_symbolic_length_is_only_doubted():
+    src = te.placeholder((64,), name="src")
+    func = te.create_prim_func([src, te.compute((te.var("n"),), lambda i: src[i], name="out")])
+    assert not wrong(func)
+    assert "src (it is overrun with n=131" in unknown(func)
+
+
+def test_a_loop_whose_extent_is_a_choice_is_followed():
+    src = te.placeholder((1, 1, 15, 15), name="src")
+    assert not unknown(te.create_prim_func([src, topi.nn.adaptive_pool(src, (4, 4), "max")]))
+
+
+@pytest.mark.parametrize("cached", [True, False])
+def test_a_reduction_across_threads_loses_the_guard_of_its_store(cached):
+    src, k = te.placeholder((5, 32), name="src"), te.reduce_axis((0, 32), name="k")
+    out = te.compute((5,), lambda i: te.sum(src[i, k], axis=k), name="out")
+    sch = s_tir.Schedule(te.create_prim_func([src, out]))
+    rows, terms = sch.get_loops(block(sch, "out"))
+    copy = sch.cache_write(block(sch, "out"), 0, "local") if cached else None
+    blocks, threads = sch.split(rows, [None, 4])
+    if cached:
+        sch.reverse_compute_at(copy, threads)
+    for loop, tag in ((blocks, "blockIdx.x"), (threads, "threadIdx.y"), (terms, "threadIdx.x")):
+        sch.bind(loop, tag)
+    assert ["cache_write" in each.message for each in wrong(sch)] == [True] * (not cached)
+
+
+@pytest.mark.current
+def test_fragments_and_symbolic_grids_are_modelled():
+    sizes = [te.var(name) for name in "nm"]
+    sch = dlight.half_matmul(*sizes, 128, tvm.target.Target("apple/m1-gpu"))
+    assert not wrong(sch)
+    assert not unknown(sch)
+
+
+def test_kernels_of_one_block_run_one_after_another():
+    src = te.placeholder((32,), name="src")
+    twice = te.compute((32,), lambda i: src[i] * 2, name="twice")
+    sch = s_tir.Schedule(te.create_prim_func([src, topi.flip(twice)]))
+    for each in (block(sch, "twice"), *sch.get_consumers(block(sch, "twice"))):
+        sch.bind(sch.get_loops(each)[0], "threadIdx.x")
+    assert not wrong(sch)
+
+
+def test_a_fragment_that_is_not_tensorized_yet_is_unknown():
+    sch, out, loop = one_stage(512)
+    blocks, warps, _ = sch.split(loop, [1, 2, 256])
+    sch.bind(blocks, "blockIdx.x")
+    sch.bind(warps, "threadIdx.y")
+    sch.compute_at(sch.cache_read(out, 0, "wmma.matrix_a"), warps)
+    assert not wrong(sch)
+    assert "not all its stages are tensorized" in unknown(sch)
 
 
 @pytest.mark.parametrize("case", dlight.CASES)
