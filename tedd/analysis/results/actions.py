@@ -29,7 +29,7 @@ class Dimension:
 
 
 @dataclass(eq=False)
-class Memory:
+class Storage:
     """An argument or an allocation, whatever views of it there are."""
 
     name: str
@@ -56,7 +56,7 @@ class Memory:
         return self.around is None
 
 
-class Mark(NamedTuple):
+class Meaning(NamedTuple):
     """An element of a buffer as it was declared, by its place in row-major order."""
 
     buffer: str
@@ -64,18 +64,18 @@ class Mark(NamedTuple):
 
 
 @dataclass(eq=False)
-class Touch:
+class Reference:
     """A load or a store."""
 
-    memory: Memory
+    memory: Storage
     index: ir.Expr
     load: ir.Load | None = None
     """Where it stands in its action's value."""
     conditions: tuple[ir.Expr, ...] = ()
     """Beside those of its action."""
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[Meaning, ...] = ()
     """What it may mean: for a load, all that its statement reads from that memory."""
-    mark: Mark | None = None
+    mark: Meaning | None = None
     """Which of those it does mean, if that can be told."""
     is_certain: bool = True
     """No data decides whether it happens."""
@@ -96,19 +96,19 @@ class Action:
 
     dimensions: tuple[Dimension, ...]
     conditions: tuple[ir.Expr, ...]
-    reads: list[Touch] = field(default_factory=list)
-    write: Touch | None = None
+    reads: list[Reference] = field(default_factory=list)
+    write: Reference | None = None
     value: ir.Expr | None = None
     is_barrier: bool = False
     term: tuple[ir.Expr, ...] = ()
     """The values of the reduction axes of the blocks around it. A lowered program has none."""
 
     @property
-    def touches(self) -> list[Touch]:
+    def touches(self) -> list[Reference]:
         return [*self.reads, self.write] if self.write else self.reads
 
     @cached_property
-    def updated(self) -> Touch | None:
+    def updated(self) -> Reference | None:
         """The read of the very element that it writes, as in a reduction."""
         if (write := self.write) is None:
             return None
@@ -126,7 +126,7 @@ class Script:
     """All the actions of a program, in its order."""
 
     actions: list[Action] = field(default_factory=list)
-    memories: list[Memory] = field(default_factory=list)
+    memories: list[Storage] = field(default_factory=list)
     doubts: dict[str, None] = field(default_factory=dict)
     """What is left out, beside the doubts of its memories."""
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Mark, Memory, Touch
-from tedd.analysis.results.sample import Grid, Sample
+from tedd.analysis.results.actions import Action, Meaning, Reference, Storage
+from tedd.analysis.results.sample import Lattice, Sample
 from tedd.ir.values import Array
 
 UNMARKED = np.iinfo(np.int64).min
@@ -16,12 +16,12 @@ UNMARKED = np.iinfo(np.int64).min
 
 
 @dataclass(eq=False)
-class Batch:
+class Runs:
     """Runs of one load or store."""
 
     action: Action
-    touch: Touch
-    grid: Grid
+    touch: Reference
+    grid: Lattice
     rows: Array
     addresses: Array
     places: Array = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -31,20 +31,20 @@ class Batch:
     def writes(self) -> bool:
         return self.touch is self.action.write
 
-    def meaning(self, mark: Mark) -> Array:
+    def meaning(self, mark: Meaning) -> Array:
         buffer = zlib.crc32(mark.buffer.encode(errors="replace")) >> 12 << 42
         return np.asarray(self.grid.evaluate(mark.element, self.rows) + buffer)
 
-    def only(self, chosen: Array) -> "Batch":
+    def only(self, chosen: Array) -> "Runs":
         places = self.places[chosen] if len(self.places) else self.places
         rows, addresses = self.rows[chosen], self.addresses[chosen]
-        return Batch(self.action, self.touch, self.grid, rows, addresses, places)
+        return Runs(self.action, self.touch, self.grid, rows, addresses, places)
 
 
 class Cells:
     """Each array has an item for each access, at its place."""
 
-    def __init__(self, memory: Memory, batches: Sequence[Batch], sample: Sample) -> None:
+    def __init__(self, memory: Storage, batches: Sequence[Runs], sample: Sample) -> None:
         self.memory, self.batches, self.sample = memory, batches, sample
         self.owners = memory.owners or ()
         copies = self._joined(lambda b: b.grid.number(self.owners))
@@ -64,10 +64,10 @@ class Cells:
         self.previous = np.where(latest >= last_where(self.begins_cell), latest, -1)
         """The place of the last write to its cell before it; -1 if there is none."""
 
-    def _joined(self, values: Callable[[Batch], Array]) -> Array:
+    def _joined(self, values: Callable[[Runs], Array]) -> Array:
         return np.concatenate([b.grid.take(values(b), b.rows) for b in self.batches])
 
-    def each(self, values: Callable[[Batch], Array]) -> Array:
+    def each(self, values: Callable[[Runs], Array]) -> Array:
         """Given for the whole grid of each batch."""
         return np.asarray(self._joined(values)[self._order])
 
@@ -123,7 +123,7 @@ class Cells:
         found[places[reads]] = np.where(was_there, places[latest], -1)[reads]
         return found
 
-    def at(self, places: Array) -> list[tuple[Array, Batch]]:
+    def at(self, places: Array) -> list[tuple[Array, Runs]]:
         """These accesses, batch by batch, each batch with its positions in `places`."""
         origins = self._order[places]
         numbers = np.searchsorted(self._ends, origins, "right")
@@ -134,7 +134,7 @@ class Cells:
             found.append((chosen, batch.only(origins[chosen] - first)))
         return found
 
-    def one(self, place: int) -> Batch:
+    def one(self, place: int) -> Runs:
         return self.at(np.array([place]))[0][1]
 
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Memory, Script, Spread, Touch
-from tedd.analysis.results.cells import UNMARKED, Batch, Cells
+from tedd.analysis.results.actions import Action, Reference, Script, Spread, Storage
+from tedd.analysis.results.cells import UNMARKED, Cells, Runs
 from tedd.analysis.results.races import collisions
 from tedd.analysis.results.reads import stale_reads, unwritten_reads
 from tedd.analysis.results.sample import Sample
@@ -28,14 +28,14 @@ class Mishap:
     kind: Literal[
         "overrun", "unwritten", "stale", "race", "misaligned", "unfinished", "restarted", "repeated"
     ]
-    batch: Batch
+    batch: Runs
     others: Array | None = None
     """For each, the place of the write that it collides with or gets, or of another update."""
     spread: Spread | None = None
     """What collides."""
     between: Array | None = None
     """For a read of a cell that two writes collided on, the place of the second."""
-    end: Batch | None = None
+    end: Runs | None = None
     """Where its value comes to matter."""
 
     def only(self, position: int) -> "Mishap":
@@ -52,7 +52,7 @@ class Execution:
         self.sample = Sample(script.actions, most_accesses)
         self.overruns: list[Mishap] = []
         written = {action.write.memory for action in script.actions if action.write}
-        batches: dict[Memory, list[Batch]] = defaultdict(list)
+        batches: dict[Storage, list[Runs]] = defaultdict(list)
         for action in script.actions:
             for touch in action.touches:
                 memory = touch.memory
@@ -66,10 +66,10 @@ class Execution:
             if any(len(batch.rows) for batch in some)
         }
 
-    def _in_bounds(self, action: Action, touch: Touch) -> Batch:
+    def _in_bounds(self, action: Action, touch: Reference) -> Runs:
         grid = self.sample.grids[action]
         rows = grid.rows(touch.conditions)
-        batch = Batch(action, touch, grid, rows, grid.evaluate(touch.index, rows))
+        batch = Runs(action, touch, grid, rows, grid.evaluate(touch.index, rows))
         if touch.memory.size is None:
             return batch
         is_outside = (batch.addresses < 0) | (batch.addresses >= touch.memory.size)
@@ -144,7 +144,7 @@ class Execution:
                 grid, lanes = self.sample.grids[action], action.dimensions[-1]
                 rows = grid.rows()
                 rows = rows[grid.take(grid.rank(lanes), rows) == 0]
-                batch = Batch(action, write, grid, rows, grid.evaluate(write.index, rows))
+                batch = Runs(action, write, grid, rows, grid.evaluate(write.index, rows))
                 is_off = (
                     batch.addresses * write.memory.bits // 8 % min(size, _WIDEST_ALIGNMENT) != 0
                 )
@@ -152,13 +152,13 @@ class Execution:
                     yield Mishap("misaligned", batch.only(is_off)).only(0)
 
 
-def _stays_inside(action: Action, touch: Touch) -> bool:
+def _stays_inside(action: Action, touch: Reference) -> bool:
     ranges = Ranges({each.var: (0, each.count - 1) for each in action.dimensions})
     low, high = ranges.bounds(amount(touch.index))
     return touch.memory.size is None or (low >= 0 and high < touch.memory.size)
 
 
-def batched(cells: Cells, holds: Array) -> Iterator[Batch]:
+def batched(cells: Cells, holds: Array) -> Iterator[Runs]:
     for batch in cells.batches if holds.any() else ():
         if (chosen := holds[batch.places]).any():
             yield batch.only(chosen)

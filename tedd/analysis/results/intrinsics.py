@@ -26,7 +26,7 @@ _METAL = ("simdgroup_load", "simdgroup_store")
 _DIVISIONS: tuple[ir.BinaryOp, ...] = ("FloorDiv", "FloorMod")
 _ANYTHING = ir.Float("0.0", "float32")
 
-Shape = tuple[int, int]
+Sides = tuple[int, int]
 
 
 def pointer_of(expr: ir.Expr) -> ir.Var | None:
@@ -117,14 +117,14 @@ class Intrinsics:
             *(_assigned(cell, meeting) for cell in cells),
         )
 
-    def _filled(self, held: ir.Expr, at: ir.Expr, shape: Shape) -> ir.Statements | None:
+    def _filled(self, held: ir.Expr, at: ir.Expr, shape: Sides) -> ir.Statements | None:
         return self._each(held, at, shape, lambda cell, *_: _assigned(cell, _ANYTHING))
 
     def _copied(
         self,
         held: ir.Expr,
         at: ir.Expr,
-        shape: Shape,
+        shape: Sides,
         tile: ir.Expr,
         pitch: ir.Expr,
         by_column: bool,
@@ -163,7 +163,7 @@ class Intrinsics:
         self,
         held: ir.Expr,
         at: ir.Expr,
-        shape: Shape,
+        shape: Sides,
         action: Callable[[ir.Load, ir.Expr, ir.Expr], ir.Store],
     ) -> ir.Statements | None:
         """For each element of a fragment. Each thread of the warp takes an equal share."""
@@ -178,7 +178,7 @@ class Intrinsics:
         return (ir.For(turn, ir.Span(as_expr(0), as_expr(share)), (store,)),)
 
     def _fragment(
-        self, pointer: ir.Var, at: ir.Expr, shape: Shape, row: ir.Expr, column: ir.Expr
+        self, pointer: ir.Var, at: ir.Expr, shape: Sides, row: ir.Expr, column: ir.Expr
     ) -> ir.Load:
         rows, columns = shape
         own = _sum(combined("Mul", at, rows * columns), combined("Mul", row, columns), column)

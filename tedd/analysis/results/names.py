@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.results.actions import Action, Dimension, Touch
-from tedd.analysis.results.cells import Batch
+from tedd.analysis.results.actions import Action, Dimension, Reference
+from tedd.analysis.results.cells import Runs
 from tedd.analysis.results.intrinsics import FRAGMENT_TURN
 from tedd.ir import grammar as ir
 from tedd.ir.values import Values
@@ -54,7 +54,7 @@ class Names:
                 found.append(path)
         return found
 
-    def element(self, touch: Touch, number: int) -> tuple[int, ...]:
+    def element(self, touch: Reference, number: int) -> tuple[int, ...]:
         """The indices of the element `number`, in row-major order. The first may be outside."""
         shape = touch.memory.shape
         if not shape and not touch.memory.is_argument:
@@ -85,7 +85,7 @@ def declared_shape(subject: Subject, name: str) -> tuple[ir.Expr, ...]:
     return next((buffer.shape for buffer in buffers if buffer.name == name), ())
 
 
-def rounds_of(access: Batch) -> dict[Dimension, int]:
+def rounds_of(access: Runs) -> dict[Dimension, int]:
     """The value of each loop around the first access of a batch."""
     values = access.grid.at(access.rows[:1])
     shown = (d for d in access.action.dimensions if d.count > 1 and d.name != FRAGMENT_TURN)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Dimension, Memory, Spread
-from tedd.analysis.results.cells import Batch, Cells, changes, last_where
+from tedd.analysis.results.actions import Action, Dimension, Spread, Storage
+from tedd.analysis.results.cells import Cells, Runs, changes, last_where
 from tedd.analysis.results.fingerprints import UNKNOWN, differ, fingerprints
 from tedd.analysis.results.intrinsics import FRAGMENT_SCOPES
 from tedd.ir import grammar as ir
@@ -25,7 +25,7 @@ class Collisions:
 
 
 def collisions(
-    cells: Cells, barriers: Array, followed: Mapping[Memory, Cells]
+    cells: Cells, barriers: Array, followed: Mapping[Storage, Cells]
 ) -> Iterator[Collisions]:
     """`barriers` has the times at which the threads of a block wait for each other."""
     actions = [batch.action for batch in cells.batches]
@@ -37,7 +37,7 @@ def collisions(
     def agents(*spreads: Spread) -> Array:
         return cells.each(lambda b: b.grid.number(b.action.spread_over(*spreads)))
 
-    def launch(batch: Batch) -> Array:
+    def launch(batch: Runs) -> Array:
         team = _team(batch.action)
         return cells.sample.start_of(batch.grid, team[0]) if team else np.asarray(-1)
 
@@ -61,7 +61,7 @@ def _team(action: Action) -> list[Dimension]:
 
 
 def _within(
-    cells: Cells, spread: Spread, begins: Array, agent: Array, followed: Mapping[Memory, Cells]
+    cells: Cells, spread: Spread, begins: Array, agent: Array, followed: Mapping[Storage, Cells]
 ) -> Iterator[Collisions]:
     """A group is the accesses to one cell with no order between those of different agents."""
     starts, group = np.flatnonzero(begins), np.cumsum(begins) - 1
@@ -111,7 +111,7 @@ def _within(
     yield Collisions(spread, places[racy], places[rival[racy]], True)
 
 
-def update_kind(batch: Batch) -> str:
+def update_kind(batch: Runs) -> str:
     """To take the same maximum twice is harmless, and to add the same term twice is not."""
     if batch.touch is not batch.action.updated:
         return ""

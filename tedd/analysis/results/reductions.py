@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tedd.analysis.results.actions import Action, Dimension, Script
-from tedd.analysis.results.cells import Batch, Cells, changes, last_where
+from tedd.analysis.results.cells import Cells, Runs, changes, last_where
 from tedd.analysis.results.execution import Execution, Mishap, batched
 from tedd.analysis.results.races import update_kind
 from tedd.analysis.results.spread import written_unseen
@@ -58,7 +58,7 @@ def _next_among(cells: Cells, places: Array) -> Array:
     return np.asarray(np.where(cell[found] == cell, found, -1))
 
 
-def _unfinished(cells: Cells, update: Batch) -> Iterator[Mishap]:
+def _unfinished(cells: Cells, update: Runs) -> Iterator[Mishap]:
     """Another statement, inside a loop of the reduction, reads what an update then goes on from."""
     later = _next_among(cells, update.places)
     goes_on = (later >= 0) & (cells.previous[later] == cells.previous) & cells.is_sure[later]
@@ -69,7 +69,7 @@ def _unfinished(cells: Cells, update: Batch) -> Iterator[Mishap]:
             yield Mishap("unfinished", batch, later[batch.places])
 
 
-def _restarted(cells: Cells, update: Batch) -> Iterator[Mishap]:
+def _restarted(cells: Cells, update: Runs) -> Iterator[Mishap]:
     """The block's own init runs after a term has been taken in."""
     early = update.places[cells.previous[update.places] < 0]
     inits = [b.places for b in cells.batches if b.writes and b.action.term and not b.action.updated]
@@ -85,7 +85,7 @@ def _restarted(cells: Cells, update: Batch) -> Iterator[Mishap]:
             yield Mishap("restarted", batch, lost[batch.places])
 
 
-def _repeated(cells: Cells, update: Batch, execution: Execution) -> Iterator[Mishap]:
+def _repeated(cells: Cells, update: Runs, execution: Execution) -> Iterator[Mishap]:
     """One term is added twice, with no init between."""
     action = update.action
     if update_kind(update) != "adds" or not len(update.rows):

@@ -8,8 +8,8 @@ import numpy as np
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.nest import is_launched
 from tedd.analysis.results import diagonals
-from tedd.analysis.results.actions import Dimension, Memory
-from tedd.analysis.results.cells import UNMARKED, Batch
+from tedd.analysis.results.actions import Dimension, Storage
+from tedd.analysis.results.cells import UNMARKED, Runs
 from tedd.analysis.results.execution import Execution, Mishap
 from tedd.analysis.results.names import Names, settings
 from tedd.analysis.results.outputs import Promise
@@ -40,10 +40,10 @@ class Reporter:
                 return self._misordered(mishap, access)
         return self._bad_read(mishap, access)
 
-    def _access(self, batch: Batch) -> Told:
+    def _access(self, batch: Runs) -> Told:
         return Told(batch, self._subject, self._names)
 
-    def _write(self, memory: Memory, places: Sequence[int] | None) -> Told | None:
+    def _write(self, memory: Storage, places: Sequence[int] | None) -> Told | None:
         cells = self._execution.followed[memory]
         return None if places is None or not len(places) else self._access(cells.one(places[0]))
 
@@ -288,7 +288,7 @@ class Reporter:
                 )
         return ""
 
-    def hole(self, promise: Promise, memory: Memory, element: tuple[int, ...]) -> Finding:
+    def hole(self, promise: Promise, memory: Storage, element: tuple[int, ...]) -> Finding:
         who, loops = (
             self._subject.stages[promise.stage].name,
             diagonals.unified(self._subject, promise.stage),

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Dimension, Memory, UnmodelledError
+from tedd.analysis.results.actions import Action, Dimension, Storage, UnmodelledError
 from tedd.ir import grammar as ir
 from tedd.ir.ranges import Ranges
 from tedd.ir.values import Array, Values
@@ -28,7 +28,7 @@ class Sample:
         self._begin: dict[Dimension | Action, int] = {}
         self._arrange(actions)
         self.grids = {
-            action: Grid(self, action.dimensions, action.conditions) for action in actions
+            action: Lattice(self, action.dimensions, action.conditions) for action in actions
         }
 
     def rounds(self, dimension: Dimension) -> Array:
@@ -49,7 +49,7 @@ class Sample:
                 self._begin[loop], clock = clock, clock + 1
             self._begin[action], clock = clock, clock + 2
 
-    def time(self, grid: "Grid", of: Action | Dimension) -> Array:
+    def time(self, grid: "Lattice", of: Action | Dimension) -> Array:
         """When an action is run, or when the round of a loop around it begins."""
         found = np.asarray(self._begin[of])
         for each in grid.dimensions:
@@ -59,7 +59,7 @@ class Sample:
                 break
         return found
 
-    def start_of(self, grid: "Grid", loop: Dimension) -> Array:
+    def start_of(self, grid: "Lattice", loop: Dimension) -> Array:
         """When the first round of a loop begins."""
         return np.asarray(self.time(grid, loop) - grid.rank(loop) * self._period[loop])
 
@@ -71,7 +71,7 @@ class Sample:
                 is_new = loop in self.skipped and loop not in but and loop not in found
                 if is_new and self._may_run(action, loop):
                     outer = [each for each in action.dimensions[: n + 1] if each.takes_turns]
-                    start = self.start_of(Grid(self, outer, ()), loop)
+                    start = self.start_of(Lattice(self, outer, ()), loop)
                     found[loop] = start.ravel() + self.skipped[loop].start * self._period[loop]
         return np.unique(np.concatenate([np.zeros(0, np.int64), *found.values()]))
 
@@ -84,10 +84,10 @@ class Sample:
     def times(self, action: Action) -> Array:
         """Each time at which it is run, whatever its conditions."""
         loops = [each for each in action.dimensions if each.takes_turns]
-        return self.time(Grid(self, loops, ()), action).ravel()
+        return self.time(Lattice(self, loops, ()), action).ravel()
 
 
-class Grid:
+class Lattice:
     """The sampled rounds of some dimensions. A row is one combination of them."""
 
     def __init__(
@@ -181,7 +181,7 @@ def _skipped(actions: Sequence[Action], most: int) -> dict[Dimension, range]:
 
 def _leaky(actions: Sequence[Action]) -> set[Dimension]:
     """The loops in which a value is made that is read outside the round, unless by an update."""
-    readers: dict[Memory, list[Action]] = defaultdict(list)
+    readers: dict[Storage, list[Action]] = defaultdict(list)
     for action in actions:
         for read in action.reads:
             if read is not action.updated:

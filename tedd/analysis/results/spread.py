@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Memory
-from tedd.analysis.results.cells import Batch, Cells, last_where
+from tedd.analysis.results.actions import Action, Storage
+from tedd.analysis.results.cells import Cells, Runs, last_where
 from tedd.analysis.results.reach import may_write
 from tedd.ir.values import Array
 
@@ -26,11 +26,11 @@ class Arrival:
     source: int
     position: int
     """In the batch of its source."""
-    end: Batch
+    end: Runs
     """The last store to a cell of an output, or a load that decides something."""
 
 
-def arrivals(sources: Sequence[Batch], followed: Mapping[Memory, Cells]) -> Iterator[Arrival]:
+def arrivals(sources: Sequence[Runs], followed: Mapping[Storage, Cells]) -> Iterator[Arrival]:
     """At most one for each of `sources`, which are loads and stores of bad values."""
     flow = _Flow(followed)
     ends = np.cumsum([len(source.rows) for source in sources])
@@ -59,7 +59,7 @@ def arrivals(sources: Sequence[Batch], followed: Mapping[Memory, Cells]) -> Iter
 class _Flow:
     """The accesses of all memories in one row, and which stores each store takes values from."""
 
-    def __init__(self, followed: Mapping[Memory, Cells]) -> None:
+    def __init__(self, followed: Mapping[Storage, Cells]) -> None:
         self._followed = followed
         sizes = [len(cells.time) for cells in followed.values()]
         self._first = dict(zip(followed, np.cumsum([0, *sizes]).tolist(), strict=False))
@@ -70,12 +70,12 @@ class _Flow:
                 self._stores[batch.action] = np.full(batch.grid.size, -1)
                 self._stores[batch.action][batch.rows] = self._first[memory] + batch.places
 
-    def stores(self, batch: Batch) -> Array:
+    def stores(self, batch: Runs) -> Array:
         """Where the value of each access goes; -1 if that is not followed."""
         found = self._stores.get(batch.action)
         return np.full(len(batch.rows), -1) if found is None else found[batch.rows]
 
-    def _writers(self, cells: Cells, batch: Batch) -> Array:
+    def _writers(self, cells: Cells, batch: Runs) -> Array:
         places = cells.previous[batch.places]
         is_known = (places >= 0) & cells.is_sure[batch.places]
         return np.where(is_known, self._first[cells.memory] + places, -1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.results.cells import Batch
+from tedd.analysis.results.cells import Runs
 from tedd.analysis.results.intrinsics import FRAGMENT_SCOPES
 from tedd.analysis.results.names import Names, rounds_of, settings
 from tedd.analysis.wording import shape_text
@@ -19,7 +19,7 @@ def spoken(values: Iterable[Setting]) -> str:
 class Told:
     """One run of a load or a store, as a message says it."""
 
-    def __init__(self, batch: Batch, subject: Subject, names: Names) -> None:
+    def __init__(self, batch: Runs, subject: Subject, names: Names) -> None:
         self.batch, self.memory = batch, batch.touch.memory
         self.name = batch.touch.name
         self.stage = names.stage(batch.action)

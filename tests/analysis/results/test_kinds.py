@@ -137,7 +137,7 @@ def in_threads(*lines):
         (["B[b] = B[b] + A[0]"], "race"),
         (["S[t] = I[t]", "B[b] = T.Cast('float32', S[t])"], "race"),
         (["S[t] = I[0]", "B[b] = T.Cast('float32', S[t])"], None),
-        (["if t < 31:", " S[t] = I[t]", "B[b * 32 + t] = A[S[t]]"], "unwritten-read"),
+        (["T.reads()", "if t < 31:", " S[t] = I[t]", "B[b * 32 + t] = A[S[t]]"], "unwritten-read"),
         (["if t < 31:", " S[t] = I[t]", "if S[t] > 0:", " B[b * 32 + t] = A[0]"], "unwritten-read"),
         (["B[b * 32 + t] = T.if_then_else(t > 0, A[t - 1], T.float32(0))"], None),
     ],
