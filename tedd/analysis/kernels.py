@@ -24,6 +24,8 @@ class Launch:
 
 def launches(nest: Nest) -> list[Launch]:
     """The kernels of a schedule, in program order."""
+    if not nest.launch:
+        return []
     schedule = nest.schedule
     found = {loop: Launch(loop) for loop in sorted(set(nest.launch.values()))}
     for loop in filter(None, nest.launch):
@@ -32,7 +34,7 @@ def launches(nest: Nest) -> list[Launch]:
             launch = found[nest.launch[loop]]
             launch.threads.setdefault(itervar.thread, []).append(loop)
             launch.reduces |= itervar.reduces
-    for number, stage in enumerate(schedule.stages if found else ()):
+    for number, stage in enumerate(schedule.stages):
         start = nest.launch.get(nest.innermost(number))
         if start is None or stage.placement in ("input", "inline"):
             continue

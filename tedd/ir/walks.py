@@ -61,13 +61,14 @@ def following(stmt: ir.Stmt) -> ir.Statements:
 
 def descend(body: ir.Statements) -> Iterator[tuple[ir.Stmt, int]]:
     """Each statement in program order, with its depth. A scope is seen through."""
-    pending = [(stmt, 0) for stmt in reversed(body)]
+    pending = list(zip(reversed(body), repeat(0)))
     while pending:
-        stmt, depth = pending.pop()
-        if not isinstance(stmt, ir.Scope):
-            yield stmt, depth
-        if not isinstance(stmt, ir.Store):
-            pending += zip(reversed(following(stmt)), repeat(depth))
+        stmt, depth = entry = pending.pop()
+        if type(stmt) is not ir.Scope:
+            yield entry
+        if type(stmt) is not ir.Store:
+            if later := following(stmt):
+                pending += zip(reversed(later), repeat(depth))
             pending += zip(reversed(nested(stmt)), repeat(depth + 1))
 
 

@@ -296,7 +296,7 @@ class Stage:
     @property
     def loops(self) -> list[int]:
         """Positions in `itervars` of the stage's own loops, outermost first."""
-        return loops_among(self.itervars)
+        return loops_among(self.itervars) if self.itervars else []
 
 
 @dataclass(frozen=True, slots=True)

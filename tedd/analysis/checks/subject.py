@@ -13,7 +13,7 @@ from tedd.ir.lengths import constant
 from tedd.ir.walks import calls, descend, evaluated
 from tedd.model.device import GPU_DEFAULTS, Device
 from tedd.model.finding import Finding, Severity
-from tedd.model.schedule import IterVar, Path, ScheduleData, Stage, itervar_id, stage_id
+from tedd.model.schedule import IterVar, Path, ScheduleData, itervar_id, stage_id
 
 _KERNEL_LAUNCH = 2
 """The calling convention of a kernel that has been split from its host code."""
@@ -28,14 +28,17 @@ class Subject:
         stated = program.attributes if program else ()
         self._attributes = {entry.key.rpartition(".")[2]: entry.value for entry in stated}
         self.device = self._own_device(device)
+        self.running = [(n, s) for n, s in enumerate(self.stages) if s.placement in ("root", "at")]
+        """The stages that become code of their own."""
+        self._loops = [(at, s.itervars[at[1]]) for n, s in self.running for at in nest.loops[n]]
 
     def _own_device(self, given: Device | None) -> Device | None:
         """A function's own target holds, whatever the module is built for."""
         match self._attributes.get("target"):
             case ir.Opaque(text=kind) if kind and (given is None or given.kind != kind):
                 return Device(kind, gpu=kind in GPU_DEFAULTS, may_scale=kind == "llvm")
-        is_host = constant(self._attributes.get("is_host_func", 0))
-        return Device("llvm", gpu=False) if is_host and given and given.gpu else given
+        is_host = given and given.gpu and constant(self._attributes.get("is_host_func", 0))
+        return Device("llvm", gpu=False) if is_host else given
 
     @cached_property
     def _statements(self) -> list[ir.Stmt]:
@@ -138,18 +141,8 @@ class Subject:
         """With no target, thread bindings imply a GPU."""
         return self.device.gpu if self.device else bool(self.launches)
 
-    @cached_property
-    def running(self) -> list[tuple[int, Stage]]:
-        """The stages that become code of their own."""
-        return [(n, s) for n, s in enumerate(self.stages) if s.placement in ("root", "at")]
-
     def loops(self) -> Iterator[tuple[Path, IterVar]]:
         return iter(self._loops)
-
-    @cached_property
-    def _loops(self) -> list[tuple[Path, IterVar]]:
-        own = self.nest.loops
-        return [(path, stage.itervars[path[1]]) for n, stage in self.running for path in own[n]]
 
     def name(self, loop: Path) -> str:
         return loop_name(self.schedule, loop)

@@ -22,7 +22,8 @@ class _Test(NamedTuple):
 
 def guarded_loops(axes: Axes, op_axes: list[Ref], range_of: dict[Ref, Ref]) -> set[int]:
     """Positions of the guarded loops. `range_of` gives the Range of each loop variable."""
-    guards = {axes.position[axis]: _overrun(axes, axis, range_of) for axis in op_axes}
+    moving = [axis for axis in op_axes if not isinstance(axes.mins[axes.position[axis]], int)]
+    guards = {axes.position[axis]: _overrun(axes, axis, range_of) for axis in moving}
     if not any(guards.values()) and not any(axes.tails.values()):
         return set()
     for step in axes.steps:

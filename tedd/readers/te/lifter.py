@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable
-from itertools import repeat, starmap
+from itertools import count, repeat, starmap
 from typing import Any
 
 from tedd.ir import grammar as ir
@@ -34,9 +34,9 @@ class TeLifter(Lifter):
         self._outputs: dict[tuple[Ref, int], tuple[str, ir.Var]] = {}
         ops = [nodes.ref(stage, "op") for stage in stages]
         # Primitives replace a stage's op, while its readers may still hold an earlier one.
-        self._stage_of = {self._identity(op): n for n, op in enumerate(ops)}
+        self._stage_of = dict(zip(map(self._identity, ops), count()))
         self._stage_of |= {nodes.ref(stage, "origin_op"): n for n, stage in enumerate(stages)}
-        self._stage_of |= {op: n for n, op in enumerate(ops)}
+        self._stage_of.update(zip(ops, count()))
 
     def length(self, node: Ref) -> Length | None:
         expr = self._exprs.get(node) or self.expr(node)
@@ -57,11 +57,12 @@ class TeLifter(Lifter):
         fields, known = self.nodes.fields, self._exprs
         axis = fields[itervar]
         ends = fields[int(axis["dom"])]
-        first, count = int(ends.get("min", 0)), int(ends.get("extent", 0))
+        first, rounds = int(ends.get("min", 0)), int(ends.get("extent", 0))
         var: Any = self.expr(int(axis["var"]))
         kind: Any = int(axis["iter_type"])
-        span = ir.Span(known.get(first) or self.expr(first), known.get(count) or self.expr(count))
-        return ir.Domain(var, span, kind, value)
+        start, extent = known.get(first) or self.expr(first), known.get(rounds) or self.expr(rounds)
+        is_plain = type(start) is ir.Int and type(extent) is ir.Int and value is None
+        return (_plain_domain if is_plain else _domain)(var, start, extent, kind, value)
 
     def size(self, length: Length | None) -> Size:
         return self.printer.text(length) if isinstance(length, ir.Expr) else length
@@ -109,7 +110,7 @@ class TeLifter(Lifter):
         pending, seen = [*nodes.refs(op, "body")], set()
         while pending:
             node = pending.pop()
-            if node not in seen:
+            if node not in seen and nodes.types[node] not in _LEAVES:
                 seen.add(node)
                 pending += self._evaluated(node)
                 if "producer" in nodes.fields[node]:
@@ -119,8 +120,6 @@ class TeLifter(Lifter):
 
     def _evaluated(self, node: Ref) -> list[Ref]:
         nodes = self.nodes
-        if nodes.types[node] in _LEAVES:
-            return []
         if nodes.types[node] != "Reduce":
             return self._operands(node)
         spans = [nodes.ref(axis, "dom") for axis in nodes.refs(node, "axis")]
@@ -142,6 +141,16 @@ class TeLifter(Lifter):
         if self.nodes.types[node].endswith("Op") and "name" in self.nodes.fields[node]:
             return self.output(node, 0, "", ()).data
         return super().unfamiliar(node, operands)
+
+
+def _domain(
+    var: ir.Var, start: ir.Expr, extent: ir.Expr, kind: Any, value: ir.Expr | None
+) -> ir.Domain:
+    return ir.Domain(var, ir.Span(start, extent), kind, value)
+
+
+_plain_domain = functools.lru_cache(maxsize=1024)(_domain)
+"""Such as ax0 from 0 to 32, which every cache of a tensor has again."""
 
 
 @functools.lru_cache(maxsize=1024)

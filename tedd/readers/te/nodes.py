@@ -47,7 +47,7 @@ class Nodes:
     def __init__(self, *objects: Any) -> None:
         try:
             with refusals():
-                text = tvm.ir.save_json(list(objects))
+                text = tvm.ir.save_json(tvm.runtime.convert(objects))
         except Refusal as error:
             raise InputError(
                 f"TVM cannot serialise this schedule ({error}); if it holds a custom "

@@ -1,6 +1,6 @@
 """Where each stage is really computed, after groups, scans and later splits."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from tedd.model.schedule import Kind, LostLoop, Path, Placement
 from tedd.readers.te.axes import Axes
@@ -12,7 +12,8 @@ from tedd.readers.tir.table import Ref
 _ROOT, INLINE, INLINED_ALREADY, _AT, _SCAN_UPDATE = range(1, 6)
 
 
-class Place(NamedTuple):
+@dataclass(slots=True)
+class Place:
     placement: Placement
     attach: Path | None = None
     group: str | None = None
@@ -83,7 +84,7 @@ class Placer:
         kinds = {n: self.nodes.ref(axes.refs[n], "iter_type") for n in axes.loops}
         threads = [n for n, kind in kinds.items() if kind == Kind.THREAD_INDEX]
         place = Place("at", (scan, threads[-1])) if threads else self.place(scan)
-        return place._replace(group=f"scan {self.flow.ops[scan].name}", in_scan=True)
+        return replace(place, group=f"scan {self.flow.ops[scan].name}", in_scan=True)
 
     def _loop(self, owner: int, itervar: Ref) -> Path | None:
         """The loop that `itervar` has become, or the innermost one if `itervar` is 0."""

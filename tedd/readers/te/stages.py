@@ -132,7 +132,9 @@ class StageReader:
             if loops[position].index > loops[attach[1]].index
             and not (loops[position].thread or "").startswith((shares, "vthread"))
         ]
-        used = buffers.dependencies(self.ops[n], self.axes[n]) if later else ()
+        if not later:
+            return ()
+        used = buffers.dependencies(self.ops[n], self.axes[n])
         return tuple(
             (attach[0], p) for p in later if self.nodes.ref(host.threads[p], "var") in used
         )
