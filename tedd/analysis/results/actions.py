@@ -29,7 +29,7 @@ class Dimension:
 
 
 @dataclass(eq=False)
-class Storage:
+class Holder:
     """An argument or an allocation, whatever views of it there are."""
 
     name: str
@@ -56,7 +56,7 @@ class Storage:
         return self.around is None
 
 
-class Meaning(NamedTuple):
+class Intent(NamedTuple):
     """An element of a buffer as it was declared, by its place in row-major order."""
 
     buffer: str
@@ -64,18 +64,18 @@ class Meaning(NamedTuple):
 
 
 @dataclass(eq=False)
-class Reference:
+class Accessor:
     """A load or a store."""
 
-    memory: Storage
+    memory: Holder
     index: ir.Expr
     load: ir.Load | None = None
     """Where it stands in its action's value."""
     conditions: tuple[ir.Expr, ...] = ()
     """Beside those of its action."""
-    marks: tuple[Meaning, ...] = ()
+    marks: tuple[Intent, ...] = ()
     """What it may mean: for a load, all that its statement reads from that memory."""
-    mark: Meaning | None = None
+    mark: Intent | None = None
     """Which of those it does mean, if that can be told."""
     is_certain: bool = True
     """No data decides whether it happens."""
@@ -96,19 +96,19 @@ class Action:
 
     dimensions: tuple[Dimension, ...]
     conditions: tuple[ir.Expr, ...]
-    reads: list[Reference] = field(default_factory=list)
-    write: Reference | None = None
+    reads: list[Accessor] = field(default_factory=list)
+    write: Accessor | None = None
     value: ir.Expr | None = None
     is_barrier: bool = False
     term: tuple[ir.Expr, ...] = ()
     """The values of the reduction axes of the blocks around it. A lowered program has none."""
 
     @property
-    def touches(self) -> list[Reference]:
+    def touches(self) -> list[Accessor]:
         return [*self.reads, self.write] if self.write else self.reads
 
     @cached_property
-    def updated(self) -> Reference | None:
+    def updated(self) -> Accessor | None:
         """The read of the very element that it writes, as in a reduction."""
         if (write := self.write) is None:
             return None
@@ -126,7 +126,7 @@ class Script:
     """All the actions of a program, in its order."""
 
     actions: list[Action] = field(default_factory=list)
-    memories: list[Storage] = field(default_factory=list)
+    memories: list[Holder] = field(default_factory=list)
     doubts: dict[str, None] = field(default_factory=dict)
     """What is left out, beside the doubts of its memories."""
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Meaning, Reference, Storage
+from tedd.analysis.results.actions import Accessor, Action, Holder, Intent
 from tedd.analysis.results.sample import Lattice, Sample
 from tedd.ir.values import Array
 
@@ -20,7 +20,7 @@ class Runs:
     """Runs of one load or store."""
 
     action: Action
-    touch: Reference
+    touch: Accessor
     grid: Lattice
     rows: Array
     addresses: Array
@@ -31,7 +31,7 @@ class Runs:
     def writes(self) -> bool:
         return self.touch is self.action.write
 
-    def meaning(self, mark: Meaning) -> Array:
+    def meaning(self, mark: Intent) -> Array:
         buffer = zlib.crc32(mark.buffer.encode(errors="replace")) >> 12 << 42
         return np.asarray(self.grid.evaluate(mark.element, self.rows) + buffer)
 
@@ -44,7 +44,7 @@ class Runs:
 class Cells:
     """Each array has an item for each access, at its place."""
 
-    def __init__(self, memory: Storage, batches: Sequence[Runs], sample: Sample) -> None:
+    def __init__(self, memory: Holder, batches: Sequence[Runs], sample: Sample) -> None:
         self.memory, self.batches, self.sample = memory, batches, sample
         self.owners = memory.owners or ()
         copies = self._joined(lambda b: b.grid.number(self.owners))

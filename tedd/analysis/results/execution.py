@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Reference, Script, Spread, Storage
+from tedd.analysis.results.actions import Accessor, Action, Holder, Script, Spread
 from tedd.analysis.results.cells import UNMARKED, Cells, Runs
 from tedd.analysis.results.races import collisions
 from tedd.analysis.results.reads import stale_reads, unwritten_reads
@@ -52,7 +52,7 @@ class Execution:
         self.sample = Sample(script.actions, most_accesses)
         self.overruns: list[Mishap] = []
         written = {action.write.memory for action in script.actions if action.write}
-        batches: dict[Storage, list[Runs]] = defaultdict(list)
+        batches: dict[Holder, list[Runs]] = defaultdict(list)
         for action in script.actions:
             for touch in action.touches:
                 memory = touch.memory
@@ -66,7 +66,7 @@ class Execution:
             if any(len(batch.rows) for batch in some)
         }
 
-    def _in_bounds(self, action: Action, touch: Reference) -> Runs:
+    def _in_bounds(self, action: Action, touch: Accessor) -> Runs:
         grid = self.sample.grids[action]
         rows = grid.rows(touch.conditions)
         batch = Runs(action, touch, grid, rows, grid.evaluate(touch.index, rows))
@@ -152,7 +152,7 @@ class Execution:
                     yield Mishap("misaligned", batch.only(is_off)).only(0)
 
 
-def _stays_inside(action: Action, touch: Reference) -> bool:
+def _stays_inside(action: Action, touch: Accessor) -> bool:
     ranges = Ranges({each.var: (0, each.count - 1) for each in action.dimensions})
     low, high = ranges.bounds(amount(touch.index))
     return touch.memory.size is None or (low >= 0 and high < touch.memory.size)

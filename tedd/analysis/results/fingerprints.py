@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tedd.analysis.results.actions import Reference, Storage
+from tedd.analysis.results.actions import Accessor, Holder
 from tedd.analysis.results.cells import Cells, Runs
 from tedd.ir import grammar as ir
 from tedd.ir.node import bottom_up
@@ -27,7 +27,7 @@ def differ(a: Array, b: Array) -> Array:
 
 
 def fingerprints(
-    cells: Cells, writes: Array, followed: Mapping[Storage, Cells], depth: int = _DEPTH
+    cells: Cells, writes: Array, followed: Mapping[Holder, Cells], depth: int = _DEPTH
 ) -> Array:
     """Of the values stored at the places `writes`."""
     found = np.full(len(writes), UNKNOWN)
@@ -36,7 +36,7 @@ def fingerprints(
     return found
 
 
-def _stored(batch: Runs, followed: Mapping[Storage, Cells], depth: int) -> Array:
+def _stored(batch: Runs, followed: Mapping[Holder, Cells], depth: int) -> Array:
     action, values = batch.action, batch.grid.at(batch.rows)
     assert action.value is not None
     blank = np.zeros(len(batch.rows), np.int64)
@@ -65,7 +65,7 @@ def _stored(batch: Runs, followed: Mapping[Storage, Cells], depth: int) -> Array
 
 
 def _loaded(
-    store: Runs, read: Reference, values: Values, followed: Mapping[Storage, Cells], depth: int
+    store: Runs, read: Accessor, values: Values, followed: Mapping[Holder, Cells], depth: int
 ) -> Array:
     blank = np.zeros(len(store.rows), np.int64)
     if read is store.action.updated:

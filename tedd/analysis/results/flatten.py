@@ -10,9 +10,9 @@ from tedd.analysis.nest import is_virtual
 from tedd.analysis.results.actions import (
     Action,
     Dimension,
+    Holder,
     Script,
     Spread,
-    Storage,
     UnmodelledError,
 )
 from tedd.analysis.results.intrinsics import (
@@ -23,7 +23,7 @@ from tedd.analysis.results.intrinsics import (
     pointer_of,
 )
 from tedd.analysis.results.scalars import in_lane, lanes_of, rebuilt, resolved, scalar_bits
-from tedd.analysis.results.touches import Recorder, Surroundings, flat_index
+from tedd.analysis.results.touches import Recorder, Whereabouts, flat_index
 from tedd.base.trampoline import Steps, run
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import as_expr, combined, product
@@ -42,7 +42,7 @@ def script_of(program: ir.Function, sizes: Mapping[ir.Var, int], *, is_lowered: 
     for parameter in program.parameters:
         if isinstance(parameter, ir.Buffer):
             flattener.add_argument(parameter)
-    run(flattener.body(program.body, Surroundings()))
+    run(flattener.body(program.body, Whereabouts()))
     return flattener.script
 
 
@@ -55,7 +55,7 @@ class _Flattener:
         self.script = Script()
         self._is_lowered = is_lowered
         self._meanings: dict[ir.Var, ir.Expr] = {v: ir.Int(n, v.dtype) for v, n in sizes.items()}
-        self._memories: dict[ir.Var, Storage] = {}
+        self._memories: dict[ir.Var, Holder] = {}
         self._recorder = Recorder(self.script, self._memories)
         self._tags: dict[str, Dimension] = {}
         """The blocks and threads of the kernel that is being read."""
@@ -69,14 +69,14 @@ class _Flattener:
     def add_argument(self, buffer: ir.Buffer) -> None:
         self._add(buffer, None)
 
-    def _add(self, buffer: ir.Buffer, place: Surroundings | None) -> Storage:
+    def _add(self, buffer: ir.Buffer, place: Whereabouts | None) -> Holder:
         last = [as_expr(combined("Sub", extent, 1)) for extent in buffer.shape]
         size = self._number(self._flat(buffer, last, whole=True))
         is_fragment = buffer.scope.startswith(FRAGMENT_SCOPES)
         if size is not None:
             size = max(size + 1, 0) * (WARP if is_fragment else lanes_of(buffer))
         around = None if place is None else place.dimensions
-        memory = Storage(buffer.name, buffer.scope, scalar_bits(buffer.dtype), size, around=around)
+        memory = Holder(buffer.name, buffer.scope, scalar_bits(buffer.dtype), size, around=around)
         memory.is_ours = buffer.scope == GATHERING
         extents = tuple(self._number(extent) or 0 for extent in buffer.shape)
         if size == math.prod(extents) and not (place and self._is_lowered):
@@ -111,7 +111,7 @@ class _Flattener:
                 made[expr] = replace(new, indices=(index,))
         return resolved(made[root], self._meanings)
 
-    def body(self, statements: ir.Statements, place: Surroundings) -> Steps[None]:
+    def body(self, statements: ir.Statements, place: Whereabouts) -> Steps[None]:
         for stmt in statements:
             if isinstance(stmt, ir.For):
                 yield self._loop(stmt, place)
@@ -122,8 +122,8 @@ class _Flattener:
                     yield self.body(inner, where)
 
     def _statement(
-        self, stmt: ir.Stmt, place: Surroundings
-    ) -> list[tuple[ir.Statements, Surroundings]]:
+        self, stmt: ir.Stmt, place: Whereabouts
+    ) -> list[tuple[ir.Statements, Whereabouts]]:
         """Gives what is still to be read for it."""
         match stmt:
             case ir.Store(buffer, indices, value, mask):
@@ -162,12 +162,12 @@ class _Flattener:
                 raise UnmodelledError(f"{what.kind} is not modelled")
         return []
 
-    def _tested(self, condition: ir.Expr, place: Surroundings) -> ir.Expr:
+    def _tested(self, condition: ir.Expr, place: Whereabouts) -> ir.Expr:
         test = self._resolved(condition)
         self._recorder.evaluation(place, test, "a branch")
         return test
 
-    def _let(self, var: ir.Var, value: ir.Expr, place: Surroundings) -> None:
+    def _let(self, var: ir.Var, value: ir.Expr, place: Whereabouts) -> None:
         """One that reads memory must do so now, and so is kept in a cell."""
         is_pointer = var.dtype == "handle"
         if is_pointer:
@@ -177,7 +177,7 @@ class _Flattener:
         else:
             lanes = lanes_of(var)
             buffer = ir.Buffer(var.name, ir.Var(var.name, "handle", self._fresh()), "", ())
-            memory = Storage(var.name, "local", 0, lanes, around=place.dimensions, is_ours=True)
+            memory = Holder(var.name, "local", 0, lanes, around=place.dimensions, is_ours=True)
             self._memories[buffer.data] = memory
             self.script.memories.append(memory)
             every = _neighbours(_ZERO, lanes)
@@ -187,8 +187,8 @@ class _Flattener:
             self._recorder.store(place, cell, value)
 
     def _evaluation(
-        self, value: ir.Expr, place: Surroundings
-    ) -> list[tuple[ir.Statements, Surroundings]]:
+        self, value: ir.Expr, place: Whereabouts
+    ) -> list[tuple[ir.Statements, Whereabouts]]:
         if isinstance(value, ir.Call) and value.name in _BARRIERS:
             self._wait(place)
             return []
@@ -204,7 +204,7 @@ class _Flattener:
                     self._memories[each.buffer.data].doubt = f"{ALLREDUCE} may write it"
         return []
 
-    def _block(self, block: ir.Block, place: Surroundings) -> Steps[None]:
+    def _block(self, block: ir.Block, place: Whereabouts) -> Steps[None]:
         """Only in a program that is not lowered."""
         for iterator in block.iterators:
             self._let(iterator.var, self._resolved(iterator.value or iterator.var), place)
@@ -223,7 +223,7 @@ class _Flattener:
         yield self.body(block.init, first)
         yield self.body(block.body, place)
 
-    def _loop(self, loop: ir.For, place: Surroundings) -> Steps[None]:
+    def _loop(self, loop: ir.For, place: Whereabouts) -> Steps[None]:
         if loop.thread and not is_virtual(loop.thread):
             yield self._threads(loop, place)
             return
@@ -254,7 +254,7 @@ class _Flattener:
         if most > 0:
             yield self.body(loop.body, inside)
 
-    def _threads(self, loop: ir.For, place: Surroundings) -> Steps[None]:
+    def _threads(self, loop: ir.For, place: Whereabouts) -> Steps[None]:
         """Every statement of a kernel is run by all its threads, wherever their loops begin."""
         is_launch, host = not self._tags, place
         if is_launch:
@@ -271,7 +271,7 @@ class _Flattener:
             self._tags, self._intrinsics = {}, None
             self._wait(host)
 
-    def _wait(self, place: Surroundings) -> None:
+    def _wait(self, place: Whereabouts) -> None:
         self.script.actions.append(Action(place.dimensions, (), is_barrier=True))
 
     def _launch(self, outermost: ir.For) -> None:

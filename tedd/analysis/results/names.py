@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.results.actions import Action, Dimension, Reference
+from tedd.analysis.results.actions import Accessor, Action, Dimension
 from tedd.analysis.results.cells import Runs
 from tedd.analysis.results.intrinsics import FRAGMENT_TURN
 from tedd.ir import grammar as ir
@@ -54,7 +54,7 @@ class Names:
                 found.append(path)
         return found
 
-    def element(self, touch: Reference, number: int) -> tuple[int, ...]:
+    def element(self, touch: Accessor, number: int) -> tuple[int, ...]:
         """The indices of the element `number`, in row-major order. The first may be outside."""
         shape = touch.memory.shape
         if not shape and not touch.memory.is_argument:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.results.actions import Action, Storage
+from tedd.analysis.results.actions import Action, Holder
 from tedd.analysis.results.execution import Execution
 from tedd.analysis.results.flatten import script_of
 from tedd.analysis.results.reach import may_write
@@ -93,14 +93,14 @@ class Outputs:
             found.append(range(max(int(start), 0), min(int(start + count), extent)))
         return found if len(found) == len(shape) == len(promise.spans) else None
 
-    def fresh(self, memories: list[Storage]) -> set[str]:
+    def fresh(self, memories: list[Holder]) -> set[str]:
         """The arguments whose every element is made anew."""
         shapes = {each.name: each.shape for each in memories if each.is_argument}
         first = (each for each in self._made if each.is_first and each.buffer in shapes)
         whole = {name: [range(extent) for extent in shape] for name, shape in shapes.items()}
         return {p.buffer for p in first if self._box(p, shapes[p.buffer]) == whole[p.buffer]}
 
-    def holes(self, execution: Execution) -> Iterator[tuple[Promise, Storage, tuple[int, ...]]]:
+    def holes(self, execution: Execution) -> Iterator[tuple[Promise, Holder, tuple[int, ...]]]:
         """For each promise that is broken, an element that no round writes."""
         for memory, cells in execution.followed.items():
             stores = [batch for batch in cells.batches if batch.writes]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Dimension, Spread, Storage
+from tedd.analysis.results.actions import Action, Dimension, Holder, Spread
 from tedd.analysis.results.cells import Cells, Runs, changes, last_where
 from tedd.analysis.results.fingerprints import UNKNOWN, differ, fingerprints
 from tedd.analysis.results.intrinsics import FRAGMENT_SCOPES
@@ -25,7 +25,7 @@ class Collisions:
 
 
 def collisions(
-    cells: Cells, barriers: Array, followed: Mapping[Storage, Cells]
+    cells: Cells, barriers: Array, followed: Mapping[Holder, Cells]
 ) -> Iterator[Collisions]:
     """`barriers` has the times at which the threads of a block wait for each other."""
     actions = [batch.action for batch in cells.batches]
@@ -61,7 +61,7 @@ def _team(action: Action) -> list[Dimension]:
 
 
 def _within(
-    cells: Cells, spread: Spread, begins: Array, agent: Array, followed: Mapping[Storage, Cells]
+    cells: Cells, spread: Spread, begins: Array, agent: Array, followed: Mapping[Holder, Cells]
 ) -> Iterator[Collisions]:
     """A group is the accesses to one cell with no order between those of different agents."""
     starts, group = np.flatnonzero(begins), np.cumsum(begins) - 1

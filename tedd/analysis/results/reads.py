@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tedd.analysis.results.actions import Storage
+from tedd.analysis.results.actions import Holder
 from tedd.analysis.results.cells import Cells
 from tedd.analysis.results.fingerprints import UNKNOWN, fingerprints
 from tedd.analysis.results.spread import written_unseen
@@ -21,7 +21,7 @@ def unwritten_reads(cells: Cells) -> Array:
     return np.asarray(found)
 
 
-def stale_reads(cells: Cells, followed: Mapping[Storage, Cells]) -> Array:
+def stale_reads(cells: Cells, followed: Mapping[Holder, Cells]) -> Array:
     """Their cell holds another element, and not one that is known to have the same value."""
     found = cells.is_stale.copy()
     reads = np.flatnonzero(found & (cells.meant >= 0))

@@ -8,7 +8,7 @@ import numpy as np
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.nest import is_launched
 from tedd.analysis.results import diagonals
-from tedd.analysis.results.actions import Dimension, Storage
+from tedd.analysis.results.actions import Dimension, Holder
 from tedd.analysis.results.cells import UNMARKED, Runs
 from tedd.analysis.results.execution import Execution, Mishap
 from tedd.analysis.results.names import Names, settings
@@ -43,7 +43,7 @@ class Reporter:
     def _access(self, batch: Runs) -> Told:
         return Told(batch, self._subject, self._names)
 
-    def _write(self, memory: Storage, places: Sequence[int] | None) -> Told | None:
+    def _write(self, memory: Holder, places: Sequence[int] | None) -> Told | None:
         cells = self._execution.followed[memory]
         return None if places is None or not len(places) else self._access(cells.one(places[0]))
 
@@ -106,25 +106,24 @@ class Reporter:
         return self._made("out-of-bounds", access, summary, message, severity=severity)
 
     def _for_overrun(self, access: Told) -> str:
-        subject, usual = self._subject, "Guard the access, or make its index and the shape agree."
-        code = None if access.stage is None else subject.code.get(access.stage)
-        block = code.site.block if code and code.site else None
-        if access.stage is None or block is None:
-            return usual
-        stage = subject.stages[access.stage]
-        tails = [each for each in stage.relations if each.tail]
-        if tails and (block.predicate is None or any(each.unguarded for each in tails)):
-            return "Keep the guard of its split, or choose a factor that divides the extent."
-        loops = map(
-            subject.schedule.itervar, subject.nest.outward(subject.nest.innermost(access.stage))
-        )
-        is_across = any(loop.reduces and is_launched(loop) for loop in loops)
-        if block.predicate and is_across and access.batch.writes:
+        subject, nest = self._subject, self._subject.nest
+        loops = [] if access.stage is None else [*nest.outward(nest.innermost(access.stage))]
+        for owner in dict.fromkeys(path[0] for path in loops):
+            tails = [each for each in subject.stages[owner].relations if each.tail]
+            is_bare = subject.schedule.dialect != "te" and not self._is_guarded(owner)
+            if any(each.unguarded or is_bare for each in tails):
+                return "Keep the guard of the split, or choose a factor that divides the extent."
+        is_across = any(i.reduces and is_launched(i) for i in map(subject.schedule.itervar, loops))
+        if is_across and access.batch.writes and self._is_guarded(access.stage):
             return (
                 "TVM drops the block's guard from the store that ends a reduction across threads: "
                 "choose factors that divide the extent, or reduce into a cache_write."
             )
-        return usual
+        return "Guard the access, or make its index and the shape agree."
+
+    def _is_guarded(self, stage: int | None) -> bool:
+        code = None if stage is None else self._subject.code.get(stage)
+        return bool(code and code.site and (code.guards or code.site.block.predicate))
 
     def _misaligned(self, access: Told) -> Finding:
         lanes, count = access.batch.action.dimensions[-1], access.batch.touch.vector
@@ -288,7 +287,7 @@ class Reporter:
                 )
         return ""
 
-    def hole(self, promise: Promise, memory: Storage, element: tuple[int, ...]) -> Finding:
+    def hole(self, promise: Promise, memory: Holder, element: tuple[int, ...]) -> Finding:
         who, loops = (
             self._subject.stages[promise.stage].name,
             diagonals.unified(self._subject, promise.stage),

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Dimension, Storage, UnmodelledError
+from tedd.analysis.results.actions import Action, Dimension, Holder, UnmodelledError
 from tedd.ir import grammar as ir
 from tedd.ir.ranges import Ranges
 from tedd.ir.values import Array, Values
@@ -181,7 +181,7 @@ def _skipped(actions: Sequence[Action], most: int) -> dict[Dimension, range]:
 
 def _leaky(actions: Sequence[Action]) -> set[Dimension]:
     """The loops in which a value is made that is read outside the round, unless by an update."""
-    readers: dict[Storage, list[Action]] = defaultdict(list)
+    readers: dict[Holder, list[Action]] = defaultdict(list)
     for action in actions:
         for read in action.reads:
             if read is not action.updated:

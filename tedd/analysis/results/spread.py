@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tedd.analysis.results.actions import Action, Storage
+from tedd.analysis.results.actions import Action, Holder
 from tedd.analysis.results.cells import Cells, Runs, last_where
 from tedd.analysis.results.reach import may_write
 from tedd.ir.values import Array
@@ -30,7 +30,7 @@ class Arrival:
     """The last store to a cell of an output, or a load that decides something."""
 
 
-def arrivals(sources: Sequence[Runs], followed: Mapping[Storage, Cells]) -> Iterator[Arrival]:
+def arrivals(sources: Sequence[Runs], followed: Mapping[Holder, Cells]) -> Iterator[Arrival]:
     """At most one for each of `sources`, which are loads and stores of bad values."""
     flow = _Flow(followed)
     ends = np.cumsum([len(source.rows) for source in sources])
@@ -59,7 +59,7 @@ def arrivals(sources: Sequence[Runs], followed: Mapping[Storage, Cells]) -> Iter
 class _Flow:
     """The accesses of all memories in one row, and which stores each store takes values from."""
 
-    def __init__(self, followed: Mapping[Storage, Cells]) -> None:
+    def __init__(self, followed: Mapping[Holder, Cells]) -> None:
         self._followed = followed
         sizes = [len(cells.time) for cells in followed.values()]
         self._first = dict(zip(followed, np.cumsum([0, *sizes]).tolist(), strict=False))

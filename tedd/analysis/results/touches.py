@@ -8,7 +8,7 @@ from typing import Literal, cast
 import numpy as np
 
 from tedd.analysis.checks.code import negated
-from tedd.analysis.results.actions import Action, Dimension, Meaning, Reference, Script, Storage
+from tedd.analysis.results.actions import Accessor, Action, Dimension, Holder, Intent, Script
 from tedd.analysis.results.intrinsics import FRAGMENT_SCOPES, GATHERING, pointer_of
 from tedd.analysis.results.scalars import conjuncts, in_lane, lanes_of, scalar_bits
 from tedd.ir import grammar as ir
@@ -26,7 +26,7 @@ _ACROSS_LANES = ("shuffle", "call_llvm_", "call_extern", "call_pure_extern", "ve
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Whereabouts:
     """Where a statement stands."""
 
     dimensions: tuple[Dimension, ...] = ()
@@ -50,24 +50,24 @@ class Surroundings:
             return float(np.max(Values(dict(zip(own, rounds, strict=True))).of(expr)))
         return Ranges({var: (0, count - 1) for var, count in own.items()}).bounds(amount(expr))[1]
 
-    def under(self, test: ir.Expr) -> "Surroundings":
+    def under(self, test: ir.Expr) -> "Whereabouts":
         tests = conjuncts(test)
         known = tuple(filter(self.knows, tests))
         is_certain = self.is_certain and len(known) == len(tests)
         return replace(self, conditions=self.conditions + known, is_certain=is_certain)
 
-    def inside(self, *dimensions: Dimension) -> "Surroundings":
+    def inside(self, *dimensions: Dimension) -> "Whereabouts":
         return replace(self, dimensions=self.dimensions + dimensions)
 
 
 class Recorder:
     """Adds the actions of statements to a script. Their expressions are resolved already."""
 
-    def __init__(self, script: Script, memories: Mapping[ir.Var, Storage]) -> None:
+    def __init__(self, script: Script, memories: Mapping[ir.Var, Holder]) -> None:
         self._script, self._memories = script, memories
-        self._apart: dict[tuple[Storage, int], Storage] = {}
+        self._apart: dict[tuple[Holder, int], Holder] = {}
 
-    def store(self, place: Surroundings, cell: ir.Load, value: ir.Expr) -> None:
+    def store(self, place: Whereabouts, cell: ir.Load, value: ir.Expr) -> None:
         """The place's marks are for it."""
         marks = [mark.value for mark in place.marks]
         place, lane = _with_lanes(place, lanes_of(*cell.indices, *marks))
@@ -86,7 +86,7 @@ class Recorder:
         action = Action(place.dimensions, place.conditions, reads, write, value, term=place.term)
         self._script.actions.append(action)
 
-    def evaluation(self, place: Surroundings, expr: ir.Expr, role: _Role = "") -> None:
+    def evaluation(self, place: Whereabouts, expr: ir.Expr, role: _Role = "") -> None:
         """Of something whose value goes into no cell that is followed."""
         lanes = lanes_of(*expr.indices) if isinstance(expr, ir.Load) else lanes_of(expr)
         place, lane = _with_lanes(replace(place, marks=()), lanes)
@@ -94,8 +94,8 @@ class Recorder:
             self._script.actions.append(Action(place.dimensions, place.conditions, reads))
 
     def _reads(
-        self, start: Surroundings, lane: ir.Expr, root: ir.Expr, role: _Role
-    ) -> tuple[ir.Expr, list[Reference]]:
+        self, start: Whereabouts, lane: ir.Expr, root: ir.Expr, role: _Role
+    ) -> tuple[ir.Expr, list[Accessor]]:
         """One lane of `root`, and the loads that go into it."""
         found = []
         lanes = start.dimensions[-1].count if isinstance(lane, ir.Var) else 1
@@ -113,8 +113,8 @@ class Recorder:
         return in_lane(root, lane), found
 
     def _loads(
-        self, start: Surroundings, lane: ir.Expr, root: ir.Expr, role: _Role, lanes: int
-    ) -> Iterator[tuple[ir.Load, Surroundings, _Role, bool]]:
+        self, start: Whereabouts, lane: ir.Expr, root: ir.Expr, role: _Role, lanes: int
+    ) -> Iterator[tuple[ir.Load, Whereabouts, _Role, bool]]:
         """Each with whether its lanes are not those of the statement."""
         pending, seen = [(root, start, role, False)], set()
         while pending:
@@ -163,9 +163,7 @@ class Recorder:
         self._memories[pointer].doubt = f"it is handed to {taker}, which is not modelled"
         return True
 
-    def _touch(
-        self, place: Surroundings, lane: ir.Expr, cell: ir.Load, key: str
-    ) -> Reference | None:
+    def _touch(self, place: Whereabouts, lane: ir.Expr, cell: ir.Load, key: str) -> Accessor | None:
         buffer = cell.buffer
         memory = self._memories.get(buffer.data)
         if memory is None:
@@ -194,16 +192,16 @@ class Recorder:
             memory.doubt = "it outlives the kernel that holds it"
         memory.owners = owners
         own = [
-            Meaning(cast(ir.Text, each.subject).value, in_lane(each.value, lane)) for each in marks
+            Intent(cast(ir.Text, each.subject).value, in_lane(each.value, lane)) for each in marks
         ]
         if key == WRITES_MARK and not memory.is_ours:
             memory.tenants |= {mark.buffer for mark in own}
         own = [mark for mark in own if mark.buffer in (memory.name, *memory.tenants)]
         is_known = not memory.is_argument and all(place.knows(mark.element) for mark in own)
         found = tuple(dict.fromkeys(own)) if is_known else ()
-        return Reference(memory, index, marks=found, is_certain=place.is_certain)
+        return Accessor(memory, index, marks=found, is_certain=place.is_certain)
 
-    def _reused(self, memory: Storage, bits: int) -> Storage:
+    def _reused(self, memory: Holder, bits: int) -> Holder:
         """A buffer that takes over the storage of one of another dtype is followed apart."""
         if (memory, bits) not in self._apart:
             size = memory.size and memory.size * memory.bits // bits
@@ -226,7 +224,7 @@ def _as_load(expr: ir.Expr) -> ir.Load | None:
     return expr if isinstance(expr, ir.Load) else None
 
 
-def _pair_marks(reads: Sequence[Reference]) -> None:
+def _pair_marks(reads: Sequence[Accessor]) -> None:
     """Loads stand in the order of their marks, unless lowering has merged or dropped some."""
     for read in reads:
         indices = list(dict.fromkeys(each.index for each in reads if each.memory is read.memory))
@@ -234,14 +232,14 @@ def _pair_marks(reads: Sequence[Reference]) -> None:
             read.mark = read.marks[indices.index(read.index)]
 
 
-def _with_lanes(place: Surroundings, count: int) -> tuple[Surroundings, ir.Expr]:
+def _with_lanes(place: Whereabouts, count: int) -> tuple[Whereabouts, ir.Expr]:
     if count == 1:
         return place, as_expr(0)
     var = ir.Var("lane", "int32", -2)
     return place.inside(Dimension("lane", "lane", count, var, var)), var
 
 
-def _owners(memory: Storage, dimensions: Sequence[Dimension]) -> tuple[Dimension, ...]:
+def _owners(memory: Holder, dimensions: Sequence[Dimension]) -> tuple[Dimension, ...]:
     """TVM moves an allocation out of serial loops, so only what runs at once has its own copy."""
     if memory.around is None:
         return ()
