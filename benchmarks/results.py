@@ -9,7 +9,7 @@ from tvm import te
 import tedd
 from benchmarks.measure import python_peak, report, seconds
 from tedd.analysis.nest import Nest
-from tedd.analysis.results.verdict import wrong_results
+from tedd.analysis.results.findings import wrong_results
 from tests.cases import dlight, workloads
 
 

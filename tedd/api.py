@@ -157,7 +157,7 @@ def check(
     error [unbound-stage] in main
       C in main is bound to no thread, ...
     """
-    from tedd.analysis.results.verdict import wrong_results_of
+    from tedd.analysis.results.findings import wrong_results_of
 
     device = read_device(target)
     with progress("Checking"):

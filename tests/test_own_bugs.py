@@ -167,12 +167,12 @@ def test_a_refusal_while_recording_only_leaves_a_note(plant):
 
 @pytest.mark.tvm
 @pytest.mark.parametrize("name", ["find_pass", "lift_function"])
-@pytest.mark.parametrize("case", ["gpu_matmul", "split_with_tail"])
-def test_compacting_and_lowering(plant, name, case):
+@pytest.mark.parametrize("module", ["passes", "whole"])
+def test_compacting_and_lowering(plant, name, module):
     from tests.cases import tensorir
 
-    sch = getattr(tensorir, case)()
-    plant("readers.lowering.passes", name)
+    sch = tensorir.gpu_matmul()
+    plant(f"readers.lowering.{module}", name)
     with raised():
         tedd.snapshot(sch, lower=True)
 

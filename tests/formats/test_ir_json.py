@@ -149,7 +149,8 @@ def test_tensorir_files_without_a_program_get_the_typed_fields(load):
 @pytest.mark.tvm
 def test_a_file_without_its_program_keeps_its_findings():
     from tests.cases import tensorir
+    from tests.support import faults
 
     snap = tedd.snapshot(tensorir.split_with_tail())
-    codes = [[f.code for f in tedd.check(each)] for each in (snap, replace(snap, program=None))]
+    codes = [[f.code for f in faults(tedd.check(s))] for s in (snap, replace(snap, program=None))]
     assert codes == [["vectorize-guard", "tail"], ["vectorize-guard", "tail", "partly-checked"]]

@@ -22,6 +22,7 @@ from tedd.ir.walks import descend, variables
 from tedd.readers.tir.expressions import lift_expr, live_size
 from tedd.readers.versions import structural_equal
 from tests.cases import dlight, tensorir
+from tests.support import faults
 
 i, j, x = tir.Var("i", "int64"), tir.Var("j", "int64"), tir.Var("x", "float32")
 
@@ -141,7 +142,6 @@ sys.modules["tvm"] = None
 import tedd
 from tedd.analysis.loops import history, ownership, sizes, stages
 from tedd.formats.schedule_json import schedule_text
-from tests.support import faults
 program = tedd.load(sys.argv[1]).program
 known = history.inferred_history(ownership.layout_of(program, {}))
 print(schedule_text(stages.schedule_of(known, "main", lambda: sizes.Compaction(obstacle="no TVM"))))
@@ -243,14 +243,14 @@ def test_a_te_schedule_holds_its_bodies_and_its_lowered_form():
     s[b].split(b.op.axis[0], factor=4)
     snap = tedd.snapshot(s, lower=True)
     assert Printer().body(snap.program.body) == "block B:\n  B[i] = A[i] + 1.0"
-    assert Printer().body(snap.lowered.body).split("\n") == [
+    assert Printer().body(snap.realized.body).split("\n") == [
         "allocate B: float32[10] in global",
         "for i.outer in range(3):",
         "  for i.inner in range(4):",
         "    if likely(i.inner + i.outer * 4 < 10):",
         "      B[i.inner + i.outer * 4] = A[i.inner + i.outer * 4] + 1.0",
     ]
-    assert snap.lowered.parameters == snap.program.parameters
+    assert snap.realized.parameters == snap.program.parameters
 
 
 @pytest.mark.skipif(not IS_CURRENT, reason="for the other TVM")

@@ -7,6 +7,7 @@ from tedd.analysis.loops.sites import find_sites
 from tedd.ir import grammar as ir
 from tedd.ir.walks import descend, evaluated, variables, walk
 from tedd.model.finding import Finding
+from tedd.model.schedule import Path
 
 _Use = tuple[ir.Stmt, ir.Var | ir.Buffer]
 
@@ -82,7 +83,7 @@ def _later_threads(subject: Subject) -> Iterator[Finding]:
         around = nest.outward(nest.innermost(number)) if stage.later_threads else ()
         running = {itervar(path).thread for path in around}
         missing = [path for path in stage.later_threads if itervar(path).thread not in running]
-        if missing and stage.attach:
+        if missing and stage.attach and not _began_earlier(subject, number, missing[-1]):
             tag, loop = itervar(missing[-1]).thread, subject.name(missing[-1])
             yield subject.finding(
                 "error",
@@ -93,6 +94,22 @@ def _later_threads(subject: Subject) -> Iterator[Finding]:
                 f"depends on {tag}. But it is computed at {subject.name(stage.attach)}, before "
                 f"{loop} defines {tag}. Compute it at {loop} or deeper.",
             )
+
+
+def _began_earlier(subject: Subject, number: int, loop: Path) -> bool:
+    """Once a stage of a kernel is bound to a thread axis, TVM knows it to the kernel's end."""
+    nest, axis = subject.nest, subject.schedule.itervar(loop).axis
+    around = set(nest.outward(nest.attach[number]))
+
+    def is_earlier(path: Path) -> bool:
+        """An attached stage runs before the rest of its loop."""
+        stage = [each for each in nest.outward(path) if each not in around][-1][0]
+        at = nest.attach[stage]
+        is_guest = at in around and all(each[0] != stage for each in around)
+        return is_guest and at in nest.launch and (at != nest.attach[number] or stage < number)
+
+    bound = (path for path, each in subject.loops() if each.axis == axis and path not in around)
+    return any(map(is_earlier, bound))
 
 
 def _undefined_uses(program: ir.Function) -> Iterator[_Use]:

@@ -57,7 +57,7 @@ class Execution:
             for touch in action.touches:
                 memory = touch.memory
                 is_followed = not memory.doubt and (memory in written or not memory.is_argument)
-                if is_followed or not _stays_inside(action, touch):
+                if is_followed or not stays_inside(action, touch):
                     batch = self._in_bounds(action, touch)
                     batches[memory] += [batch] if is_followed else []
         self.followed = {
@@ -152,7 +152,7 @@ class Execution:
                     yield Mishap("misaligned", batch.only(is_off)).only(0)
 
 
-def _stays_inside(action: Action, touch: Accessor) -> bool:
+def stays_inside(action: Action, touch: Accessor) -> bool:
     ranges = Ranges({each.var: (0, each.count - 1) for each in action.dimensions})
     low, high = ranges.bounds(amount(touch.index))
     return touch.memory.size is None or (low >= 0 and high < touch.memory.size)

@@ -60,6 +60,8 @@ class _Flattener:
         self._tags: dict[str, Dimension] = {}
         """The blocks and threads of the kernel that is being read."""
         self._intrinsics: Intrinsics | None = None
+        self._copied: dict[ir.Expr, ir.Expr] = {}
+        """TVM drops a copy into the very storage that it reads, so one name stands for both."""
         self._count = 0
 
     def _number(self, expr: ir.Expr) -> int | None:
@@ -140,6 +142,10 @@ class _Flattener:
                     self._memories[buffer.data] = self._memories[pointer]
                 else:
                     self._recorder.evaluation(place, self._resolved(data))
+            case ir.Evaluate(ir.Int()) if len(place.marks) == 2:
+                source, copy = place.marks
+                if source.value is copy.value:
+                    self._copied[copy.subject] = source.subject
             case ir.Evaluate(value):
                 return self._evaluation(value, place)
             case ir.If(condition, body, otherwise):
@@ -150,7 +156,8 @@ class _Flattener:
                 self._tested(condition, place)
                 return [(body, replace(place, is_certain=False))]
             case ir.Attr(key, _, value, body) if key in (READS_MARK, WRITES_MARK):
-                mark = replace(stmt, value=self._resolved(value), body=())
+                name = self._copied.get(stmt.subject, stmt.subject)
+                mark = ir.Attr(key, name, self._resolved(value), ())
                 return [(body, replace(place, marks=(*place.marks, mark)))]
             case ir.Attr("pragma_auto_unroll_max_step", _, _, body):
                 return [(body, replace(place, unrolls=True))]

@@ -1,11 +1,9 @@
-"""The wrong results of a schedule, and what could not be looked at."""
+"""The wrong results of a program, and what could not be looked at."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from tedd.analysis.checks.rules import stops_lowering
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.nest import Nest
 from tedd.analysis.results.actions import Script, UnmodelledError
 from tedd.analysis.results.diagonals import lost_terms
 from tedd.analysis.results.execution import Execution, Mishap
@@ -15,18 +13,15 @@ from tedd.analysis.results.outputs import Outputs, Promise, promises
 from tedd.analysis.results.reductions import may_misorder, misordered
 from tedd.analysis.results.reports import Reporter
 from tedd.analysis.results.sizes import lopsided, size_variables, trials
+from tedd.analysis.results.uniformity import is_uniform
 from tedd.analysis.wording import listed
 from tedd.base.phrases import some
-from tedd.base.progress import progress
 from tedd.ir import grammar as ir
-from tedd.ir.walks import descend, variables
-from tedd.model.device import Device
+from tedd.ir.walks import variables
 from tedd.model.finding import Finding
-from tedd.model.schedule import ScheduleData
 
 MOST_ACCESSES = 400_000
 """A program that makes more is sampled."""
-_SAMPLED = "sampled"
 _CASTS_POINTERS = ("cuda", "metal")
 """The targets whose code stores a vector through a pointer to its type, aligned or not."""
 
@@ -46,41 +41,19 @@ class _Verdict:
         if key not in self.found or self.found[key].severity != "error":
             self.found[key] = finding
 
-
-def wrong_results_of(
-    schedules: Sequence[ScheduleData], device: Device | None, known: Sequence[Finding]
-) -> list[Finding]:
-    """Those of several functions, with one note for all that were sampled."""
-    found = []
-    for schedule in schedules:
-        own = [each for each in known if each.function == schedule.function]
-        with progress(f"following {schedule.function or 'the schedule'}"):
-            found += wrong_results(Nest(schedule), device, own)
-    sampled = [each for each in found if each.code == _SAMPLED]
-    if len(sampled) < 2:
-        return found
-    names = some([str(each.function) for each in sampled], 4)
-    message = f"No wrong result shows in {names}, of which only a sample was run."
-    return [*(each for each in found if each.code != _SAMPLED), Finding("note", _SAMPLED, message)]
+    def note_sample(self, execution: Execution) -> None:
+        if execution.sample.skipped and not is_uniform(execution.script):
+            self.sampled |= {loop.name: None for loop in execution.sample.skipped}
 
 
-def wrong_results(nest: Nest, device: Device | None, known: Sequence[Finding]) -> list[Finding]:
-    """By its lowered program; or, as far as that shows them, by the program as written.
-
-    None are looked for where the `known` findings say that it cannot be lowered or read.
-    """
-    subject, schedule = Subject(nest, device), nest.schedule
-    is_unread = schedule.lowered is None and any(f.code == "partly-checked" for f in known)
-    if is_unread or any(map(stops_lowering, known)):
-        return []
-    program = schedule.lowered or (schedule.program if schedule.dialect != "te" else None)
+def verdict_on(subject: Subject, program: ir.Function) -> list[Finding]:
+    """`program` is its lowered one, or else the one that was written."""
     verdict = _Verdict()
     for finding in lost_terms(subject):
         verdict.add(finding)
     try:
-        if program:
-            _try_sizes(subject, program, verdict)
-            _try_reductions(subject, verdict)
+        _try_sizes(subject, program, verdict)
+        _try_reductions(subject, verdict)
     except UnmodelledError as reason:
         message = f"It was not checked for wrong results, since {reason}."
         return [*verdict.found.values(), subject.finding("note", "partly-checked", [], "", message)]
@@ -122,7 +95,7 @@ def _run(
         verdict.add(reporter.hole(*hole))
     verdict.doubts |= script.doubts
     verdict.doubts |= {f"{m.name} ({m.doubt})": None for m in script.memories if m.doubt}
-    verdict.sampled |= {loop.name: None for loop in execution.sample.skipped}
+    verdict.note_sample(execution)
 
 
 def _try_reductions(subject: Subject, verdict: _Verdict) -> None:
@@ -139,7 +112,7 @@ def _try_reductions(subject: Subject, verdict: _Verdict) -> None:
             reporter = Reporter(subject, execution, _named(program, sizes))
             for mishap in misordered(execution):
                 verdict.add(reporter.finding(mishap))
-            verdict.sampled |= {loop.name: None for loop in execution.sample.skipped}
+            verdict.note_sample(execution)
 
 
 def _named(program: ir.Function, sizes: Mapping[ir.Var, int]) -> dict[str, int]:
@@ -181,16 +154,7 @@ def _barrier_doubt(execution: Execution, mishap: Mishap) -> str:
 
 
 def _notes(subject: Subject, verdict: _Verdict) -> Iterator[Finding]:
-    schedule = subject.schedule
-    if schedule.lowered is None and _lowering_matters(subject):
-        why = "The snapshot lacks the lowered program: check tedd.snapshot(..., lower=True)."
-        if schedule.not_lowered:
-            why = f"It could not be lowered: {schedule.not_lowered}"
-        found = "Wrong results" if schedule.dialect == "te" else "Races and reused cells"
-        yield subject.finding(
-            "note", "partly-checked", [], "", f"{found} were not looked for. {why}"
-        )
-    elif doubts := [*(f"{n} ({why})" for n, why in verdict.suspected.items()), *verdict.doubts]:
+    if doubts := [*(f"{n} ({why})" for n, why in verdict.suspected.items()), *verdict.doubts]:
         message = f"Wrong results are not ruled out in {some(doubts)}."
         yield subject.finding("note", "partly-checked", [], "", message)
     parts = []
@@ -200,18 +164,4 @@ def _notes(subject: Subject, verdict: _Verdict) -> Iterator[Finding]:
         parts.append(f"the first and last rounds of {some(list(verdict.sampled), 4)}")
     if parts and not verdict.found:
         message = f"No wrong result shows in a sample: {', with '.join(parts)}."
-        yield subject.finding("note", _SAMPLED, [], "", message)
-
-
-def _lowering_matters(subject: Subject) -> bool:
-    """Serial loops over arguments alone run just as they are written."""
-    program = subject.schedule.program
-    if program is None or subject.schedule.dialect == "te":
-        return True
-    for stmt, _ in descend(program.body):
-        match stmt:
-            case ir.For(style=style) if style not in ("range", "unrolled"):
-                return True
-            case ir.Block() if stmt.allocations or stmt.matches:
-                return True
-    return False
+        yield subject.finding("note", "sampled", [], "", message)

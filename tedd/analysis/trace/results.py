@@ -23,7 +23,7 @@ _Seen = list[tuple[Finding, set[str]]]
 
 
 def wrong_results_in(state: State, name: str, device: Device | None) -> list[Finding]:
-    from tedd.analysis.results.verdict import wrong_results
+    from tedd.analysis.results.findings import wrong_results
 
     schedule = state.lowered(name)
     if schedule is None:

@@ -57,7 +57,7 @@ class ScheduleView:
         found = findings_of(self._nest, self.options.device)
         if not (self.options.results or self.schedule.lowered):
             return found
-        from tedd.analysis.results.verdict import wrong_results
+        from tedd.analysis.results.findings import wrong_results
 
         return by_severity([*found, *wrong_results(self._nest, self.options.device, found)])
 

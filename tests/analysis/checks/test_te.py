@@ -79,15 +79,18 @@ def test_mistakes_and_their_twins(make, target, complaint, tmp_path):
     assert complaint in mistakes.outcome(make, target)
     assert found(sch, target) == found(sch) == [(code, stage)]
     assert all(word in tedd.check(sch, target)[0].message for word in words)
-    assert not faults(tedd.check(getattr(mistakes, f"{make.__name__}_fixed")()[0], target))
-    tedd.snapshot(sch).save(tmp_path / "s.json")
+    mended = faults(tedd.check(getattr(mistakes, f"{make.__name__}_fixed")()[0], target))
+    # What an intrinsic does to its buffers is not known.
+    assert [each.code for each in mended] == ["partly-checked"] * code.startswith("tensorize")
+    tedd.snapshot(sch, lower=True).save(tmp_path / "s.json")
     assert tedd.check(tmp_path / "s.json", target) == tedd.check(sch, target)
 
 
 @pytest.mark.parametrize("case", cases.CASES)
 def test_cases(case):
     sch = cases.CASES[case]()
-    assert found(sch) == (BAD[case] if case.startswith("bad_") else [])
+    overruns = [("out-of-bounds", "C")] * (case == "split_unguarded")
+    assert found(sch) == (BAD[case] if case.startswith("bad_") else overruns)
     assert found(sch, severity="warning") == WARNED.get(case, [])
 
 

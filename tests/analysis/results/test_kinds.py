@@ -277,6 +277,11 @@ def test_a_saved_snapshot_gives_the_same_with_no_tvm(tmp_path):
     assert "unwritten-read" in done.stdout
 
 
+@pytest.mark.parametrize(("size", "is_sampled"), [(2**24, False), (2**24 + 1, True)])
+def test_arithmetic_stands_in_for_rounds_that_go_alike(size, is_sampled):
+    assert ("sampled" in [each.code for each in report_of(launched(size)[0])]) == is_sampled
+
+
 def test_a_plain_snapshot_says_what_it_lacks():
     report = tedd.check(tedd.snapshot(fetched(256, "shared")))
     assert any(f.code == "partly-checked" and "lower=True" in f.message for f in report)

@@ -121,7 +121,7 @@ def test_te_scalars_are_arguments():
     n, scale, k = te.var("n"), te.var("scale"), te.reduce_axis((0, te.var("m")), "k")
     a = te.placeholder((n * 2, 64), name="A")
     b = te.compute((n,), lambda i: te.sum(a[i * 2, k] * scale, k), name="B")
-    assert told(tedd.check(te.create_schedule(b.op), build=True)) == []
+    assert {each.severity for each in tedd.check(te.create_schedule(b.op), build=True)} <= {"note"}
 
 
 @pytest.mark.te

@@ -59,7 +59,7 @@ def test_a_scalar_that_only_a_primitive_uses_is_an_argument():
     s = te.create_schedule(b.op)
     s[b].set_store_predicate(te.var("wanted") > 0)
     s[b].split(b.op.axis[0], te.size_var("factor"))
-    assert [each.code for each in tedd.check(s, "llvm")] == ["tail"]
+    assert [each.code for each in tedd.check(s, "llvm")] == ["tail", "partly-checked"]
 
 
 def test_with_no_target_a_generators_refusal_is_no_error():
