@@ -1,5 +1,6 @@
 """What each reference of one kernel costs, roughly, so that only what matters gets a note."""
 
+import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from tedd.analysis.wording import listed
 from tedd.base.phrases import some
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import bits_of
-from tedd.ir.sums import Amount
+from tedd.ir.sums import Amount, common_divisor, terms_of, total
 from tedd.model.finding import Finding
 from tedd.model.schedule import itervar_id, stage_id
 
@@ -25,6 +26,7 @@ _SHARED_IS_CHEAPER = 8
 """Roughly the bandwidth of a GPU's shared memory over that of its global memory."""
 _LEAST_SHARE = 0.15
 _LEAST_BYTES = 2**13
+_SPARSE = 3
 
 
 class Note(NamedTuple):
@@ -65,6 +67,25 @@ class Costs:
     def suits(self, loop: Level, references: Iterable[Reference]) -> bool:
         """Whether along `loop` some go to the neighbouring element, and the others stay."""
         return {self.step(each, loop) for each in references} - {0} == {1}
+
+    def spacing(self, reference: Reference) -> int:
+        """The elements that its index itself puts between any two that it touches."""
+        indices = (self.address(reference), *reference.simplified[-1:])
+        moving = (total(term for term in terms_of(each).items() if term[0]) for each in indices)
+        return max(1, *map(common_divisor, moving))
+
+    def sparse_remedy(self, reference: Reference) -> str | None:
+        """Where a stage leaves out most of a buffer, which no order of its loops can mend."""
+        stage, holding = reference.context.stage, reference.holding
+        users = [e for e in self.known if e.holding is holding and e.context.stage == stage]
+        spacing, used = math.gcd(*map(self.spacing, users)), len(set(map(self.address, users)))
+        if spacing < _SPARSE * used:
+            return None
+        name = holding.buffer.name
+        return (
+            f"It uses no more than {used} in {spacing:,} elements of {name}, so no order of loops "
+            f"or threads mends that. Lay {name} out so that those are neighbours."
+        )
 
     def reduces(self, loop: Level) -> bool:
         return loop.path is not None and self.schedule.itervar(loop.path).reduces

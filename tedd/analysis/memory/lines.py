@@ -78,6 +78,8 @@ def _note(costs: Costs, wasted: float, group: list[Reference], loop: Level) -> N
             else f"No single loop suits all its buffers, so tile: split {name}, and the loop along "
             f"the last axis of {buffer}, by 16, and put both inner parts innermost."
         )
+    if (layout := costs.sparse_remedy(worst)) and all(map(costs.sparse_remedy, group)):
+        remedy = layout
     message = (
         f"Where {costs.stage_name(worst)} {worst.kind}s {worst.text}, {fault}.{likewise(group)} "
         f"{remedy}"

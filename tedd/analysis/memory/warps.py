@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from tedd.analysis.lineage import Lineage
 from tedd.analysis.memory.costs import Costs, Note, by_stage, likewise
 from tedd.analysis.memory.figures import by_holding
-from tedd.analysis.memory.references import THREADS, Holding, Level, Reference
-from tedd.analysis.memory.requests import BANKS, WORD_BITS, request_of
+from tedd.analysis.memory.padding import padding_remedy, so_many_ways
+from tedd.analysis.memory.references import THREADS, Level, Reference
+from tedd.analysis.memory.requests import WARP
 from tedd.ir import grammar as ir
-from tedd.ir.dtypes import bits_of
 from tedd.ir.lengths import constant
 from tedd.ir.walks import variables
 
@@ -33,9 +34,11 @@ def uncoalesced(costs: Costs) -> Iterator[Note]:
             worst = group[0]
             request = costs.request(worst)
             summary = f"{request.sectors} sectors where {request.least_sectors} would do"
+            dense = [each for each in group if not costs.sparse_remedy(each)]
+            remedy = _rebinding(costs, dense[0]) if dense else costs.sparse_remedy(worst)
             message = (
                 f"Where {costs.stage_name(worst)} {worst.kind}s {worst.text}, a warp touches "
-                f"{summary}{costs.assumed(worst)}.{likewise(group)} {_rebinding(costs, worst)}"
+                f"{summary}{costs.assumed(worst)}.{likewise(group)} {remedy}"
             )
             summary = f"{worst.holding.buffer.name}: {summary}"
             yield costs.note(wasted, "uncoalesced", worst, request.along, summary, message)
@@ -74,12 +77,18 @@ def _rebinding(costs: Costs, reference: Reference) -> str:
         if costs.suits(loop, inside):
             part = "" if loop.extent and loop.extent <= 1024 else "the inner part of "
             across = ", which makes it a reduction across threads" if costs.reduces(loop) else ""
-            return f"Bind threadIdx.x to {part}{costs.schedule.itervar(loop.path).name}{across}."
+            name = costs.schedule.itervar(loop.path).name
+            is_short = not loop.thread and (loop.extent or WARP) < WARP
+            made = Lineage(costs.schedule).made_by.get(loop.path)
+            is_part = made is not None and made.kind == "Split"
+            longer = f" Split so that it has {WARP} rounds or more." * (is_short and is_part)
+            return f"Bind threadIdx.x to {part}{name}{across}.{longer}"
     own = [each for each in others if each.context.stage == context.stage]
     fast = _axes(reference)[1]
     row = constant(reference.holding.buffer.shape[-1]) or _FILLS_A_SECTOR
     if (
         len(fast) == 1
+        and costs.spacing(reference) < _MANY_SECTORS
         and row >= _FILLS_A_SECTOR
         and not any(fast[0] in _axes(each)[0] for each in own)
     ):
@@ -116,52 +125,12 @@ def bank_conflicts(costs: Costs) -> Iterator[Note]:
         wastes = {e: costs.moved(e) * (1 - 1 / n) for e, n in ways.items() if n >= _MANY_WAYS}
         if wastes and costs.matters(wasted := sum(wastes.values())):
             worst = max(wastes, key=wastes.__getitem__)
+            remedy = padding_remedy(costs, holding, users, max(ways.values()))
             message = (
-                f"Where {costs.stage_name(worst)} {worst.kind}s {worst.text}, a warp has a "
-                f"{ways[worst]}-way bank conflict{costs.assumed(worst)}: that many threads take "
-                f"turns at one bank. {_padding(costs, holding, users)}"
+                f"Where {costs.stage_name(worst)} {worst.kind}s {worst.text}, a warp has "
+                f"{so_many_ways(ways[worst])} bank conflict{costs.assumed(worst)}: that many "
+                f"threads take turns at one bank. {remedy}"
             )
             summary = f"{holding.buffer.name}: {ways[worst]}-way bank conflict"
             along = costs.request(worst).along
             yield costs.note(wasted, "bank-conflict", worst, along, summary, message)
-
-
-def _padding(costs: Costs, holding: Holding, users: list[Reference]) -> str:
-    """The least storage_align that does best, by trying them. Vectors must stay aligned."""
-    factor = max(BANKS * WORD_BITS // bits_of(holding.buffer.dtype), 1)
-    unit = max(
-        factor // BANKS, *(_lanes(each) for each in costs.references if each.holding is holding)
-    )
-    rows = [n for n, size in enumerate((holding.region or ())[:-1]) if constant(size) != 1]
-    offsets = [unit << n for n in range(BANKS.bit_length()) if unit << n < factor]
-    best = _MANY_WAYS, 0, 0
-    for axis, offset in ((a, o) for a in reversed(rows if holding.is_own else []) for o in offsets):
-        alignment = {**holding.alignment, axis: (factor, offset)}
-        tried = (request_of(e, costs.address(e, alignment), by_warps=True) for e in users)
-        ways = max(each.conflict_ways or BANKS for each in tried)
-        best = (ways, axis, offset) if ways < best[0] else best
-        if ways == 1:
-            break
-    ways, axis, offset = best
-    if ways == _MANY_WAYS or holding.writer is None:
-        return (
-            "No storage_align removes it. Give neighbouring threads neighbouring elements: take "
-            "threadIdx.x from the inner side of a split of the last axis."
-        )
-    writer = costs.schedule.stages[holding.writer]
-    if costs.schedule.dialect == "te":
-        call = f"storage_align({writer.itervars[axis].name}, {factor}, {offset}) on the stage"
-    else:
-        index = [tensor.name for tensor in writer.outputs].index(holding.buffer.name)
-        numbers = f"{index}, axis={axis}, factor={factor}, offset={offset}"
-        call = f"storage_align(block, {numbers}) on the block"
-    effect = "removes it" if ways == 1 else f"leaves a {ways}-way conflict"
-    return f"Pad its rows: {call} {writer.name} {effect}."
-
-
-def _lanes(reference: Reference) -> int:
-    """An intrinsic, such as one of wmma, may move 16 bytes at once."""
-    if reference.context.unknown:
-        return max(128 // bits_of(reference.holding.buffer.dtype), 1)
-    vectors = (level.extent for level in reference.context.levels if level.style == "vectorized")
-    return max((lanes for lanes in vectors if lanes), default=1)

@@ -87,6 +87,8 @@ def _access_lines(accesses: list[AccessFigures]) -> Iterator[Line]:
         kind = "init" if each.is_init and each.kind == "write" else each.kind
         lanes = f"×{each.lanes}" if each.lanes > 1 else ""
         stride, request = _stride_text(each), request_text(each)
+        if each.unknown and each.stride is not None:
+            request = "?"
         text = each.text if len(each.text) <= _WIDEST else f"{each.text[: _WIDEST - 2]}…]"
         rows.append([each.stage, kind, text, each.scope, stride, lanes, request])
     heading, *texts = _aligned(rows) or [""]

@@ -44,6 +44,20 @@ def test_bind_the_other_loop(dialect, program):
 
 
 @each_dialect
+def test_a_thread_with_a_run_of_its_own_gives_it_to_a_warp(dialect):
+    def runs(length, threads):
+        s = scheduled(dialect, cases.doubled())
+        rest, run = s.split(s.out, s.fuse(s.out, *s.loops(s.out)), length)
+        block, thread = s.split(s.out, rest, 64)
+        s.bind(s.out, block, "blockIdx.x")
+        s.bind(s.out, (thread, run)[threads], "threadIdx.x")
+        return s
+
+    assert "fused_1. Split so that it has 32 rounds or more." in only(runs(8, 0), "uncoalesced")
+    assert notes(runs(32, 1).sch) == []
+
+
+@each_dialect
 def test_put_the_last_axis_last_in_a_fuse(dialect):
     def fused(order):
         s = scheduled(dialect, cases.doubled())
@@ -87,6 +101,46 @@ def test_a_transpose_goes_through_a_tile_which_is_then_padded(dialect, dtype, la
     assert notes(s.sch) == []
     ways = max(each.conflict_ways or 1 for each in tedd.accesses(s.sch))
     assert ("removes it" if ways == 1 else f"leaves a {ways}-way conflict") in message
+
+
+@each_dialect
+def test_vectors_that_limit_the_padding_are_named(dialect):
+    message = only(cases.shared_transpose(dialect, lanes=4), "bank-conflict")
+    assert re.search(
+        r"4\) .* leaves a 4-way conflict.* not vectorized, .*1\) .* removes it", message
+    )
+    assert notes(cases.shared_transpose(dialect, lanes=4, padding=(32, 4)).sch) == []
+
+
+@each_dialect
+def test_a_narrow_tile_is_padded_by_little(dialect):
+    def narrow(*padding):
+        s = scheduled(dialect, cases.transpose())
+        tile = s.cache(0, "shared")
+        fetch(s, tile, s.attach(tile, tiled(s, 16, 32)), 16, 32)
+        if padding:
+            s.align(tile, 0, *padding)
+        return s
+
+    assert re.search(r"16, (offset=)?1\)", only(narrow(), "bank-conflict"))
+    assert notes(narrow(16, 1).sch) == []
+
+
+@each_dialect
+@pytest.mark.parametrize("code", ["uncoalesced", "strided"])
+def test_an_index_that_skips_elements_needs_another_layout(dialect, code):
+    def first_field(shape, index):
+        a = te.placeholder(shape, name="A")
+        s = scheduled(dialect, [a, te.compute((2**14,), lambda i: a[index(i)], name="B")])
+        if code == "uncoalesced":
+            block, thread = s.split(s.out, s.loops(s.out)[0], 128)
+            s.bind(s.out, block, "blockIdx.x")
+            s.bind(s.out, thread, "threadIdx.x")
+        return s
+
+    for s in first_field((2**18,), lambda i: i * 16), first_field((2**14, 16), lambda i: (i, 0)):
+        assert "no more than 1 in 16 elements of A" in only(s, code)
+    assert notes(first_field((16, 2**14), lambda i: (0, i)).sch) == []
 
 
 @each_dialect
