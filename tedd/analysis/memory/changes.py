@@ -42,8 +42,10 @@ def _text(unit: str, old: "Worst | None", new: "Worst") -> str:
     words = " sectors" if unit == "sectors" else "-way bank conflict"
     if old is None:
         return f"{new.value}{words}" if new.is_wasteful else ""
-    if old.value == new.value:
+    if new.value in (old.value, 0):
         return ""
+    if old.value == 0:
+        return f"{new.value}{words}"
     if unit == "ways" and new.value == 1:
         return f"{old.value} -> 1 way, no bank conflict"
     return f"{old.value} -> {new.value}{words}"

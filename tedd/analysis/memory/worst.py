@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tedd.analysis.memory.costs import size_in_bytes
 from tedd.analysis.memory.figures import Traffic, traffic_of
 from tedd.analysis.memory.lines import LEAST_COUNT, LINE_BYTES
-from tedd.analysis.memory.references import Reference
+from tedd.analysis.memory.references import INDEX_OF, THREADS, Reference
 from tedd.analysis.memory.tiles import executions
 from tedd.model.device import Device
 from tedd.model.schedule import ScheduleData
@@ -16,6 +16,7 @@ class Worst(NamedTuple):
     """The worst figure among the reads, or among the writes, of one buffer."""
 
     value: int
+    """Of sectors, 0 for a copy that is not yet spread over the threads of its block."""
     is_wasteful: bool
     stage: int
 
@@ -47,5 +48,7 @@ def _figures(traffic: Traffic, reference: Reference) -> Iterator[tuple[str, int,
         # Until threads are bound, a warp is one thread, and its figures tell nothing.
         if request.along and request.sectors and request.least_sectors:
             yield "sectors", request.sectors, request.sectors >= 2 * request.least_sectors
+        elif request.sectors and any(INDEX_OF[tag] in context.extents for tag in THREADS):
+            yield "sectors", 0, False
         if request.along and request.conflict_ways:
             yield "ways", request.conflict_ways, request.conflict_ways > 1

@@ -25,7 +25,9 @@ class GeneratedCode:
                 self._definitions |= dict.fromkeys(names[:1], range(start, number + 1))
                 start, is_open = number + 1, False
             elif not is_open and line.endswith("{"):
-                is_open = True
+                # CUDA's preamble has indented namespaces, which end indented too.
+                is_open = not self._lines[start].startswith(" ")
+                start = start if is_open else number + 1
             elif not is_open and not line.endswith((",", "(", ")", "]]")):
                 start = number + 1
 

@@ -39,3 +39,13 @@ def test_padding_is_told_by_its_conflict(dialect):
     before, after = (cases.shared_transpose(dialect, padding=each) for each in (None, (32, 2)))
     (message,) = told(tedd.diff(before.sch, after.sch).figures)
     assert message.endswith("shared: 32 -> 2-way bank conflict")
+
+
+def test_a_trace_tells_the_sectors_of_a_fetch_once_it_is_cooperative(dialect):
+    s = scheduled(dialect, cases.transpose())
+    block = tiled(s)
+    with tedd.Trace() as trace:
+        tile = s.cache(0, "shared")
+        cases.fetch(s, tile, s.attach(tile, block), 32, 32)
+    every = [text for step in trace.steps for text in told(step.figures)]
+    assert [text for text in every if text.startswith("A:")] == ["A: 4 sectors"]

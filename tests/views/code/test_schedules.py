@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tedd
+from tedd.views.code.generated import GeneratedCode
 from tests.support import OTHER_TVM
 
 pytestmark = pytest.mark.tvm
@@ -179,3 +180,15 @@ def test_every_awkward_te_schedule_is_listed():
         schedule = tedd.snapshot(CASES[name]())
         ids = {line.id for line in tedd.draw(schedule, "code")._view.listing().lines}
         assert {f"Stage_{n}" for n in range(len(schedule.stages))} <= ids, name
+
+
+@pytest.mark.current
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int8"])
+def test_a_kernel_is_found_behind_the_preamble_of_real_cuda(dtype):
+    s = schedules.shared_transpose("tensorir", dtype=dtype)
+    with tedd.Trace() as trace:
+        tvm.compile(s.sch.mod, target=dlight.CUDA)
+    step = next(step for step in trace.steps if step.code)
+    (name,) = step.functions
+    lines = [line.text for line in GeneratedCode(step.code).of(name).lines]
+    assert lines[0].startswith('extern "C" __global__') and "__syncthreads();" in lines
