@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from tedd.analysis.lineage import Lineage
 from tedd.analysis.memory.costs import Costs, Note, by_stage, likewise
 from tedd.analysis.memory.figures import by_holding
 from tedd.analysis.memory.padding import padding_remedy, so_many_ways
@@ -66,7 +65,7 @@ def _walk(costs: Costs, reference: Reference) -> int:
 def _rebinding(costs: Costs, reference: Reference) -> str:
     """Name a loop only if it would not just move the waste to another buffer."""
     others = [each for each in costs.known if each.holding.scope == "global"]
-    context = reference.context
+    context, row = reference.context, constant(reference.holding.buffer.shape[-1])
     # A reduction across threads is the last resort.
     inner_first = context.levels[::-1]
     for loop in sorted(inner_first, key=costs.reduces):
@@ -78,18 +77,15 @@ def _rebinding(costs: Costs, reference: Reference) -> str:
             part = "" if loop.extent and loop.extent <= 1024 else "the inner part of "
             across = ", which makes it a reduction across threads" if costs.reduces(loop) else ""
             name = costs.schedule.itervar(loop.path).name
-            is_short = not loop.thread and (loop.extent or WARP) < WARP
-            made = Lineage(costs.schedule).made_by.get(loop.path)
-            is_part = made is not None and made.kind == "Split"
-            longer = f" Split so that it has {WARP} rounds or more." * (is_short and is_part)
+            is_short = not loop.thread and (loop.extent or WARP) < WARP <= (row or WARP)
+            longer = f" Split so that it has {WARP} rounds or more." * is_short
             return f"Bind threadIdx.x to {part}{name}{across}.{longer}"
     own = [each for each in others if each.context.stage == context.stage]
     fast = _axes(reference)[1]
-    row = constant(reference.holding.buffer.shape[-1]) or _FILLS_A_SECTOR
     if (
         len(fast) == 1
         and costs.spacing(reference) < _MANY_SECTORS
-        and row >= _FILLS_A_SECTOR
+        and (row or _FILLS_A_SECTOR) >= _FILLS_A_SECTOR
         and not any(fast[0] in _axes(each)[0] for each in own)
     ):
         return (
