@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tedd.analysis.checks.rules import findings_of
+from tedd.analysis.checks.unscheduled import left_to_pipeline
 from tedd.analysis.memory.notes import speed_notes
 from tedd.analysis.nest import Nest
 from tedd.base.files import StrPath
@@ -162,11 +163,14 @@ def check(
     device = read_device(target)
     with progress("Checking"):
         obj, function = opened(obj, function)
-        schedules = _schedules(obj, function, lower=True)
+        schedules = final = _schedules(obj, function, lower=True)
         found = [finding for each in schedules for finding in findings_of(Nest(each), device)]
+        if _has_gpu_pipeline(obj, function):
+            final, found = left_to_pipeline(schedules, found)
         usage: list[Usage] = []
         if is_live(obj):
-            found, usage = _put_to_tvm(obj, target, function, schedules, found, build=build)
+            judged = schedules if build else final
+            found, usage = _put_to_tvm(obj, target, function, judged, found, build=build)
         elif build:
             found.append(NOT_BUILT)
         found += wrong_results_of(schedules, device, found)
@@ -203,6 +207,17 @@ def accesses(obj: Any, target: Any = None, *, function: str | None = None) -> "A
     with gc_paused():
         found = [figures_of(each, device) for each in _schedules(obj, function, lower=False)]
     return public_accesses(found or [MemoryFigures(left_out=(_NO_KERNELS,))])
+
+
+def _has_gpu_pipeline(obj: Any, function: str | None) -> bool:
+    """Whether it is a Relax model, whose build schedules its kernels."""
+    if is_script(obj):
+        return any(each.is_relax for n, each in obj.functions.items() if function in (None, n))
+    if is_live(obj):
+        from tedd.readers.lowering.parts import has_gpu_pipeline
+
+        return has_gpu_pipeline(obj, function)
+    return not isinstance(obj, ScheduleData)
 
 
 def _put_to_tvm(

@@ -12,10 +12,10 @@ from tedd.readers.tir.statements import lift_function
 _MOST_NAMES = 3
 
 
-def title_of(functions: Mapping[str, Any], working: str | None) -> str:
+def title_of(functions: Mapping[str, Any], *worked_on: str | None) -> str:
     """Its kernel's name. One that is only "main" goes by its outputs, as a TE schedule does."""
     kernels = [name for name, func in functions.items() if kind_of(func) == "primfunc"]
-    names = [working] if working else kernels
+    names = list(filter(None, worked_on)) or kernels
     if names == [UNNAMED]:
         names = _own_names(functions[UNNAMED]) or names
     return ", ".join(names[:_MOST_NAMES])

@@ -9,8 +9,10 @@ from tedd.model.change import Change
 
 def text_changes(was: Sequence[str], now: Sequence[str]) -> tuple[Change, ...]:
     """For two functions that are known to differ, so it is never empty. A text may be missing."""
-    found = tuple(Change("changed", text) for text in _edits(was, now)) if was and now else ()
-    return found or (Change("changed", "changed, in a way that its snapshots do not show"),)
+    if not (was and now):
+        return (Change("changed", "changed, in a way that its snapshots do not show"),)
+    found = tuple(Change("changed", text) for text in _edits(was, now))
+    return found or (Change("changed", "changed, though no line of its TVMScript differs"),)
 
 
 def _edits(was: Sequence[str], now: Sequence[str]) -> Iterator[str]:

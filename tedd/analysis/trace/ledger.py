@@ -84,6 +84,8 @@ class Ledger:
         self._carried: dict[_Version, list[_Carried]] = {}
         self._latest: dict[Hashable, tuple[_Version, int]] = {}
         """For a device and a function: the last subject to hold it, and in which step."""
+        self._anywhere: dict[Hashable, _Version] = {}
+        """The like, for whichever device."""
         self._left: dict[_Version, None] = {}
         """The versions that nothing has been made from."""
         self._results: dict[str | None, _Version] = {}
@@ -140,9 +142,18 @@ class Ledger:
         if source and self._counts(move):
             self._left.pop(source, None)
         if version not in self._carried:
-            known = self._handed(move, source) if source else []
+            known = self._handed(move, source) if source else self._shared(move, state, name)
             self._carried[version] = self._matched(move, state, name, known, given=True)
         return self._carried[version]
+
+    def _shared(self, move: Move, state: State, name: str) -> list[_Carried]:
+        """Those of a function's faults for another device that it has for this one too."""
+        other = self._anywhere.get(move.version(state, name).content)
+        if other is None:
+            return []
+        known, seen = self._carried[other], self._sightings(state, name, move.device)
+        pairs = paired([each.sighting for each in known], seen, loosely=True)
+        return [_Carried(known[n].fault, seen[m]) for m, n in pairs.items()]
 
     def _handed(self, move: Move, source: _Version) -> list[_Carried]:
         """A function that leaves its schedule leaves its history, which some rules go by."""
@@ -157,6 +168,7 @@ class Ledger:
             self._results[move.step.subject] = version
         if self._counts(move):
             self._latest[version[1:]] = version, move.number
+            self._anywhere[version.content] = version
             self._left[version] = None
 
     def _sources(self, move: Move, name: str, had: dict[str, list[_Carried]]) -> list[_Carried]:

@@ -82,7 +82,8 @@ def paired(old: Sequence[Sighting], new: Sequence[Sighting], loosely: bool) -> d
     """For each of `new` that goes on from one of `old`, by position, which one.
 
     Several go on from one where the step copied its loop. `loosely` is for lowering, which keeps
-    few names and copies much: there any finding of the same rule will do.
+    few names and copies much: there any finding of the same rule will do, and an error goes on as a
+    warning where the target leaves the limit open.
     """
     by_text = {(each.rule, each.finding.message): n for n, each in enumerate(old)}
     found: dict[int, int] = {}
@@ -94,7 +95,7 @@ def paired(old: Sequence[Sighting], new: Sequence[Sighting], loosely: bool) -> d
         for m, other in enumerate(new)
         if m not in found
         for n, one in enumerate(old)
-        if one.rule == other.rule
+        if one.rule == other.rule or (loosely and one.rule == (other.finding.code, "error"))
     )
     taken = set(found.values())
     for _, m, n in options:

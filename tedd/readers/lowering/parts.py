@@ -32,6 +32,16 @@ def buildable(obj: Any, function: str | None) -> Any:
     return module if is_model else part_of(module, names)
 
 
+def has_gpu_pipeline(obj: Any, function: str | None) -> bool:
+    """Whether it is a Relax model, and this TVM has a pipeline that would schedule its kernels."""
+    found = functions(obj).items() if kind_of(obj) == "module" else ()
+    if not any(kind_of(func) == "relax" for name, func in found if function in (None, name)):
+        return False
+    from tvm import relax
+
+    return hasattr(relax, "get_default_pipeline")
+
+
 def part_of(module: Any, names: list[str]) -> Any:
     """Those PrimFuncs, as entries, and all that they call."""
     found = functions(module)

@@ -74,8 +74,8 @@ def _lowered_function(func: Any, plan: PassPlan, tags: set[str]) -> ir.Function 
 def _lowered_schedule(schedule: Any, tags: set[str]) -> ir.Function | str:
     from tedd.readers.lowering.te_arguments import arguments_of
 
-    arguments = arguments_of(schedule)
     try:
+        arguments = arguments_of(schedule)
         with tvm.transform.PassContext(), refusals():
             func = tvm.driver.build_module.schedule_to_module(schedule, arguments)["main"]
         module = run("InjectPrefetch TextureFlatten", tvm.IRModule({"main": marked(func)}))

@@ -102,6 +102,11 @@ class Log:
         self._counts[noun] += 1
         return f"{noun} {self._counts[noun]}"
 
+    def rename(self, subject: str, name: str) -> None:
+        for position, step in enumerate(self.steps):
+            if step.subject == subject:
+                self._update(position, subject=name)
+
     @property
     def depth(self) -> int:
         """The number of running passes.

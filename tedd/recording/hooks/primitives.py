@@ -103,5 +103,10 @@ def _refresh(log: Log, track: Track) -> None:
 
 
 def _subject(log: Log, track: Track) -> str:
-    track.subject = track.subject or f"{log.new_subject('schedule')} ({track.title()})"
+    if not track.subject:
+        track.number = log.new_subject("schedule")
+        track.subject = f"{track.number} ({track.title()})"
+    elif track.has_moved_on():
+        old, track.subject = track.subject, f"{track.number} ({track.title()})"
+        log.rename(old, track.subject)
     return track.subject

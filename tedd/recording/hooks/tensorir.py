@@ -79,9 +79,14 @@ class _TensorIrTrack(Track):
         self._first = self._state = self.state = _ScheduledState(sch, log.library)
         self._first.kernel = _kernel_name(self._first, log)
         self._seen = len(self._instructions())
+        self._worked_on: dict[str | None, None] = {}
 
     def title(self) -> str:
-        return self._first.kernel or title_of(self._first.live, self._state.working)
+        self._worked_on[self._state.working] = None
+        return self._first.kernel or title_of(self._first.live, *self._worked_on)
+
+    def has_moved_on(self) -> bool:
+        return self._state.working not in self._worked_on
 
     def name_of(self, value: Any) -> str | None:
         if "tvm" not in type(value).__module__:

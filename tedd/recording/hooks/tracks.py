@@ -24,11 +24,17 @@ class Track(abc.ABC):
     """One schedule, followed from call to call."""
 
     state: State
+    number = ""
+    """The start of its subject, such as "schedule 2"."""
     subject = ""
 
     @abc.abstractmethod
     def title(self) -> str:
         """What tells this schedule from others, such as the name of its output."""
+
+    def has_moved_on(self) -> bool:
+        """Whether it is at work on a kernel that its last title did not cover."""
+        return False
 
     @abc.abstractmethod
     def name_of(self, value: Any) -> str | None:

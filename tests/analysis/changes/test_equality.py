@@ -19,6 +19,7 @@ from tvm import relax, te
 from tvm.relax import op
 
 import tedd
+from tedd.analysis.changes.texts import text_changes
 from tests.cases.dlight import LLVM
 from tests.cases.tensorir import Schedule
 
@@ -219,3 +220,8 @@ def test_random_models():
 
 def test_random_models_with_data():
     assert_agrees(model_pairs(30, OPS[:1] + DATA), least=6, take=lambda live: live)
+
+
+def test_a_change_that_tvmscript_does_not_print_is_told_as_such():
+    (change,) = text_changes(["A[0] = 1"], ["A[0] = 1"])
+    assert "no line of its TVMScript differs" in change.message

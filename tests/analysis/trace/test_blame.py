@@ -310,3 +310,13 @@ def test_a_relay_model_that_builds_traces_with_no_error(target):
     with tedd.Trace(target) as trace, tvm.transform.PassContext(opt_level=3):
         relay.build(mod, target)
     assert staying(trace) == checked(trace) == []
+
+
+@pytest.mark.parametrize("target", [None, "cuda", "opencl"])
+def test_a_fault_is_told_once_whatever_it_was_built_for(target):
+    with tedd.Trace() as trace:
+        sch, loop = doubling(4096)
+        sch.bind(loop, "threadIdx.x")
+        build(sch.mod, "opencl")
+    (found,) = checked(trace, target) + checked(trace, target, "warning")
+    assert found.code == "too-many-threads" and "step 0 (bind" in found.message

@@ -13,7 +13,7 @@ import tedd
 from tedd.analysis.checks import barriers, rules
 from tests.analysis.checks import oracle
 from tests.cases import dlight
-from tests.readers.lowering.test_build import mapped, on_threads, shuffled, told
+from tests.readers.lowering.test_build import mapped, model, on_threads, shuffled, told
 from tests.support import faults
 
 
@@ -228,3 +228,16 @@ class Module:
     oracle.build(module, "cuda")
     for function in (None, "double", "main"):
         assert "error" not in [f.severity for f in tedd.check(module, "cuda", function=function)]
+
+
+def test_kernels_that_a_models_pipeline_schedules_are_one_note():
+    obj, note = model(), [("note", "unbound-stage", None)]
+    errors = [("error", "unbound-stage", name) for name in ("exp", "second")]
+    builds = not told(tedd.check(obj, "metal", build=True))
+    assert builds == hasattr(tvm, "compile")
+    assert told(tedd.check(obj, "metal")) == (note if builds else errors)
+    assert told(tedd.check(obj, "metal", function="exp")) == errors[:1]
+    (found,) = tedd.check(tedd.snapshot(obj), "metal")
+    assert found.severity == "note" and "exp, second" in found.message
+    obj["exp"] = obj["exp"].with_attr(f"{tir.__name__.rpartition('.')[2]}.is_scheduled", True)
+    assert told(tedd.check(tedd.snapshot(obj), "metal")) == errors[:1] + note

@@ -120,3 +120,13 @@ def test_snapshots_taken_inside_the_block_are_not_recorded():
         str(tedd.Trace.replay(sch, seen[0]))
         str(trace)
     assert names(trace) == ["split", "vectorize"]
+
+
+def test_a_schedule_is_named_after_each_kernel_that_it_works_on():
+    func = started()[0].mod["main"]
+    with recording() as trace:
+        sch = tensorir.Schedule(tvm.IRModule(dict.fromkeys(("one", "two", "three"), func)))
+        for name in ("one", "two"):
+            sch.work_on(name)
+            sch.split(sch.get_loops("B")[0], [None, 2])
+    assert [step.subject for step in trace.steps] == ["schedule 1 (one, two)"] * 2
