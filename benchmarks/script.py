@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from benchmarks.measure import report, report_growth, seconds
+from benchmarks.measure import report, seconds
 from tests.readers.script.support import sample
 from tests.texts import from_text
 
@@ -22,10 +22,13 @@ def _module(calls: int, kernels: int) -> str:
 
 
 def growth() -> None:
-    for name, calls, kernels in (("one model", 3_400, 3), ("many kernels", 900, 900)):
+    for name, calls, kernels in (("one model", 3_400, 3), ("many kernels", 1_000, 1_000)):
         texts = [_module(calls * times, kernels * times) for times in (1, 10)]
-        small, large = (partial(from_text, text, "dump") for text in texts)
-        report_growth(f"TVMScript, {name}, at 10x the size", small, large)
-        (took,) = seconds(large, rounds=1)
-        size = f"{len(texts[1]) / 1e6:.1f} MB"
-        report(f"TVMScript, {name}, {size}", f"{took:.1f} s", "< 5", took < 5, "")
+        small, large = seconds(*(partial(from_text, text, "dump") for text in texts), rounds=3)
+        size, ratio = f"{len(texts[1]) / 1e6:.1f} MB", large / small
+        report(f"TVMScript, {name}, {size}", f"{large:.1f} s", "< 5", large < 5, "")
+        detail = f"{small:.3f} s -> {large:.3f} s"
+        report(f"TVMScript, {name}, at 10x the size", f"{ratio:.1f}x", "<= 13", ratio <= 13, detail)
+    (took,) = seconds(lambda: dict(from_text(texts[0], "dump").kernels), rounds=1)
+    size = f"{len(texts[0]) / 1e6:.1f} MB"
+    report(f"TVMScript, every kernel looked at, {size}", f"{took:.1f} s", "", None, "")

@@ -241,7 +241,7 @@ def _put_to_tvm(
 
 def _schedules(obj: Any, function: str | None, *, lower: bool) -> list[ScheduleData]:
     if function is None and is_script(obj):
-        return list(obj.kernels())
+        return list(obj.kernels(obj.functions).values())
     if function is None and is_live(obj):
         kernels = read_kernels(obj, lower=lower)
         if kernels is not None:

@@ -21,6 +21,8 @@ TextKind = Literal["json", "tvm json", "tvmscript", "relay"]
 
 _DEFINITION = re.compile(rf"@{TVMSCRIPT_DECORATOR}(\(|[ \t]*(#|$))", re.MULTILINE)
 _RELAY_MODULE = re.compile(r"^[ \t]*(def @|#\[version)", re.MULTILINE)
+_SCRIPT_MODULE = re.compile(r"@I\.ir_module\s+class ")
+_DUMP = re.compile(rf"\n[ \t]*(def @|@{TVMSCRIPT_DECORATOR})")
 _RELAY = re.compile(
     r"def @|#\[version|^v0\.0\.\d|\bfn ?[(\[]|[(,=] ?%\w|%\w+ ?[=:]|^type \w+", re.M
 )
@@ -67,7 +69,7 @@ def text_kind(text: str, suffix: str = "") -> TextKind:
     _refuse_any(_TUNING_LOGS, text[:4096].lstrip(), "^")
     if is_json(text):
         return "tvm json" if _TVM_JSON.match(text) else "json"
-    if _DEFINITION.search(text) and not _RELAY_MODULE.search(text, 0, _HEAD):
+    if _DEFINITION.search(text) and not ("def @" in text and _RELAY_MODULE.search(text)):
         return "tvmscript"
     if _OURS.search(text, 0, 4096):
         return "json"
@@ -87,7 +89,12 @@ def text_kind(text: str, suffix: str = "") -> TextKind:
 
 
 def is_json(text: str) -> bool:
-    return bool(_JSON.match(text))
+    """A dump may stand below a line of JSON, and JSON has no line that starts as one does."""
+    return bool(_JSON.match(text)) and not _DUMP.search(text, 0, 2**16)
+
+
+def has_script_module(text: str) -> bool:
+    return bool(_SCRIPT_MODULE.search(text))
 
 
 def _refuse_any(kinds: dict[str, str], text: str, start: str = "") -> None:

@@ -11,11 +11,16 @@ from tedd.errors import LimitError
 
 T = TypeVar("T", covariant=True)
 
-_DECORATION = re.compile(r"\A\ufeff|\x1b\[[0-9;]*[mK]|^[ \t]*(?:```|~~~).*|\r(?=\n)", re.MULTILINE)
+# Each starts with a fixed character, which makes the search many times faster.
+_COLOUR = re.compile(r"\x1b\[[0-9;:]*[mK]")
+_LAST_FENCE = re.compile(r"```$", re.MULTILINE)
+_FENCE = re.compile(r"\n[ \t]*(?:```|~~~).*")
+_MARGIN = re.compile(r"\n(?:>(?: >)*(?!\S)|E(?=\n|   (?! *=))|\d{4}-\d\d-\d\dT[\d:.]+Z)")
+"""What a quotation, pytest, or the log of a CI run puts before every line."""
 
 
 def cleaned(text: str) -> str:
-    """Without colour codes and Markdown's fences. Lines keep their numbers.
+    """Without colour codes, margins and Markdown's fences. Lines keep their numbers.
 
     Indentation, and the lines of a log, are for each reader to pass over.
     """
@@ -24,7 +29,10 @@ def cleaned(text: str) -> str:
             f"it has more than {limits.TEXT_LINES:,} lines, which is the limit; "
             "keep only the dumps that matter"
         )
-    return _DECORATION.sub("", text).replace("\N{NO-BREAK SPACE}", " ")
+    text = "\n" + text.removeprefix("\ufeff").replace("\N{NO-BREAK SPACE}", " ")
+    text = _COLOUR.sub("", text).replace("\r\n", "\n")
+    text = _MARGIN.sub(lambda found: "\n".ljust(len(found[0])), text)
+    return _LAST_FENCE.sub("", _FENCE.sub("\n", text))[1:]
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from tedd.errors import InputError, TeddError, naming
 from tedd.formats import codec
 from tedd.formats.codec import refuse
 from tedd.formats.ir_json import nodes_in
-from tedd.formats.kinds import is_database, is_json, numbered_files, text_kind
-from tedd.formats.pasted import cleaned
+from tedd.formats.kinds import has_script_module, is_database, is_json, numbered_files, text_kind
+from tedd.formats.pasted import Dump, cleaned
 from tedd.model.device import Device
 from tedd.model.schedule import ScheduleData
 from tedd.readers.installed import has_tvm
@@ -39,8 +39,13 @@ def open_path(path: StrPath, function: str | None = None, *, execute: bool = Fal
     name = path_text(path)
     if is_database(name):
         return Opened(open_database(name, None), function)
-    if os.path.isdir(name) and (files := numbered_files(name)):
+    if os.path.isdir(name):
         with naming(name):
+            if not (files := numbered_files(name)):
+                raise InputError(
+                    "it is a directory, and no series of numbered dumps such as 0_start.py and "
+                    "1_split.py; number its files so, or pass one of them"
+                )
             return Opened(_open_series(files, execute), function)
     if format_of(name) != "onnx":
         return open_text(read_text(name), name, function, execute=execute)
@@ -60,7 +65,7 @@ def open_text(
         if kind == "json":
             return Opened(_from_document(codec.parse(text)), function)
         if kind == "relay":
-            return Opened(_relay(text, function), function)
+            return Opened(_relay(text, name, function), function)
         if kind == "tvm json":
             from tedd.readers.tvm_json import load_tvm_json
 
@@ -95,9 +100,9 @@ def open_database(folder: StrPath, device: Device | None) -> "TraceData":
     return replay_database(folder, device)
 
 
-def _relay(text: str, function: str | None) -> "GraphData | TraceData":
+def _relay(text: str, name: str, function: str | None) -> "GraphData | TraceData":
     from tedd.loading import dumps
-    from tedd.readers.relay_text.logs import relay_dumps
+    from tedd.readers.relay_text.logs import defines_again, relay_dumps
     from tedd.readers.relay_text.reader import read_relay_text
 
     def state(dump: str) -> "State | str":
@@ -106,10 +111,19 @@ def _relay(text: str, function: str | None) -> "GraphData | TraceData":
         except TeddError as error:  # One dump must not cost the whole trace.
             return str(error)
 
-    if len(logged := relay_dumps(text)) < 2:
+    modules: Sequence[Dump[State | str]] = ()
+    if has_script_module(text):  # As in the log of relay.build, which goes on to lower.
+        from tedd.loading.scripts import modules_among_relay
+
+        modules, text = modules_among_relay(text, name)
+    if not modules and not defines_again(text):
         return read_relay_text(text, function)
-    padded = ((each, "\n" * (each.line - 1) + each.content) for each in logged)
-    return dumps.trace_of(dumps.Shown(dumps.title_of(each), state(dump)) for each, dump in padded)
+    relay = (
+        Dump(state("\n" * (each.line - 1) + each.content), each.above, each.line)
+        for each in relay_dumps(text)
+    )
+    logged = sorted([*relay, *modules], key=lambda each: each.line)
+    return dumps.trace_of(dumps.Shown(dumps.title_of(each), each.content) for each in logged)
 
 
 def _from_document(

@@ -15,6 +15,7 @@ from tedd.model.schedule import ScheduleData
 from tedd.model.trace import Snapshot, State
 from tedd.readers.kinds import is_live, kind_of
 from tedd.readers.script.module import ScriptModule
+from tedd.readers.script.reader import ScriptReader
 
 _WORD = re.compile(r'"(?:[^"\\\n]|\\.)*"|#.*|(?<![\w.])(?P<name>[A-Za-z_]\w*)(?![\w=(])|[\w.]+|\S')
 
@@ -23,6 +24,7 @@ def compare_scripts(
     old: Opened, new: Opened, take: Callable[[Opened], Snapshot]
 ) -> tuple[Snapshot, Snapshot, tuple[Change, ...], tuple[str, ...]]:
     """The fields of a `Comparison`."""
+    old, new = _as_printed(old, new.content), _as_printed(new, old.content)
     was, now = _state_of(old.content), _state_of(new.content)
     is_whole = not (old.function or new.function)
     if was and now and is_whole and not (was.default and now.default):
@@ -49,6 +51,23 @@ def compare_scripts(
         changes,
         ("The modules' own attributes are not compared.",) * bool(is_open),
     )
+
+
+def _as_printed(side: Opened, other: object) -> Opened:
+    """A live side as its own dump, if the other is a dump: what the printer loses is no change."""
+    if not (is_live(side.content) and isinstance(other, ScriptModule) and other.is_printed):
+        return side
+    kind = kind_of(side.content)
+    is_alone = kind in ("primfunc", "relax") and len(other.functions) == 1
+    if not is_alone and kind not in ("module", "tensorir schedule"):
+        return side
+    from tedd.readers.equality import script_of
+
+    text = script_of(side.content.mod if kind == "tensorir schedule" else side.content)
+    reader = ScriptReader(text, "the text of the live side")
+    if len(reader.dumps) != 1 or not reader.file.is_python:  # Such as Relay.
+        return side
+    return Opened(*reader.module(side.function))
 
 
 def _state_of(obj: object) -> State | None:

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
+from tedd.formats.pasted import Dump
 from tedd.loading.dumps import Shown, title_of, trace_of
 from tedd.readers.installed import has_tvm
-from tedd.readers.script.module import AlreadyRead
+from tedd.readers.script.module import AlreadyRead, ScriptModule
 from tedd.readers.script.reader import ScriptReader
 from tedd.readers.script.syntax import OnlyRunning
 
@@ -34,7 +35,8 @@ def open_script(
     try:
         reader = ScriptReader(text, name, _library.get())
         if len(reader.dumps) > 1 and not reader.file.is_program:
-            return trace_of(Shown(title_of(d), d.content) for d in reader.logged()), function
+            logged = reader.logged(reader.dumps)
+            return trace_of(Shown(title_of(d), d.content) for d in logged), function
         if not (execute and has_tvm() and reader.is_runnable):
             module, left = reader.module(function)
             for each in module.functions if execute else ():
@@ -44,6 +46,19 @@ def open_script(
         if not execute:
             raise
     return _run(textwrap.dedent(text), name, function)
+
+
+def modules_among_relay(text: str, name: str) -> tuple[list[Dump[ScriptModule]], str]:
+    """The TVMScript modules of a log that also has Relay, and the log with their lines blank.
+
+    A PrimFunc that is in no such module is part of a Relay one.
+    """
+    reader = ScriptReader(text, name)
+    modules = [each for each in reader.file.definitions if each.kind == "module"]
+    lines = text.split("\n")
+    for each in modules:
+        lines[each.start : each.end] = [""] * (each.end - each.start)
+    return reader.logged([[each] for each in modules]), "\n".join(lines)
 
 
 def _run(text: str, name: str, function: str | None) -> tuple[Any, str | None]:

@@ -30,15 +30,18 @@ def _nameless(obj: Any) -> Any:
     return obj.with_attr("global_symbol", "main") if is_public else obj
 
 
-def script_lines(func: Any) -> list[str]:
-    """A function as TVMScript, without comments; nothing if TVM cannot print it."""
-    nameless = _nameless(func)
+def script_of(obj: Any) -> str:
+    """A module or a function as TVMScript; nothing if TVM cannot print it."""
     with without_tvm_log():
         try:
-            text = str(nameless.script())
+            return str(obj.script())
         except Exception:  # The printer refuses some half-lowered functions.
-            return []
-    lines = (line.strip() for line in text.splitlines())
+            return ""
+
+
+def script_lines(func: Any) -> list[str]:
+    """A function's script, without comments."""
+    lines = (line.strip() for line in script_of(_nameless(func)).splitlines())
     return [line for line in lines if line and not line.startswith("#")]
 
 

@@ -37,7 +37,7 @@ def build_graph(
     function = (
         root if root.kind == "function" else GraphTerm("function", blocks=(GraphBlock(root),))
     )
-    builder = _Builder(lookup, name)
+    builder = _Builder(lookup, name, spells=dialect == "relay")
     result, use = run(builder.entry(function))
     syntax = Syntax(
         use,
@@ -71,8 +71,8 @@ class _Bound(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, lookup: Lookup, name: str | None) -> None:
-        self.lookup = lookup
+    def __init__(self, lookup: Lookup, name: str | None, *, spells: bool) -> None:
+        self.lookup, self.spells = lookup, spells
         self.drafts: list[Draft] = []
         self.variables: list[Variable] = []
         self.bindings: list[Binding] = []
@@ -233,7 +233,8 @@ class _Builder:
         return tuple(inputs), tuple(uses), attrs
 
     def spell(self, index: int, **parts: Any) -> None:
-        self.spellings[index] = replace(self.spellings.get(index) or Spelling(index), **parts)
+        if self.spells:
+            self.spellings[index] = replace(self.spellings.get(index) or Spelling(index), **parts)
 
     def variable(self, value: Use) -> int:
         self.variables.append(Variable(value))

@@ -7,6 +7,7 @@ from typing import Any
 
 from tedd.analysis.graph.values import check_aliases, inputs_of, outputs_of, summary_of, weights_of
 from tedd.base.files import StrPath, write_whole
+from tedd.base.on_demand import derived
 from tedd.base.phrases import plural
 from tedd.errors import InputError
 from tedd.model.graph import GraphData, Node, NodeKey, Value
@@ -127,6 +128,6 @@ class Graph(GraphData):
 def public_graph(data: GraphData) -> Graph:
     if isinstance(data, Graph):
         return data
-    fields = fields_of(data)
-    fields["kernels"] = {name: public_schedule(kernel) for name, kernel in data.kernels.items()}
+    fields, kernels = fields_of(data), data.kernels
+    fields["kernels"] = derived(kernels, kernels, lambda name: public_schedule(kernels[name]))
     return Graph(**fields)

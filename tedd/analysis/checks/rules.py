@@ -123,7 +123,7 @@ def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
         )
         return [subject.finding("note", "partly-checked", [], "", message)]
     if schedule.doubt and not explained:
-        message = f"Not all sizes are known, since lowering stopped: {schedule.doubt}"
+        message = f"Not all sizes are known, since lowering did not finish: {schedule.doubt}"
         return [subject.finding("note", "partly-checked", [], "", message)]
     if schedule.program is None and not schedule.failure:
         message = (

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from tedd.base.on_demand import derived
 from tedd.model.graph import LEAVES, Body, GraphData, Node
 from tedd.model.graph_names import UniqueNames
 
@@ -24,7 +25,8 @@ def renumbered(graph: GraphData, nodes: Sequence[Node], result: int) -> GraphDat
         for n, node in enumerate(nodes)
     )
     called = {node.callee for node in moved}
-    kernels = {name: kernel for name, kernel in graph.kernels.items() if name in called}
+    kept = (name for name in graph.kernels if name in called)
+    kernels = derived(graph.kernels, kept, graph.kernels.__getitem__)
     return replace(
         graph, nodes=moved, result=places[result], kernels=kernels, syntax=None, bindings=None
     )

@@ -25,6 +25,10 @@ from tedd.model.schedule import Path, ScheduleData, itervar_id, stage_id
 
 _GPU = "An NVIDIA GPU: warps of 32 threads, 32-byte sectors, 32 banks of 4 bytes, and no cache."
 _CPU = "A CPU with 64-byte cache lines."
+_EXCERPT = (
+    "Nothing is counted: this is an excerpt, and its threads and buffers may be set in the lines "
+    "around it. Pass the whole function."
+)
 _NO_PROGRAM = "The snapshot was saved without its program. Save it again from its source."
 _FARTHEST = 2**62
 
@@ -54,7 +58,7 @@ class Traffic:
     def references(self) -> list[Reference]:
         read = te_references if self.schedule.dialect == "te" else tensorir_references
         # A statement that tedd does not know may launch, guard or access anything.
-        program = None if self._unfamiliar else self.schedule.program
+        program = None if self._unfamiliar or self.schedule.is_excerpt else self.schedule.program
         return across_virtual_threads(read(self.nest, program)) if program else []
 
     def by_warps(self, reference: Reference) -> bool:
@@ -74,6 +78,8 @@ class Traffic:
 
     @property
     def left_out(self) -> tuple[str, ...]:
+        if self.schedule.is_excerpt:
+            return (_EXCERPT,)
         if self._unfamiliar:
             kinds = listed(self._unfamiliar)
             return (f"It has statements that tedd does not know ({kinds}), so nothing is counted.",)

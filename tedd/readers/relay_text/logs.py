@@ -9,12 +9,14 @@ _ITEM = re.compile(r"(#\[version)|\bdef @([^\s(\[]+)|^[ \t]*type \w+.*\{$|^(fn) 
 _LAST_LINE = re.compile(r"[ \t]*(?:\}.*|.*\*/|#\[version.*)")
 
 
+def defines_again(text: str) -> bool:
+    """Unless a function is defined again, there is only one dump."""
+    names = [name for item in _ITEM.finditer(text) if (name := item[2] or item[3])]
+    return len(set(names)) < len(names)
+
+
 def relay_dumps(text: str) -> list[Dump[str]]:
-    """Unless a function is defined again, there is only one."""
     items = list(_ITEM.finditer(text))
-    names = [name for item in items if (name := item[2] or item[3])]
-    if len(set(names)) == len(names):
-        return []
     starts: list[tuple[int, list[str]]] = []
     seen: set[str] = set()
     for gap, item in zip([0, *(each.end() for each in items)], items, strict=False):

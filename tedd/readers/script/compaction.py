@@ -50,7 +50,7 @@ def inferred_compaction(layout: Layout) -> Compaction:
         ir.Function((), tuple(ir.Allocate(buffer) for buffer in held.values() if buffer)),
         obstacle="shape as declared: lowering may shrink it",
         growing=growing,
-        doubt=f"text is not lowered, which settles {some(unsure)}" if unsure else None,
+        doubt=f"it takes the module, not its text, to size {some(unsure)}." if unsure else None,
     )
 
 

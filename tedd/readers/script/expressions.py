@@ -295,7 +295,8 @@ class Evaluator:
         found = self.value(node)
         if isinstance(found, ir.Var) and self.free.get(found.name) is found:
             data = self.scope.new_var(found.name, "handle")
-            found = self.free[found.name] = ir.Buffer(found.name, data, "", (_UNKNOWN_SIZE,) * rank)
+            shape = (_UNKNOWN_SIZE,) * rank
+            found = self.free[found.name] = ir.Buffer(found.name, data, "", shape, scope="")
         return found.buffer if isinstance(found, Scalar) else found
 
     def _attribute(self, node: ast.Attribute) -> Meaning:

@@ -14,10 +14,11 @@ from tedd.readers.script.syntax import Piece, parsed, tree_of
 
 _DECORATOR = re.compile(rf"@(?P<decorator>{TVMSCRIPT_DECORATOR})")
 _HEAD = re.compile(r"([ \t]*)(def|class) +(\w+)(\[[\w, :.]*\])?")
-_QUOTES = re.compile(r"\"\"\"|'''")
+_FRAME = re.compile(r'\s*File ".*", line \d')
+"""The line of a traceback above the one that it quotes."""
 _ASSIGNMENT = re.compile(r"[ \t]*\w+ = ")
 _METADATA = re.compile(
-    r'^[ \t]*metadata = tvm\.ir\.load_json\(""".*?(?:"""\)|\Z)', re.MULTILINE | re.DOTALL
+    r'metadata = tvm\.ir\.load_json\(""".*?(?:"""\)|\Z)', re.DOTALL
 )
 _LONGEST_DECORATOR = 8
 _NAMESPACES = {
@@ -49,6 +50,7 @@ class ScriptFile:
     def __init__(self, text: str) -> None:
         # Constants' data is long, and of no use without the TVM that wrote it.
         self.lines = _METADATA.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")
+        self.is_printed = "# from tvm.script import" in text
         self.definitions = self._found(0, len(self.lines), in_module=False)
         self._program = self._around_definitions()
         if self._program is None:
@@ -80,7 +82,7 @@ class ScriptFile:
 
     def _definition(self, decorator: re.Match[str], at: int, limit: int) -> Definition | None:
         lines, before = self.lines, self.lines[at][: decorator.start()]
-        if before.lstrip().startswith("#"):
+        if before.lstrip().startswith("#") or (at and _FRAME.match(lines[at - 1])):
             return None
         heads = ((n, _HEAD.match(lines[n])) for n in range(at + 1, limit)[:_LONGEST_DECORATOR])
         row, head = next(((n, found) for n, found in heads if found), (at, None))
@@ -111,7 +113,7 @@ class ScriptFile:
                 if not (in_string or line.startswith(inner) or words.startswith(")")):
                     break
                 end = at + 1
-                in_string ^= len(_QUOTES.findall(line)) % 2 == 1
+                in_string ^= (line.count('"""') + line.count("'''")) % 2 == 1
         return end
 
     def _around_definitions(self) -> list[ast.stmt] | None:
@@ -148,7 +150,13 @@ class ScriptFile:
     def is_program(self) -> bool:
         """It is Python that does more than define modules, and so is no log of dumps."""
         kinds = (ast.FunctionDef, ast.ClassDef, ast.If, ast.For, ast.With, ast.Try)
-        return any(isinstance(statement, kinds) for statement in self._program or ())
+        if self._program is None:
+            return False
+        assigns = any(isinstance(statement, ast.Assign) for statement in self._program)
+        imports = any(isinstance(each, ast.Import | ast.ImportFrom) for each in self._program)
+        return (assigns and imports and not self.is_printed) or any(
+            isinstance(statement, kinds) for statement in self._program
+        )
 
     @cached_property
     def namespaces(self) -> dict[str, str]:

@@ -5,17 +5,19 @@ import hashlib
 import itertools
 import re
 import textwrap
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tedd.analysis.loops.history import inferred_history
 from tedd.analysis.loops.ownership import layout_of
 from tedd.analysis.loops.stages import schedule_of
 from tedd.base.gc_pause import gc_paused
-from tedd.errors import TeddError, naming
+from tedd.base.on_demand import OnDemand
+from tedd.errors import InputError, TeddError, naming
 from tedd.formats.pasted import excerpt_note
+from tedd.ir import grammar as ir
 from tedd.model.graph import GraphData
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import Snapshot, State
@@ -32,6 +34,8 @@ from tedd.readers.script.scope import FileFacts
 from tedd.readers.script.syntax import Piece, Position, parsed
 
 _CALLED = re.compile(r"\b(?:cls|Module)\.(\w+)|(?<![\w.])(\w+)\(")
+_READ_AT_ONCE = 200_000
+"""Characters of kernels: about a second's work, for which a broken one is told at once."""
 
 AlreadyRead = dict[Hashable, Snapshot]
 """What the modules of one trace have read, so that no function is read twice."""
@@ -57,12 +61,15 @@ class ScriptModule(State):
 
     @cached_property
     def digests(self) -> Mapping[str, str]:
-        constants = self.around.constants
-        values = [(n, ast.dump(v)) for n, v in constants.items() if v and not is_type_variable(v)]
-        return {
-            name: _digest(f"{textwrap.dedent(each.piece.text)}{values}")
-            for name, each in self.functions.items()
-        }
+        return OnDemand(self.functions, self._digest_of)
+
+    def _digest_of(self, name: str) -> str:
+        return _digest(textwrap.dedent(self.functions[name].piece.text) + self._values)
+
+    @cached_property
+    def _values(self) -> str:
+        known = self.around.constants.items()
+        return str([(n, ast.dump(v)) for n, v in known if v and not is_type_variable(v)])
 
     @cached_property
     def attributes(self) -> str:
@@ -90,19 +97,20 @@ class ScriptModule(State):
         except TeddError as error:  # One function must not cost the whole trace.
             return str(error)
 
+    @gc_paused()
     def whole(self, name: str | None) -> Snapshot:
         """One function, with the kernels that it calls."""
         found = self.function(self.chosen(name))
         if isinstance(found, ScheduleData):
             return found
-        called = dict.fromkeys(node.callee for node in found.nodes)
-        return replace(found, kernels={k.function or "": k for k in self.kernels(called)})
+        kernels = self.kernels(node.callee for node in found.nodes)
+        is_large = sum(len(self.functions[each].piece.text) for each in kernels) > _READ_AT_ONCE
+        return replace(found, kernels=kernels if is_large else dict(kernels))
 
-    def kernels(self, names: Mapping[str, object] | None = None) -> list[ScheduleData]:
-        """The PrimFuncs among `names`, or else all."""
-        known = (name for name in names or self.functions if name in self.functions)
-        read = (self.function(name) for name in known if not self.functions[name].is_relax)
-        return [each for each in read if isinstance(each, ScheduleData)]
+    def kernels(self, names: Iterable[str]) -> Mapping[str, ScheduleData]:
+        """The PrimFuncs among `names`."""
+        known = (n for n in names if n in self.functions and not self.functions[n].is_relax)
+        return OnDemand(known, lambda name: cast(ScheduleData, self.function(name)))
 
     @gc_paused()
     def function(self, name: str) -> Snapshot:
@@ -121,7 +129,11 @@ class ScriptModule(State):
 
     def _tree(self, name: str, piece: Piece) -> tuple[ast.FunctionDef, Position]:
         node = function_around(piece, name) if self.functions[name].is_excerpt else parsed(piece)[0]
-        assert isinstance(node, ast.FunctionDef)
+        if not isinstance(node, ast.FunctionDef):
+            raise InputError(
+                f"invalid TVMScript at line {piece.line}: a module stands inside another; "
+                "take it out"
+            )
         return node, Position(piece)
 
     def _schedule(self, name: str) -> ScheduleData:
@@ -131,8 +143,11 @@ class ScriptModule(State):
         del node  # It is many times the size of the program.
         layout = layout_of(program, {})
         found = schedule_of(inferred_history(layout), name, lambda: inferred_compaction(layout))
-        notes, is_excerpt = self._excerpt(name, free), self.functions[name].is_excerpt
-        return replace(found, notes=(*notes, *found.notes), is_excerpt=is_excerpt)
+        found = replace(found, notes=(*self._excerpt(name, [*free]), *found.notes))
+        # A free size is only symbolic. Around an excerpt there may be more threads and buffers.
+        if self.functions[name].is_excerpt or ir.Buffer in map(type, free.values()):
+            return replace(found, is_excerpt=True, kernels=())
+        return found
 
     def _graph(self, name: str) -> GraphData:
         known: dict[str, GraphTerm] = {}

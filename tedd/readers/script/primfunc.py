@@ -1,7 +1,7 @@
 """The text of a PrimFunc as an `ir.Function`."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from tedd.ir import grammar as ir
 from tedd.readers.script.declarations import Declarations
@@ -15,7 +15,7 @@ from tedd.readers.script.values import Arguments, Typed, as_tuple, expect
 
 def read_program(
     node: ast.FunctionDef, around: FileFacts, position: Position
-) -> tuple[ir.Function, Sequence[str]]:
+) -> tuple[ir.Function, Mapping[str, ir.Var | ir.Buffer]]:
     """The function, and its free names, which become further parameters."""
     values = Evaluator(around, "int32")
     options = options_of(node, values)
@@ -41,7 +41,7 @@ def read_program(
         body = (reader.closed(body),)
     parameters = (*names.parameters, *values.free.values())
     returns = result.dtype if isinstance(result, Typed) else ""
-    return ir.Function(parameters, body, names.entries(reader.attributes), returns), [*values.free]
+    return ir.Function(parameters, body, names.entries(reader.attributes), returns), values.free
 
 
 def _parameter(parameter: ast.arg, names: Declarations) -> ir.Buffer | ir.Var:

@@ -13,6 +13,7 @@ from tedd.readers.script.scope import FileFacts, release_of
 from tedd.readers.script.syntax import OnlyRunning
 
 _RELAX = re.compile(r"\bR\.\w|\bcls\.")
+_MACRO = re.compile(r"^def (\w+)", re.MULTILINE)
 _TYPE_VARIABLE = ast.Call(ast.Name("TypeVar"), [], [])
 
 
@@ -23,18 +24,17 @@ class ScriptReader:
         definitions = self.file.definitions
         self.dumps = [definitions[run] for run in runs_of([each.name for each in definitions])]
         """Each starts where a name is defined again. An excerpt has none."""
-        self._is_printed = "# from tvm.script import" in text
         lacks_constants = "metadata[" in text and "load_json(" not in text
         self.is_runnable = bool(definitions) and self.file.is_python and not lacks_constants
 
-    def logged(self) -> list[Dump[ScriptModule]]:
+    def logged(self, dumps: Sequence[Sequence[Definition]]) -> list[Dump[ScriptModule]]:
         """The module of each dump, with the lines of the log above it."""
-        ends = [0, *(dump[-1].end for dump in self.dumps)]
+        ends = [0, *(dump[-1].end for dump in dumps)]
         return [
             Dump(
                 self._chosen(dump, None)[0], self.file.lines[end : dump[0].start], dump[0].start + 1
             )
-            for dump, end in zip(self.dumps, ends, strict=False)
+            for dump, end in zip(dumps, ends, strict=False)
         ]
 
     def module(self, function: str | None) -> tuple[ScriptModule, str | None]:
@@ -68,10 +68,11 @@ class ScriptReader:
             for key in sorted(members)
         }
         sizes = {size: _TYPE_VARIABLE for each in members.values() for size in each.sizes}
-        constants = {**self.file.constants, **sizes} if sizes else self.file.constants
-        around = FileFacts(self._release, constants, self.file.namespaces, name, functions)
         settings = self.file.settings(modules[name]) if name else ""
+        own = {**dict.fromkeys(_MACRO.findall(settings)), **sizes}
+        constants = {**self.file.constants, **own} if own else self.file.constants
+        around = FileFacts(self._release, constants, self.file.namespaces, name, functions)
         found = ScriptModule(
-            self._source, functions, around, settings, self._library, self._is_printed
+            self._source, functions, around, settings, self._library, self.file.is_printed
         )
         return found, function
