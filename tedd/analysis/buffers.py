@@ -11,6 +11,8 @@ from tedd.model.schedule import Tensor
 
 def bytes_of(dtype: str, extents: Iterable[Length]) -> tuple[int | None, str | None]:
     """A tensor's `bytes` and `bytes_formula`, in a buffer of these extents."""
+    if not dtype:  # That of a buffer which an excerpt does not define.
+        return None, None
     size = size_of(byte_count(dtype, map(_tidied, extents)))
     return (None, size) if isinstance(size, str) else (size if size >= 0 else None, None)
 

@@ -16,6 +16,7 @@ from tedd.errors import InputError
 from tedd.model.device import Device
 from tedd.model.finding import Finding, by_severity
 from tedd.model.trace import UNNAMED, Snapshot, State, StepData
+from tedd.readers.kinds import is_script
 from tedd.readers.target import read_device
 from tedd.snapshots.step import Step
 from tedd.trace import Trace
@@ -78,6 +79,8 @@ def findings(
         chosen, step = _chosen(trace, number)
         found = list(_findings_after(chosen, step, device or step.device))
         others = [_failed(chosen, step)] if step.error else []
+    if any(is_script(step.after) for step in steps):
+        others += [Finding("note", "partly-checked", note) for note in trace.notes]
     found = [each for each in found if function in (None, each.function or UNNAMED)]
     return list(by_severity([*others, *found]))
 

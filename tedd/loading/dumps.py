@@ -21,7 +21,10 @@ _NO_WORDS = re.compile(r"\s*(?:$|# from |\w+ = TypeVar\(|from \w+ import |[^\w]*
 _LOG_PREFIX = re.compile(r"^\W*(?:\d[\d:]*\] \S+:\d+: )?|\s+# from .*|[\s=*#:-]+$")
 _PASS = re.compile(r"(?:\w+\.)*(?:[A-Z]\w*|sequential|\w*pipeline)")
 _LONGEST_NAME = 80
-_NOTE = "These steps were read from dumps, which hold no arguments, timings or nesting of passes."
+_NOTE = (
+    "These steps were read from dumps, which hold no arguments, timings or nesting of passes, and "
+    "lack the sizes and races that only lowering shows."
+)
 
 
 class Shown(NamedTuple):
@@ -63,7 +66,7 @@ def trace_of(dumps: Iterable[Shown]) -> TraceData:
     notes = [_NOTE]
     for name, state in dumps:
         if isinstance(state, str):
-            notes.append(f"{name} is left out, and the next step has its changes: {state}")
+            notes.append(f"{name} is left out, and any next step has its changes: {state}")
             continue
         before = _origin(state, steps)
         kind: StepKind = "pass" if _PASS.fullmatch(name) else "primitive"

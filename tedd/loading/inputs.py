@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tedd.base.files import StrPath, format_of, path_text, read_text
 from tedd.base.gc_pause import gc_paused
-from tedd.errors import InputError, TeddError, naming
+from tedd.errors import FileError, InputError, TeddError, naming
 from tedd.formats import codec
 from tedd.formats.codec import refuse
 from tedd.formats.ir_json import nodes_in
@@ -40,12 +40,12 @@ def open_path(path: StrPath, function: str | None = None, *, execute: bool = Fal
     if is_database(name):
         return Opened(open_database(name, None), function)
     if os.path.isdir(name):
+        if not (files := numbered_files(name)):
+            raise FileError(
+                f"cannot read {name}: it is a folder, and no series of numbered dumps such as "
+                "0_start.py and 1_split.py; number its files so, or pass one of them"
+            )
         with naming(name):
-            if not (files := numbered_files(name)):
-                raise InputError(
-                    "it is a directory, and no series of numbered dumps such as 0_start.py and "
-                    "1_split.py; number its files so, or pass one of them"
-                )
             return Opened(_open_series(files, execute), function)
     if format_of(name) != "onnx":
         return open_text(read_text(name), name, function, execute=execute)

@@ -14,12 +14,19 @@ from tests.readers.script.support import read, sample
 KERNEL = sample("blocks")[sample("blocks").index("@T") :].replace("KIND", '"float32"')
 KERNEL = KERNEL.replace("ROWS", "64").replace("COLUMNS", "32")
 RELAY = "def @main(%x: Tensor[(2), float32]) {\n  %0 = exp(%x);\n  nn.relu(%0)\n}\n"
+TRACEBACK = 'Traceback:\n  File "a.py", line 3\n    @I.ir_module\n     ^^^^\nValueError: no\n'
 FORMS = {
     "colours": lambda text: re.sub(r"\bdef\b|\d+", "\x1b[38;5;28;01m\\g<0>\x1b[39;00m", text),
     "fence": lambda text: f"It gives:\n\n```python\n{text}```\nWhy, @someone?",
     "indented": lambda text: textwrap.indent(text, "    "),
     "log above": lambda text: f"config {{'a': 1}}\nn = 3\n[12:00:01] a.cc:6: {text}",
     "log below": lambda text: f"{text}\nconfig {{'a': 1}}\n50% done (of 2\n",
+    "quoted": lambda text: "".join(f"> {line}".rstrip() + "\n" for line in text.splitlines()),
+    "pytest": lambda text: "E   ValueError: no\n" + textwrap.indent(text, "E   ", bool),
+    "ci": lambda text: textwrap.indent(text, "2024-05-01T12:00:00.1234567Z ", bool),
+    "fence on the last line": lambda text: f"```\n{text.rstrip()}```\nThanks",
+    "json above": lambda text: f'{{"loss": 1}}\n{text}',
+    "tracebacks": lambda text: f"{TRACEBACK}{text}{TRACEBACK}",
     "web page": lambda text: text.replace("  ", " \N{NO-BREAK SPACE}").replace("\n", "\r\n"),
 }
 
@@ -47,6 +54,26 @@ def test_several_dumps_in_one_log(text, old, new, kind):
     steps = read(f"=== start ===\n{text}{banner}\n{text.replace(old, new)}{text}").steps
     assert [step.name for step in steps][:2] == ["start", "Edit"] and len(steps) == 3
     assert [change.kind for change in steps[1].changes] == [kind]
+
+
+def test_a_log_that_goes_from_relay_to_tvmscript():
+    module = f"@I.ir_module\nclass Module:\n{textwrap.indent(KERNEL, '    ')}"
+    trace = read(f"imported\n{RELAY}lowered\n{module}again\n{RELAY}")
+    assert [(step.name, step.snapshot.dialect) for step in trace.steps] == [
+        ("imported", "relay"),
+        ("lowered", "tensorir"),
+        ("again", "relay"),
+    ]
+
+
+def test_a_check_of_dumps_says_what_it_left_out(tmp_path, capsys):
+    with pytest.raises(tedd.TeddError, match="no series of numbered dumps"):
+        tedd.load(tmp_path)
+    (tmp_path / "0_start.py").write_text(KERNEL)
+    (tmp_path / "1_last.py").write_text("")
+    main(["check", str(tmp_path)])
+    said = " ".join(capsys.readouterr().out.split())
+    assert "last is left out" in said and "only lowering shows" in said
 
 
 def test_a_folder_of_numbered_dumps(tmp_path, capsys):

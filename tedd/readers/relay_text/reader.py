@@ -32,7 +32,7 @@ _RELAY_SIGN = re.compile(
 )
 _CLOSING = re.compile(r"\}[;,]?")
 _WHOLE = re.compile(r"fn\b|free_var\b")
-_ITEM = re.compile(r"(def|type|extern(?! \"C))\b")
+_ITEM = re.compile(r"(def|type|extern)\b")
 
 
 def read_relay_text(text: str, function: str | None = None) -> GraphData:

@@ -17,9 +17,7 @@ _HEAD = re.compile(r"([ \t]*)(def|class) +(\w+)(\[[\w, :.]*\])?")
 _FRAME = re.compile(r'\s*File ".*", line \d')
 """The line of a traceback above the one that it quotes."""
 _ASSIGNMENT = re.compile(r"[ \t]*\w+ = ")
-_METADATA = re.compile(
-    r'metadata = tvm\.ir\.load_json\(""".*?(?:"""\)|\Z)', re.DOTALL
-)
+_METADATA = re.compile(r'metadata = tvm\.ir\.load_json\(""".*?(?:"""\)|\Z)', re.DOTALL)
 _LONGEST_DECORATOR = 8
 _NAMESPACES = {
     f"{package}{name}": space

@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import itertools
 import re
 import warnings
 from collections.abc import Iterator
@@ -11,7 +10,8 @@ from typing import NamedTuple
 from tedd.base import limits
 from tedd.errors import InputError, LimitError
 
-_TOKEN = re.compile(r"\w+|[^\w\s]")
+_SHAPES = re.sub(rb"\s", b" ", re.sub(rb"[^w\s]", b".", re.sub(rb"\w", b"w", bytes(range(256)))))
+"""Each byte as part of a word, a sign or a space. To count those is far quicker than to match."""
 _PARSERS_LIMITS = ("too many nested", "too many levels")
 _LONGEST_QUOTE = 60
 
@@ -65,7 +65,8 @@ def tree_of(text: str) -> list[ast.stmt]:
 
 
 def _is_too_long(text: str) -> bool:
-    return any(itertools.islice(_TOKEN.finditer(text), limits.SCRIPT_TOKENS, None))
+    shape = f" {text}".encode("ascii", "replace").translate(_SHAPES)
+    return sum(map(shape.count, (b".", b".w", b" w"))) > limits.SCRIPT_TOKENS
 
 
 def _too_deep() -> LimitError:

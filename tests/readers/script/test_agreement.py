@@ -47,8 +47,10 @@ def test_the_cases(case, tmp_path):
 
 
 @pytest.mark.parametrize("case", [tensorir.gpu_matmul, dlight.reduction, dlight.gemv])
-def test_lowered_kernels(case):
+def test_lowered_kernels(case, tmp_path):
     mod = lowered(case().mod)
+    (path := tmp_path / "dump.py").write_text(mod.script())
+    assert tedd.diff(path, mod).changes == tedd.diff(mod, path).changes == ()
     for name in (variable.name_hint for variable in mod.get_global_vars()):
         ours, theirs = agreeing(mod, name)
         assert [f.code for f in tedd.check(ours)] == [f.code for f in tedd.check(theirs)]
@@ -57,11 +59,13 @@ def test_lowered_kernels(case):
 @pytest.mark.te
 def test_lowered_te_schedules():
     from tedd.readers.lowering.te_arguments import arguments_of
-    from tests.cases import te_schedules as cases
+    from tests.cases import te_mistakes, te_schedules
 
-    made = (cases.scan, cases.vthread, cases.prefetch, cases.tensorize, cases.symbolic)
-    for make in (*made, cases.double_buffer, cases.rfactor_cross_thread, cases.ok_argmax):
-        agreeing(tvm.lower(schedule := make(), arguments_of(schedule)))
+    for name, make in te_schedules.CASES.items():
+        if not name.startswith("bad_"):  # TVM refuses these.
+            agreeing(tvm.lower(schedule := make(), arguments_of(schedule)))
+    for make, _, _ in te_mistakes.MISTAKES:
+        agreeing(tvm.lower(*getattr(te_mistakes, f"{make.__name__}_fixed")()))
 
 
 def test_random_schedules():

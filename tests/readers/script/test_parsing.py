@@ -1,5 +1,6 @@
 """TVMScript that is written by hand, cut short or broken. No TVM is needed."""
 
+import pickle
 import textwrap
 
 import pytest
@@ -107,6 +108,62 @@ def test_an_excerpt_of_a_kernel():
     assert [stage.name for stage in snap.stages] == ["A", "twice", "S"]
     assert "excerpt" in tedd.draw(snap).text and "COLUMNS" in snap.notes[0]
     assert [finding.code for finding in tedd.check(snap, "cuda")] == ["partly-checked"]
+    assert not tedd.accesses(snap) and "excerpt" in str(tedd.accesses(snap))
+    assert {(t.scope, t.bytes_formula) for s in snap.stages for t in s.outputs} == {("", None)}
+
+
+SHIFT = """
+@T.prim_func
+def shift(A: T.Buffer((N,)), B: T.Buffer((N,))):
+    for i in range(N):
+        B[i] = A[i]
+"""
+
+
+def test_a_buffer_that_nothing_defines_does_not_pass_the_check():
+    report = tedd.check(read("N = 8" + SHIFT.replace("A[i]", "AA[i]")))
+    assert "Nothing was checked" in report[0].message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"import tvm\nN = 8{SHIFT}N = 9{SHIFT}",
+        "@I.ir_module\nclass M:\n    @T.macro\n    def at(A):\n        A[0] = 0"
+        + SHIFT.replace("B[i] = A[i]", "at(B)").replace("\n", "\n    "),
+    ],
+    ids=["defined again", "macro of the module"],
+)
+def test_a_program_is_not_taken_for_a_dump(text):
+    with pytest.raises(tedd.TeddError, match=r"line \d+.*--exec"):
+        read(text)
+
+
+def test_a_bad_read_is_found_although_a_size_is_unknown():
+    text = """
+@T.prim_func
+def shift(A: T.Buffer((8,)), B: T.Buffer((8,))):
+    C = T.alloc_buffer((8,), strides=[1])
+    for i in range(8):
+        with T.block("C"):
+            C[i] = A[i + 1]
+    for i in range(8):
+        with T.block("B"):
+            B[i] = C[i]
+"""
+    assert read(text).doubt and tedd.check(read(text))[0].code == "out-of-bounds"
+
+
+def test_the_kernels_of_a_large_module_wait_to_be_looked_at(monkeypatch):
+    text = sample("model")
+    whole = read(text)
+    monkeypatch.setattr("tedd.readers.script.module._READ_AT_ONCE", 0)
+    assert read(text) == whole == pickle.loads(pickle.dumps(read(text)))
+    assert read(text).to_json() == whole.to_json()
+    graph = read(text.replace("Y[v] = X[v]", "Y[v] = = X[v]"))
+    assert "negate" in tedd.draw(graph).text
+    with pytest.raises(tedd.TeddError, match=r"dump\.txt.*line 13, column"):
+        tedd.check(graph)
 
 
 def test_an_excerpt_of_a_model():
