@@ -51,6 +51,7 @@ def wrong_results(nest: Nest, device: Device | None, known: Sequence[Finding]) -
     """
     subject, schedule = Subject(nest, device), nest.schedule
     is_unread = schedule.lowered is None and any(f.code == "partly-checked" for f in known)
+    is_unread = is_unread and not _lacks_only_sizes(subject)
     if is_unread or not subject.running or any(map(stops_lowering, known)):
         return []
     program = schedule.lowered or (schedule.program if schedule.dialect != "te" else None)
@@ -66,6 +67,13 @@ def wrong_results(nest: Nest, device: Device | None, known: Sequence[Finding]) -
         message = f"{_LEFT_OUT}, since it could not be lowered: {schedule.not_lowered}"
     faults = (each for each in found if each.witness)
     return [*faults, subject.finding("note", "partly-checked", [], "", message)]
+
+
+def _lacks_only_sizes(subject: Subject) -> bool:
+    """As text may. The program as written runs with its declared shapes."""
+    schedule = subject.schedule
+    is_whole = not (subject.unknown or schedule.is_excerpt or schedule.dialect == "te")
+    return is_whole and bool(schedule.doubt) and not schedule.not_lowered
 
 
 def _lowering_matters(schedule: ScheduleData) -> bool:
