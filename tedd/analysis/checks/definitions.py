@@ -102,11 +102,12 @@ def _began_earlier(subject: Subject, number: int, loop: Path) -> bool:
     around = set(nest.outward(nest.attach[number]))
 
     def is_earlier(path: Path) -> bool:
-        """An attached stage runs before the rest of its loop."""
+        """An attached stage runs before the rest of its loop, and a double buffer before all."""
         stage = [each for each in nest.outward(path) if each not in around][-1][0]
         at = nest.attach[stage]
         is_guest = at in around and all(each[0] != stage for each in around)
-        return is_guest and at in nest.launch and (at != nest.attach[number] or stage < number)
+        is_first = stage < number or bool(subject.stages[stage].annotated("double_buffer"))
+        return is_guest and at in nest.launch and (at != nest.attach[number] or is_first)
 
     bound = (path for path, each in subject.loops() if each.axis == axis and path not in around)
     return any(map(is_earlier, bound))
