@@ -180,9 +180,10 @@ class _StageLister:
             if self._schedule.itervar(path).min == 0:
                 continue
             axis, size = names.printer.text(domain.var), domain.span.extent
-            if not (store and _is_below(store, -1, store.simplified[n])):
+            indices = store.simplified[n : n + 1] if store else ()
+            if not (store and any(_is_below(store, -1, index) for index in indices)):
                 yield f"0 <= {axis}"
-            if not (store and _is_below(store, store.simplified[n], amount(size))):
+            if not (store and any(_is_below(store, index, amount(size)) for index in indices)):
                 yield f"{axis} < {names.printer.text(size)}"
 
     def _store(self, number: int) -> Reference | None:
