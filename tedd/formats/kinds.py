@@ -17,7 +17,7 @@ TVMSCRIPT_STATEMENT = re.compile(
 _HEAD = 2**20
 """The characters in which to look for what has no mark as plain as a definition."""
 
-TextKind = Literal["json", "tvm json", "tvmscript", "relay"]
+TextKind = Literal["json", "tvm json", "tvmscript", "relay", "unknown"]
 
 _DEFINITION = re.compile(rf"@{TVMSCRIPT_DECORATOR}(\(|[ \t]*(#|$))", re.MULTILINE)
 _RELAY_MODULE = re.compile(r"^[ \t]*(def @|#\[version)", re.MULTILINE)
@@ -60,6 +60,7 @@ _PYTHON = (
     "to see what a script does with TVM, use `tedd run`"
 )
 _READABLE = "pass TVMScript, Relay text, or JSON that tedd or tvm.ir.save_json wrote"
+OF_NO_KIND = f"it is of no kind that tedd knows; {_READABLE}"
 
 
 def text_kind(text: str, suffix: str = "") -> TextKind:
@@ -83,9 +84,9 @@ def text_kind(text: str, suffix: str = "") -> TextKind:
         return "tvmscript"
     if _RELAY.search(text):
         return "relay"
-    raise InputError(
-        _PYTHON if suffix == "py" else f"it is of no kind that tedd knows; {_READABLE}"
-    )
+    if suffix == "py":
+        raise InputError(_PYTHON)
+    return "unknown"
 
 
 def is_json(text: str) -> bool:

@@ -10,7 +10,14 @@ from tedd.errors import FileError, InputError, TeddError, naming
 from tedd.formats import codec
 from tedd.formats.codec import refuse
 from tedd.formats.ir_json import nodes_in
-from tedd.formats.kinds import has_script_module, is_database, is_json, numbered_files, text_kind
+from tedd.formats.kinds import (
+    OF_NO_KIND,
+    has_script_module,
+    is_database,
+    is_json,
+    numbered_files,
+    text_kind,
+)
 from tedd.formats.pasted import Dump, cleaned
 from tedd.model.device import Device
 from tedd.model.schedule import ScheduleData
@@ -66,6 +73,8 @@ def open_text(
             return Opened(_from_document(codec.parse(text)), function)
         if kind == "relay":
             return Opened(_relay(text, name, function), function)
+        if kind == "unknown":
+            return Opened(_bare_expression(text, function), function)
         if kind == "tvm json":
             from tedd.readers.tvm_json import load_tvm_json
 
@@ -124,6 +133,19 @@ def _relay(text: str, name: str, function: str | None) -> "GraphData | TraceData
     )
     logged = sorted([*relay, *modules], key=lambda each: each.line)
     return dumps.trace_of(dumps.Shown(dumps.title_of(each), each.content) for each in logged)
+
+
+def _bare_expression(text: str, function: str | None) -> "GraphData":
+    """Relay with no variable, such as `add(1f, 2f)`, has no mark but that it parses."""
+    from tedd.readers.relay_text.reader import read_relay_text
+
+    try:
+        graph = read_relay_text(text, function)
+    except InputError as error:
+        raise InputError(OF_NO_KIND) from error
+    if not any(node.kind == "constant" or node.attrs for node in graph.nodes):
+        raise InputError(OF_NO_KIND)  # Any word parses, as the name of an operator.
+    return graph
 
 
 def _from_document(

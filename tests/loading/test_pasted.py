@@ -114,12 +114,18 @@ def test_a_part_of_a_module_comes_from_the_whole():
         ('[0,[[[["GetBlock",[],["C"],["b0"]]],[]],[0.1]]]', "meta_schedule tuning database"),
         ("; ModuleID = 'm'\ndefine i32 @f(i8* %0) {\n}", "LLVM IR"),
         ("Dear all,\nit is 5% slower (see below).", "no kind that tedd knows"),
+        ("hello", "no kind that tedd knows"),
+        ("1,2,3\n4,5,6\n", "no kind that tedd knows"),
     ],
 )
 def test_a_refusal_names_what_the_file_is(text, name):
     with pytest.raises(tedd.TeddError, match=name) as refusal:
         read(text)
     assert "invalid" not in str(refusal.value)
+
+
+def test_relay_needs_no_variable():
+    assert read("add(1f, 2f)").nodes[-1].op == "add"
 
 
 def test_json_of_too_many_values_is_not_parsed(monkeypatch):
