@@ -83,6 +83,8 @@ def _loaded(
     is_sure = (batch.rows[found] == store.rows) & cells.is_sure[places]
     if read.memory.is_argument:
         blank = np.where(is_sure, _mixed(read.memory.name, batch.addresses[found]), UNKNOWN)
+    else:
+        blank = np.where(is_sure, _mixed("never written", blank), UNKNOWN)
     chosen = is_sure & (writers >= 0)
     distinct, back = np.unique(writers[chosen], return_inverse=True)
     blank[chosen] = fingerprints(cells, distinct, followed, depth - 1)[back]

@@ -137,7 +137,7 @@ def on_gpu(case):
         ]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     output = [float(each) for each in re.findall(r"\] = (\S+)", done.stdout)]
-    if not output:
+    if not output or "OCLGRIND FATAL ERROR" in done.stderr:
         return "refused"
     if not np.allclose(output, _expected(*case.key), rtol=1e-5):
         return "wrong"

@@ -139,6 +139,7 @@ def in_threads(*lines):
         (["S[t] = I[0]", "B[b] = T.Cast('float32', S[t])"], None),
         (["T.reads()", "if t < 31:", " S[t] = I[t]", "B[b * 32 + t] = A[S[t]]"], "unwritten-read"),
         (["if t < 31:", " S[t] = I[t]", "if S[t] > 0:", " B[b * 32 + t] = A[0]"], "unwritten-read"),
+        (["if t < 31:", " S[t] = I[t]", "if b + t < 32:", " B[b * 31 + t] = S[t]"], "race"),
         (["B[b * 32 + t] = T.if_then_else(t > 0, A[t - 1], T.float32(0))"], None),
     ],
 )
