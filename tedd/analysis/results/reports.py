@@ -123,7 +123,8 @@ class Reporter:
 
     def _is_guarded(self, stage: int | None) -> bool:
         code = None if stage is None else self._subject.code.get(stage)
-        return bool(code and code.site and (code.guards or code.site.block.predicate))
+        block = code.site.block if code and code.site else None
+        return bool(code and block and (code.guards or block.predicate))
 
     def _misaligned(self, access: Told) -> Finding:
         lanes, count = access.batch.action.dimensions[-1], access.batch.touch.vector
