@@ -195,7 +195,7 @@ def test_a_diff_takes_in_the_whole_module(tmp_path):
     [
         ["A[0] = " + "(" * 5000 + "1" + ")" * 5000],
         ["A[0] = " + "-" * 20_000 + "1"],
-        ["A[0] = " + " + ".join(["A[1]"] * 20_000)],
+        ["A[0] = " + " + ".join(["A[1]"] * 40_000)],  # Relay lets Python go 30,000 deep.
         [" " * n + "if A[0] == 0:" for n in range(150)] + [" " * 150 + "A[0] = 1"],
         ["T.attr(0, 'key', 1)"] * 300,
         ["x0 = (1, 1)", *(f"x{n + 1} = (x{n}, x{n})" for n in range(60))],
