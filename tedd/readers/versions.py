@@ -54,6 +54,14 @@ def intrinsic_function(name: str) -> Any:
     return registry.get(name).impl
 
 
+def llvm_intrinsic_name(number: int) -> str | None:
+    """As TVMScript prints it. The number differs from one LLVM to the next."""
+    find = tvm.get_global_func("target.llvm_lookup_intrinsic_id", True)
+    name = tvm.get_global_func("target.llvm_get_intrinsic_name", True)
+    # LLVM does not check the number, and this intrinsic is its last.
+    return str(name(number)) if find and name and 0 < number <= find("llvm.xcore.zext") else None
+
+
 def writing_json_crashes() -> bool:
     """Whether TVM segfaults when it writes IR as JSON, as `tensorize` does to copy an intrinsic.
 
