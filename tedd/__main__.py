@@ -3,7 +3,7 @@
 import os
 import sys
 
-from tedd.cli.main import main
+from tedd.cli import main
 
 if __name__ == "__main__":
     # `-m` puts the current folder on the path, where a dump named tvm.py would be imported and run.

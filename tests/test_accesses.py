@@ -10,7 +10,7 @@ import pytest
 pytest.importorskip("tvm")
 
 import tedd
-from tedd.cli.main import main
+from tedd.cli import main
 from tests.analysis.memory.schedules import DIALECTS, shared_transpose
 from tests.cases import handmade
 from tests.support import ROOT

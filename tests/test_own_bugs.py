@@ -5,7 +5,7 @@ import importlib
 import pytest
 
 import tedd
-from tedd.cli.main import main
+from tedd.cli import main
 from tedd.errors import BugWarning, LimitError
 from tests.support import ROOT
 

@@ -25,6 +25,7 @@ LAYERS = (
         "classic",
         "sphinx",
         "__init__",
+        "command",
         "cli",
         "__main__",
     ),

@@ -3,7 +3,7 @@
 import pytest
 
 import tedd
-from tedd.cli.main import main
+from tedd.cli import main
 
 CALLS = {
     "load": tedd.load,
@@ -66,7 +66,7 @@ def test_an_onnx_file(tmp_path, capsys):
 @pytest.mark.tvm
 def test_a_database_folder(tmp_path, capsys):
     from tests.cases import tensorir
-    from tests.cli.test_with_tvm import write_database
+    from tests.command.test_with_tvm import write_database
     from tests.support import OTHER_TVM
 
     if tensorir.TENSORIZE_CRASHES:

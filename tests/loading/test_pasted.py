@@ -7,7 +7,7 @@ import pytest
 
 import tedd
 from tedd.base import limits
-from tedd.cli.main import main
+from tedd.cli import main
 from tedd.errors import LimitError
 from tests.readers.script.support import read, sample
 

@@ -13,7 +13,7 @@ from tvm import relax, te
 from tvm.relax import op, transform
 
 import tedd
-from tedd.cli.main import main
+from tedd.cli import main
 from tedd.readers.versions import tir
 from tests.analysis.changes.support import told
 from tests.cases.tensorir import Schedule

@@ -1,7 +1,7 @@
 """What the tests of blame share."""
 
 import tedd
-from tedd.cli import traces
+from tedd.command import traces
 from tests.texts import from_text
 
 

@@ -14,7 +14,7 @@ import tvm
 from tvm import relax, te, topi
 
 import tedd
-from tedd.cli.main import main
+from tedd.cli import main
 from tedd.readers.lowering import build
 from tests.cases import tensorir
 from tests.support import faults

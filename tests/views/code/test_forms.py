@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import tedd
-from tedd.cli.colour import coloured
+from tedd.command.colour import coloured
 from tedd.render import engine, sheets
 from tedd.views.code.generated import GeneratedCode
 from tests.cases import handmade

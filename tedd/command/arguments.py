@@ -3,8 +3,8 @@
 import argparse
 from typing import Any, NoReturn
 
-from tedd.cli import terminal
-from tedd.cli.status import BAD_INPUT
+from tedd.command import terminal
+from tedd.command.status import BAD_INPUT
 
 FIGURE_FORMATS = ("html", "svg", "png", "pdf", "dot", "txt", "json")
 REPORT_FORMATS = ("txt", "json")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import tedd as library
-from tests.cli.support import heed_ctrl_c
+from tests.command.support import heed_ctrl_c
 
 
 @pytest.mark.parametrize(

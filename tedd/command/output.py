@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tedd.base.files import format_of, path_text, write_whole
-from tedd.cli import terminal
-from tedd.cli.arguments import suffixes
-from tedd.cli.status import OK
+from tedd.command import terminal
+from tedd.command.arguments import suffixes
+from tedd.command.status import OK
 from tedd.errors import FileError, InputError
 from tedd.views.prose import Prose
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from tedd.api import NOT_BUILT, accesses, check, draw
 from tedd.base.phrases import counted
-from tedd.cli import summary, traces
-from tedd.cli.arguments import TRACE_FORMATS
-from tedd.cli.inputs import open_input, snapshot_of
-from tedd.cli.output import Answer, as_json, requested_format
-from tedd.cli.status import FOUND_ERROR, OK
+from tedd.command import summary, traces
+from tedd.command.arguments import TRACE_FORMATS
+from tedd.command.inputs import open_input, snapshot_of
+from tedd.command.output import Answer, as_json, requested_format
+from tedd.command.status import FOUND_ERROR, OK
 from tedd.errors import InputError
 from tedd.figure import Diff
 from tedd.loading.comparison import compare

@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from tests.cli.support import chain, heed_ctrl_c
+from tests.command.support import chain, heed_ctrl_c
 
 pytestmark = pytest.mark.usefixtures("files")
 

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from tedd.base.files import format_of, path_text, write_whole
 from tedd.base.progress import progress
-from tedd.cli import commands, terminal
-from tedd.cli.arguments import FIGURE_FORMATS
-from tedd.cli.inputs import is_plain_folder
-from tedd.cli.output import (
+from tedd.command import commands, terminal
+from tedd.command.arguments import FIGURE_FORMATS
+from tedd.command.inputs import is_plain_folder
+from tedd.command.output import (
     Answer,
     as_json,
     check_destination,
@@ -21,8 +21,8 @@ from tedd.cli.output import (
     protect,
     requested_format,
 )
-from tedd.cli.pairs import pairs_among
-from tedd.cli.status import BAD_INPUT, OK
+from tedd.command.pairs import pairs_among
+from tedd.command.status import BAD_INPUT, OK
 from tedd.errors import FileError, InputError, TeddError
 from tedd.views.prose import Emphasised, Prose, joined
 

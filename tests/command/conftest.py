@@ -13,7 +13,7 @@ from tedd.ir import grammar as ir
 from tedd.model.schedule import IterVar, Kind, Stage, Tensor
 from tedd.snapshots.schedule import Schedule
 from tests.cases import handmade
-from tests.cli.support import RELAY, Command
+from tests.command.support import RELAY, Command
 from tests.ir.support import loop as loop_of
 from tests.support import ROOT
 

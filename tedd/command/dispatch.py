@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from tedd.cli import terminal
-from tedd.cli.status import OK
+from tedd.command import terminal
+from tedd.command.status import OK
 from tedd.errors import InputError
 from tedd.version import __version__
 
@@ -12,13 +12,13 @@ def dispatch(options: Namespace) -> int:
     if options.version:
         return _version()
     if options.command == "run":
-        from tedd.cli.run import run_script
+        from tedd.command.run import run_script
 
         return run_script(options)
-    from tedd.cli import folder
-    from tedd.cli.commands import COMMANDS
-    from tedd.cli.inputs import is_plain_folder, is_series
-    from tedd.cli.output import check_destination, deliver
+    from tedd.command import folder
+    from tedd.command.commands import COMMANDS
+    from tedd.command.inputs import is_plain_folder, is_series
+    from tedd.command.output import check_destination, deliver
 
     if any(map(is_plain_folder, options.inputs)) and not is_series(options):
         return folder.run_on_folder(options)

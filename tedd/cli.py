@@ -1,15 +1,15 @@
 """The entry point. Nothing heavy is imported until the arguments have been read."""
 
-from tedd.cli import terminal
-from tedd.cli.arguments import parse
-from tedd.cli.status import BAD_INPUT, CLOSED_PIPE, INTERRUPTED
+from tedd.command import terminal
+from tedd.command.arguments import parse
+from tedd.command.status import BAD_INPUT, CLOSED_PIPE, INTERRUPTED
 
 
 def main(argv: list[str] | None = None) -> int:
     """Run the command with these arguments, by default the process's, and return its exit code."""
     try:
         options = parse(argv)
-        from tedd.cli.dispatch import dispatch
+        from tedd.command.dispatch import dispatch
 
         return dispatch(options)
     except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from fnmatch import fnmatchcase
 
 from tedd.base.files import format_of, read_stream
-from tedd.cli.pairs import pairs_among
+from tedd.command.pairs import pairs_among
 from tedd.errors import FileError
 from tedd.formats.kinds import is_database, numbered_files
 from tedd.loading.inputs import Opened, open_path, open_text

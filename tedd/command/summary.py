@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tedd.analysis.wording import launch_text, shape_text, tensor_bytes
-from tedd.cli.output import Answer, as_json
-from tedd.cli.terminal import one_line
+from tedd.command.output import Answer, as_json
+from tedd.command.terminal import one_line
 from tedd.model.schedule import Kernel, Tensor
 from tedd.snapshots.graph import Graph
 from tedd.snapshots.schedule import Schedule

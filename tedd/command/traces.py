@@ -9,9 +9,9 @@ from tedd.analysis.trace.outline import Outline
 from tedd.analysis.trace.results import wrong_results_in
 from tedd.analysis.trace.sightings import sightings_in
 from tedd.base.phrases import counted, some
-from tedd.cli import terminal
-from tedd.cli.output import Answer, as_json
-from tedd.cli.summary import Rows, tables
+from tedd.command import terminal
+from tedd.command.output import Answer, as_json
+from tedd.command.summary import Rows, tables
 from tedd.errors import InputError
 from tedd.model.device import Device
 from tedd.model.finding import Finding, by_severity

@@ -6,10 +6,10 @@ import types
 from argparse import Namespace
 
 from tedd.base.phrases import counted
-from tedd.cli import terminal
-from tedd.cli.arguments import TRACE_FORMATS
-from tedd.cli.output import check_destination
-from tedd.cli.status import BAD_INPUT, CLOSED_PIPE, INTERRUPTED, OK
+from tedd.command import terminal
+from tedd.command.arguments import TRACE_FORMATS
+from tedd.command.output import check_destination
+from tedd.command.status import BAD_INPUT, CLOSED_PIPE, INTERRUPTED, OK
 from tedd.errors import FileError, InputError
 from tedd.trace import Trace
 

@@ -42,7 +42,7 @@ def test_help_imports_nothing_of_the_library(tedd):
     result = tedd("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = set(re.findall(r"\| +(\S+)$", result.stderr, re.MULTILINE))
     assert all(word in result.stdout for word in ("draw", "diff", "check", "inspect", "run"))
-    assert {"argparse", "tedd.cli"} <= imported
+    assert {"argparse", "tedd.command"} <= imported
     assert imported.isdisjoint({"dataclasses", "json", "tedd.api", "tedd.base.files"})
 
 

@@ -20,7 +20,7 @@ def show(text: "str | Prose") -> None:
     if sys.stdout is None:
         raise FileError("standard output is closed; save to a file with -o")
     if not isinstance(text, str) and is_terminal(sys.stdout) and not os.environ.get("NO_COLOR"):
-        from tedd.cli.colour import coloured
+        from tedd.command.colour import coloured
 
         text = coloured(text)
     try:
