@@ -54,7 +54,7 @@ def test_a_target_as_json(plant):
 
 def test_a_folder_stops_and_blames_no_file(plant, tmp_path, capsys):
     (tmp_path / "dump.txt").write_text(RELAY)
-    plant("cli.summary", "summarise")
+    plant("command.summary", "summarise")
     assert main(["inspect", str(tmp_path), "--json"]) == 2
     out, err = capsys.readouterr()
     assert out == ""
