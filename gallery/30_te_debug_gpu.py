@@ -99,4 +99,4 @@ assert not [finding for finding in tedd.check(s, "cuda") if finding.severity == 
 # :doc:`/checks` lists every finding, beside TVM's own words for it. ``tedd.check`` takes a TensorIR
 # schedule or a whole module too.
 #
-# Next, watch a schedule take shape, one primitive at a time: :doc:`40_tvm_matmul_steps`.
+# Next, a schedule that builds, and computes the wrong numbers: :doc:`35_tvm_wrong_result`.

@@ -67,3 +67,6 @@ assert step is trace.steps[-1]
 mended = tedd.check(schedule("shared"), "cuda")
 print(mended)
 assert all(finding.severity == "note" for finding in mended)
+
+# %%
+# Next, watch a schedule take shape, one primitive at a time: :doc:`40_tvm_matmul_steps`.

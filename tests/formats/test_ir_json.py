@@ -115,13 +115,13 @@ def test_a_file_without_its_program_says_so():
 
 def typed_fields_follow_from_the_words(snap, load):
     saved = json.loads(snap.to_json())
-    for key in ("ir", "program", "lowered", "attributes", "root_annotations"):
+    for key in ("ir", "program", "lowered", "realized", "attributes", "root_annotations"):
         saved.pop(key, None)
     typed = "annotation_kinds copy stores matches_buffers reduces_across_threads in_scan"
     for stage in saved["stages"]:
         for key in typed.split():
             stage.pop(key, None)
-    return load(saved) == replace(snap, program=None, lowered=None)
+    return load(saved) == replace(snap, program=None, lowered=None, realized=None)
 
 
 @pytest.mark.te

@@ -11,7 +11,6 @@ from tedd.ir.node import SHALLOW, bottom_up
 from tedd.ir.printer import size_of
 from tedd.readers.tir.live import LiveTable
 from tedd.readers.tir.table import Ref, Table
-from tedd.readers.versions import llvm_intrinsic_name
 
 _BINARY = frozenset(typing.get_args(ir.BinaryOp))
 _UNARY: dict[str, ir.UnaryOp] = {op: op for op in typing.get_args(ir.UnaryOp)}
@@ -271,6 +270,8 @@ class Lifter:
         if name == "bitwise_not" and len(args) == 1:
             return ir.Unary("BitwiseNot", args[0], dtype)
         if name.startswith("call_llvm_") and args and isinstance(args[0], ir.Int):
+            from tedd.readers.versions import llvm_intrinsic_name
+
             named = llvm_intrinsic_name(args[0].value)
             args = (ir.Text(named), *args[1:]) if named else args
         return ir.Call(name, args, dtype, False, attributes)

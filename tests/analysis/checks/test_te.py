@@ -91,7 +91,7 @@ def test_cases(case):
     sch = cases.CASES[case]()
     overruns = [("out-of-bounds", "C")] * (case == "split_unguarded")
     assert found(sch) == (BAD[case] if case.startswith("bad_") else overruns)
-    assert found(sch, severity="warning") == WARNED.get(case, [])
+    assert found(sch, severity="warning") == WARNED.get(case, []) + overruns
 
 
 @pytest.mark.parametrize("make", [workloads.conv2d_hwcn, workloads.winograd])
