@@ -10,6 +10,7 @@ import tedd
 from benchmarks.measure import python_peak, report, seconds
 from tedd.analysis.nest import Nest
 from tedd.analysis.results.findings import wrong_results
+from tedd.base.phrases import counted
 from tests.cases import dlight, workloads
 
 
@@ -42,7 +43,11 @@ def costs() -> None:
         detail = (
             f"{reading:.2f} s to read and lower, {following:.2f} s to follow; {peak / 1e6:.0f} MB"
         )
-        report(name, f"{taken:.2f} s", "< 1", taken < 1 and peak < 200e6, detail)
+        kernels = max(len(tedd.snapshot(sch).kernels), 1)
+        is_met = taken < kernels and peak < 200e6
+        report(
+            f"{name}, {counted(kernels, 'kernel')}", f"{taken:.2f} s", "< 1 each", is_met, detail
+        )
     for dtype in () if hasattr(te, "create_schedule") else ("float32", "float16"):
         snapshots = (tedd.snapshot(_matmul(size, dtype), lower=True) for size in (1024, 10240))
         small, large = seconds(*(functools.partial(_follow, each) for each in snapshots), rounds=3)

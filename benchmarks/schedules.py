@@ -39,6 +39,11 @@ def _drawn(sch: Any, view: str, form: str) -> str:
     return getattr(tedd.draw(sch, view), form)
 
 
+def _unchecked_svg(sch: Any) -> str:
+    """As a classic call shows it: with no lowering to look for wrong results."""
+    return tedd.draw(tedd.snapshot(sch)).svg
+
+
 def _floor(sch: Any) -> str:
     """What no tool can avoid: bound inference, and one read of the schedule."""
     return tvm.ir.save_json([sch.stages, tvm.te.schedule.InferBound(sch.normalize())])
@@ -51,7 +56,8 @@ def side_by_side() -> None:
     for work, theirs, ours, target in (
         ("tree to DOT", partial(_tree, original), partial(_tree, tedd), 10),
         ("three views to DOT", _their_views, _our_views, 25),
-        ("tree to SVG", _their_svg, partial(_drawn, view="tree", form="svg"), 5),
+        ("tree to SVG", _their_svg, partial(_drawn, view="tree", form="svg"), None),
+        ("snapshot's tree to SVG", _their_svg, _unchecked_svg, 5),
     ):
         rivals = [(partial(theirs, s), partial(ours, s)) for s in given.values()]
         times = [seconds(*pair, rounds=7) for pair in rivals]

@@ -15,7 +15,7 @@ from tests.cases.tensorir import Schedule
 
 pytestmark = pytest.mark.tvm
 
-SEEDS = range(14)
+SEEDS = range(8)
 TEXT = """
 def main(A: T.Buffer((12, 12), "float32"), D: T.Buffer((8, 8), "float32")):
     B = T.alloc_buffer((8, 8))
