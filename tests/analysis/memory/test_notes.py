@@ -103,6 +103,32 @@ def test_a_transpose_goes_through_a_tile_which_is_then_padded(dialect, dtype, la
     assert ("removes it" if ways == 1 else f"leaves a {ways}-way conflict") in message
 
 
+def test_a_transposed_write_goes_through_a_tile():
+    s = scheduled("tensorir", cases.transpose())
+    at = tiled(s, x="i")
+    assert "through a tile in shared memory (cache_write)" in only(s, "uncoalesced")
+    tile = s.sch.cache_write(s.out, 0, "shared")
+    s.sch.reverse_compute_at(tile, at)
+    fetch(s, tile, s.loops(tile)[-2:], 32, 32)
+    assert [note.code for note in notes(s.sch)] == ["bank-conflict"]
+    s.align(s.out, 0, 32, 1)
+    assert notes(s.sch) == []
+
+
+@each_dialect
+def test_bind_the_inner_part_of_a_long_loop(dialect):
+    def rows(is_mended):
+        s = scheduled(dialect, cases.doubled(columns=2048))
+        row, column = s.loops(s.out)
+        block, thread = s.split(s.out, row, 32)
+        s.bind(s.out, block, "blockIdx.x")
+        s.bind(s.out, s.split(s.out, column, 256)[1] if is_mended else thread, "threadIdx.x")
+        return s
+
+    assert "Bind threadIdx.x to the inner part of j." in only(rows(False), "uncoalesced")
+    assert notes(rows(True).sch) == []
+
+
 @each_dialect
 def test_vectors_that_limit_the_padding_are_named(dialect):
     message = only(cases.shared_transpose(dialect, lanes=4), "bank-conflict")
