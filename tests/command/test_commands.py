@@ -102,7 +102,8 @@ def test_diff(tedd, files):
 
 
 def test_check_exits_with_1_on_an_error_only(tedd, files):
-    assert tedd.output("check", "narrow.json") == "No findings.\n"
+    sound = tedd.output("check", "narrow.json")
+    assert sound.startswith("note [partly-checked]") and sound.endswith("\n1 note.\n")
     result = tedd("check", "narrow.json", "--target", SMALL_GPU)
     assert result.stdout == f"{library.check(files / 'narrow.json', SMALL_GPU)}\n"
     assert (result.returncode, result.stderr) == (1, "")
