@@ -18,14 +18,18 @@ def is_boolean(dtype: str) -> bool:
     return dtype in ("bool", "uint1")
 
 
+def lane_count(dtype: str) -> int:
+    lanes = _LANES.search(dtype)
+    return int(lanes[1]) if lanes else 1
+
+
 @functools.lru_cache(maxsize=256)
 def bits_of(dtype: str) -> int:
     """The bits that one element takes in memory. Those under a byte are packed, but for a bool."""
-    lanes = _LANES.search(dtype)
-    scalar = dtype[: lanes.start()] if lanes else dtype
+    scalar = _LANES.sub("", dtype)
     width = None if is_boolean(scalar) else _WIDTH.search(scalar)
     bits = int(width[1]) if width else 64 if scalar == "handle" else 8
-    return bits * (int(lanes[1]) if lanes else 1)
+    return bits * lane_count(dtype)
 
 
 def shortest(value: float, dtype: str) -> float:

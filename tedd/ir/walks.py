@@ -45,6 +45,19 @@ def calls(name: str, *exprs: ir.Expr) -> bool:
     return name in [expr.name for expr in walk(*exprs) if type(expr) is ir.Call]
 
 
+def conjuncts(*tests: ir.Expr) -> Iterator[ir.Expr]:
+    """Tests that all hold exactly when `tests` do."""
+    pending = list(tests)[::-1]
+    while pending:
+        match pending.pop():
+            case ir.Binary("And", a, b):
+                pending += b, a
+            case ir.Call("likely", [test]):
+                pending.append(test)
+            case test:
+                yield test
+
+
 def nested(stmt: ir.Stmt) -> ir.Statements:
     """The statements that stand one level inside `stmt`."""
     if isinstance(stmt, ir.Block):

@@ -1,6 +1,6 @@
 """Each load and store in terms of the loops around it, whatever the dialect."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from tedd.ir.node import IrNode, bottom_up
 from tedd.ir.ranges import Interval, Ranges, interval_of
 from tedd.ir.sums import Amount, amount, as_length
 from tedd.ir.values import LANE
-from tedd.ir.walks import variables, walk
+from tedd.ir.walks import conjuncts, variables, walk
 from tedd.model.memory import AccessKind
 from tedd.model.schedule import Path
 
@@ -66,7 +66,7 @@ class Context:
     @cached_property
     def tests(self) -> list[ir.Expr]:
         """The guards, one for each side of an `and`, without those that always hold."""
-        found = (self.ranges.simplified(test) for test in _conjuncts(self.guards))
+        found = (self.ranges.simplified(test) for test in conjuncts(*self.guards))
         kept = (as_expr(as_length(test)) for test in found if not isinstance(test, int) or not test)
         return list(dict.fromkeys(kept))
 
@@ -228,15 +228,3 @@ _MOVES = ("if_then_else", "likely", "broadcast", "shuffle", "reinterpret", "let"
 
 def _value_operands(expr: ir.Expr) -> Sequence[ir.Expr]:
     return () if isinstance(expr, ir.Load) else expr.operands
-
-
-def _conjuncts(tests: Iterable[ir.Expr]) -> Iterator[ir.Expr]:
-    pending = list(tests)[::-1]
-    while pending:
-        match pending.pop():
-            case ir.Binary("And", a, b):
-                pending += b, a
-            case ir.Call("likely", [test]):
-                pending.append(test)
-            case test:
-                yield test

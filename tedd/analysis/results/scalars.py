@@ -1,29 +1,26 @@
 """Expressions in terms of dimensions alone: no lets, no symbolic sizes and no vectors."""
 
-import re
 from collections.abc import Mapping
 from typing import cast
 
 from tedd.analysis.checks.code import substituted
 from tedd.analysis.results.actions import UnmodelledError
 from tedd.ir import grammar as ir
-from tedd.ir.dtypes import bits_of
+from tedd.ir.dtypes import bits_of, lane_count
 from tedd.ir.lengths import as_expr, combined, dtype_of
 from tedd.ir.node import IrNode, bottom_up, replaced
 from tedd.ir.walks import walk
-
-_LANES = re.compile(r"x(\d+)$")
 
 
 def lanes_of(*exprs: ir.Expr) -> int:
     dtypes = [dtype_of(expr) for expr in exprs]
     if any("vscale" in dtype for dtype in dtypes):
         raise UnmodelledError("the length of its scalable vectors is not known")
-    return max((int(found[1]) for found in map(_LANES.search, dtypes) if found), default=1)
+    return max(map(lane_count, dtypes), default=1)
 
 
 def scalar_bits(dtype: str) -> int:
-    return bits_of(_LANES.sub("", dtype))
+    return bits_of(dtype) // lane_count(dtype)
 
 
 def resolved(root: ir.Expr, meanings: Mapping[ir.Var, ir.Expr]) -> ir.Expr:
@@ -53,12 +50,3 @@ def rebuilt(expr: ir.Expr, made: Mapping[IrNode, ir.Expr]) -> ir.Expr:
     if all(made[part] is part for part in expr.operands):
         return expr
     return type(expr)(*replaced(expr, lambda part: made.get(part, part)))
-
-
-def conjuncts(test: ir.Expr) -> list[ir.Expr]:
-    """Tests that all hold exactly when `test` does."""
-
-    def sides(expr: ir.Expr) -> tuple[ir.Expr, ...]:
-        return (expr.a, expr.b) if isinstance(expr, ir.Binary) and expr.op == "And" else ()
-
-    return [each for each in bottom_up([test], sides) if not sides(each)]

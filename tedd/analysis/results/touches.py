@@ -10,13 +10,13 @@ import numpy as np
 from tedd.analysis.checks.code import negated
 from tedd.analysis.results.actions import Accessor, Action, Dimension, Holder, Intent, Script
 from tedd.analysis.results.intrinsics import FRAGMENT_SCOPES, GATHERING, pointer_of
-from tedd.analysis.results.scalars import conjuncts, in_lane, lanes_of, scalar_bits
+from tedd.analysis.results.scalars import in_lane, lanes_of, scalar_bits
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import as_expr, combined, constant
 from tedd.ir.ranges import Ranges
 from tedd.ir.sums import amount
 from tedd.ir.values import Values
-from tedd.ir.walks import READS_MARK, WRITES_MARK, variables, walk
+from tedd.ir.walks import READS_MARK, WRITES_MARK, conjuncts, variables, walk
 
 _Role = Literal["", "an address", "a branch"]
 _MOST_ROUNDS = 100_000
@@ -51,7 +51,7 @@ class Whereabouts:
         return Ranges({var: (0, count - 1) for var, count in own.items()}).bounds(amount(expr))[1]
 
     def under(self, test: ir.Expr) -> "Whereabouts":
-        tests = conjuncts(test)
+        tests = list(conjuncts(test))
         known = tuple(filter(self.knows, tests))
         is_certain = self.is_certain and len(known) == len(tests)
         return replace(self, conditions=self.conditions + known, is_certain=is_certain)
