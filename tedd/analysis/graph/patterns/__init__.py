@@ -1,0 +1,1 @@
+"""What stretches of a graph compute, however an importer spelled them."""
