@@ -1,0 +1,93 @@
+"""Texts that change when TVM's own objects do, even where no snapshot would show it."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import tvm
+
+from tedd.readers.equality import script_of
+from tedd.readers.relax_values import array_of
+from tedd.readers.tensorir.nests import LONG, nests_of
+from tedd.readers.tir.live import address
+
+
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+def _structural_hash() -> Any:
+    if hasattr(tvm.ir, "structural_hash"):
+        return tvm.ir.structural_hash
+    import tvm_ffi
+
+    return tvm_ffi.structural_hash
+
+
+def _structure(func: Any) -> str:
+    return str(_structural_hash()(func, True))
+
+
+class Digests:
+    """Each is taken once."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Any, str]] = {}
+        """By an object's address: the object, which keeps that address taken, and its digest."""
+        self._printed: dict[tuple[str, int], str] = {}
+
+    def of_function(self, func: Any) -> str:
+        """A PrimFunc is its text, names and all. In a graph, names are only counters."""
+        is_kernel = type(func).__name__ == "PrimFunc"
+        return self._once(self._of_kernel if is_kernel else self._of_graph, func)
+
+    def of_settings(self, table: Any) -> str:
+        """Nothing for an empty table."""
+        return self._once(_of_settings, table)
+
+    def _once(self, take: Callable[[Any], str], obj: Any) -> str:
+        key = address(obj)
+        if key not in self._known:
+            self._known[key] = obj, take(obj)
+        return self._known[key][1]
+
+    def _of_graph(self, func: Any) -> str:
+        """The versions of a model share their weights, so each is hashed once, if TVM allows."""
+        structural_hash = _structural_hash()
+        if "skip_tensor_content" not in inspect.signature(structural_hash).parameters:
+            return _structure(func)
+        parts = [str(structural_hash(func, True, True)), _structure(func.attrs)]
+
+        def visit(expr: Any) -> None:
+            if (data := array_of(expr)) is not None:
+                parts.append(self._once(_structure, data))
+
+        tvm.relax.analysis.post_order_visit(func, visit)
+        return digest_of(" ".join(parts))
+
+    def _of_kernel(self, func: Any) -> str:
+        # Most passes give back a new function around the same body; printing is slow.
+        structure = _structure(func)
+        key = structure, address(func.body)
+        if key not in self._printed:
+            self._printed[key] = self._by_text(func, structure)
+        return self._printed[key]
+
+    def _by_text(self, func: Any, structure: str) -> str:
+        nests = nests_of(func)
+        if len(nests) >= LONG:  # A primitive leaves all of them but one as they are.
+            parts = [self._once(lambda nest: digest_of(script_of(nest)), each) for each in nests]
+            return digest_of(" ".join([structure, script_of(func.with_body(nests[0])), *parts]))
+        text = script_of(func)
+        # The text only refers to the data of a constant.
+        return digest_of(text + (structure if "metadata[" in text else "")) if text else structure
+
+
+def _of_settings(table: Any) -> str:
+    """Some values, such as compiled modules, have no structure."""
+    keys, structural_hash = sorted(map(str, table.keys())), _structural_hash()
+    try:
+        return str(structural_hash(table, True)) if keys else ""
+    except Exception:  # TVM raises many types, and no common base.
+        return ",".join(keys)
