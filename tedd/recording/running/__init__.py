@@ -1,0 +1,1 @@
+"""Building and running the user's program, always in a child process."""
