@@ -7,12 +7,12 @@ TVM := .venv/tvm/bin
 # Without this, TOPI and relay.build try to download tuning logs.
 export TOPHUB_LOCATION := NONE
 
-.PHONY: demo test lint test-te test-tvm test-versions docs bench fuzz clean
+.PHONY: demo test lint test-te test-tvm test-versions test-tilelang docs bench fuzz clean
 .PRECIOUS: .venv/%/base .venv/%/with-test .venv/%/with-docs .venv/%/with-fuzz
 
 demo: .venv/te/base .venv/tvm/base
 	$(TVM)/python examples/demo.py build/demo
-	$(TE)/python examples/demo.py build/demo
+	$(TE)/python examples/demo_te.py build/demo
 
 test: .venv/te/with-test .venv/tvm/with-test lint
 	$(MAKE) -j2 test-te test-tvm
@@ -32,12 +32,17 @@ test-tvm: .venv/tvm/with-test
 test-versions:
 	PYTHON=$(PYTHON) .ci/versions
 
+# TileLang has a TVM of its own, and needs PyTorch. The import keeps the tests from all skipping.
+test-tilelang: .venv/tilelang/with-test
+	.venv/tilelang/bin/python -c "import tilelang; print('TileLang', tilelang.__version__)"
+	.venv/tilelang/bin/python -m pytest -q tests/tilelang
+
 docs: .venv/te/with-docs .venv/tvm/with-docs
 	$(TVM)/python docs/build.py
 
 bench: .venv/te/with-test .venv/tvm/with-test
-	$(TE)/python -m benchmarks schedules graphs startup stages renders text results
-	$(TVM)/python -m benchmarks llama memory results script
+	$(TE)/python -m benchmarks schedules graphs startup stages renders text results mobilenet profile
+	$(TVM)/python -m benchmarks llama layout memory results script steps minilm profile bisect
 
 fuzz: .venv/tvm/with-fuzz
 	$(TVM)/python -m tests.fuzz relay -max_total_time=180

@@ -1,60 +1,119 @@
-"""Draws a real GPU schedule in all three views. No GPU is needed.
+"""Answers tedd's four questions on today's TVM. No GPU is needed.
 
 Usage: python examples/demo.py FOLDER
-
-On TVM 0.19 the schedule is TOPI's for conv2d + bias + ReLU; on today's TVM it is dlight's for a
-matrix multiplication.
 """
 
-import logging
-import os
 import sys
 from pathlib import Path
 from typing import Any
 
-os.environ.setdefault("TOPHUB_LOCATION", "NONE")  # Or TOPI tries to download tuning logs.
-
 import tvm
-from tvm import te, topi
+from tvm import relax, s_tir, te, topi
+from tvm.relax.frontend import nn
+from tvm.s_tir import dlight
 
 import tedd
 
-
-def topi_conv2d() -> Any:
-    logging.getLogger("autotvm").setLevel(logging.ERROR)  # It warns that nothing was tuned.
-    data = te.placeholder((32, 32, 256, 256), name="data")
-    weight = te.placeholder((3, 3, 256, 128), name="weight")
-    bias = te.placeholder((1, 128, 1), name="bias")
-    with tvm.target.Target("cuda -arch=sm_80"):
-        conv = topi.cuda.conv2d_hwcn(data, weight, 1, "SAME", 1)
-        return topi.cuda.schedule_conv2d_hwcn([topi.nn.relu(topi.add(conv, bias))])
+CUDA = tvm.target.Target({"kind": "cuda", "arch": "sm_80"})
 
 
-def dlight_matmul() -> Any:
-    from tvm.s_tir import dlight
-
-    a = te.placeholder((1024, 512), name="A")
-    b = te.placeholder((512, 1024), name="B")
-    func = te.create_prim_func([a, b, topi.nn.matmul(a, b)])
-    target = tvm.target.Target({"kind": "cuda", "arch": "sm_80"})
-    return dlight.gpu.Matmul().apply(func, target, False)
+def matmul(size: int) -> Any:
+    a, b = (te.placeholder((size, size), name=name) for name in "AB")
+    k = te.reduce_axis((0, size), name="k")
+    c = te.compute((size, size), lambda i, j: te.sum(a[i, k] * b[k, j], axis=k), name="C")
+    return te.create_prim_func([a, b, c])
 
 
-def main(folder: Path) -> None:
-    make = topi_conv2d if hasattr(te, "create_schedule") else dlight_matmul
-    snapshot = tedd.snapshot(make())
-    print(f"{make.__name__} on TVM {tvm.__version__}:\n\n{tedd.draw(snapshot)}\n")
-    folder.mkdir(parents=True, exist_ok=True)
+def tiled_matmul(tile: int, threads: tuple[str, str]) -> Any:
+    """One thread for each element of the product."""
+    sch = s_tir.Schedule(matmul(1024))
+    (io, ii), (jo, ji) = (sch.split(loop, [None, tile]) for loop in sch.get_loops("C")[:2])
+    sch.reorder(io, jo, ii, ji)
+    for loop, tag in zip([io, jo, ii, ji], ["blockIdx.y", "blockIdx.x", *threads], strict=True):
+        sch.bind(loop, tag)
+    return sch
+
+
+class Perceptron(nn.Module):
+    def __init__(self) -> None:
+        self.up, self.down = nn.Linear(256, 1024), nn.Linear(1024, 10)
+
+    def forward(self, x: nn.Tensor) -> nn.Tensor:
+        return nn.softmax(self.down(nn.relu(self.up(x))))
+
+
+def model() -> Any:
+    spec = {"forward": {"x": nn.spec.Tensor((16, 256), "float32")}}
+    return Perceptron().export_tvm(spec)[0]
+
+
+def save(result: Any, path: Path) -> None:
+    result.save(path)
+    print(f"-> {path}")
+
+
+def what_did_tvm_do(folder: Path) -> None:
+    print("dlight schedules a matrix multiplication:\n")
+    with tedd.Trace(CUDA) as trace:
+        sch = dlight.gpu.Matmul().apply(matmul(1024), CUDA, False)
+    print(tedd.diff(matmul(1024), sch))
     for view in ("tree", "itervars", "dataflow"):
-        figure = tedd.draw(snapshot, view)
-        for suffix in ("dot", "svg"):
-            path = folder / f"{make.__name__}.{view}.{suffix}"
-            figure.save(path)
-            print(path)
-    page = folder / f"{make.__name__}.html"
-    tedd.draw(snapshot).save(page)
-    print(f"{page}  (all three, to explore in a browser)\n")
+        save(tedd.draw(sch, view), folder / f"matmul.{view}.svg")
+    save(trace, folder / "matmul.steps.html")
 
+    print("\nThe life of one op, as a model is lowered for a CPU:\n")
+    mod, cpu = model(), tvm.target.Target("llvm")
+    with tedd.Trace() as trace, cpu:
+        relax.get_default_pipeline(cpu)(mod)
+    print(trace.follow("relu"))
+    save(trace, folder / "model.steps.html")
+
+
+def why_will_it_not_build(folder: Path) -> None:
+    print("A matrix multiplication in tiles of 64 by 64 threads:\n")
+    sch = tiled_matmul(64, ("threadIdx.y", "threadIdx.x"))
+    print(tedd.check(sch, CUDA))
+    save(tedd.draw(sch, target=CUDA), folder / "unbuildable.svg")
+
+
+def why_is_it_wrong(folder: Path) -> None:
+    print("TVM builds this schedule, which caches its input inside a vectorized loop:\n")
+    x = te.placeholder((64, 64), name="X")
+    with tedd.Trace() as trace:
+        sch = s_tir.Schedule(te.create_prim_func([x, topi.nn.relu(x)]))
+        _, lanes = sch.split(sch.get_loops("compute")[1], [None, 4])
+        sch.vectorize(lanes)
+        cache = sch.cache_read("compute", 0, "local")
+        sch.compute_at(cache, lanes)
+        sch.parallel(sch.get_loops("compute")[0])
+    print(tedd.check(sch, "llvm"))
+    print(f"\nRunning its steps finds the one at fault:\n\n{tedd.bisect(trace)}")
+    save(tedd.draw(sch, "memory"), folder / "wrong.svg")
+
+
+def why_is_it_slow(folder: Path) -> None:
+    print("A matrix multiplication whose threads run down the columns:\n")
+    sch = tiled_matmul(32, ("threadIdx.x", "threadIdx.y"))
+    print(tedd.check(sch, CUDA))
+    save(tedd.draw(sch, "memory"), folder / "slow.svg")
+
+    print("\nWhere a model's time goes, on this CPU:\n")
+    timed = tedd.profile(model())
+    print(timed)
+    save(timed, folder / "profile.html")
+
+
+QUESTIONS = {
+    "What did TVM do?": what_did_tvm_do,
+    "Why will it not build?": why_will_it_not_build,
+    "Why is it wrong?": why_is_it_wrong,
+    "Why is it slow?": why_is_it_slow,
+}
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "build/demo"))
+    out = Path(sys.argv[1] if len(sys.argv) > 1 else "build/demo")
+    out.mkdir(parents=True, exist_ok=True)
+    for question, answer in QUESTIONS.items():
+        print(f"== {question}\n")
+        answer(out)
+        print()

@@ -16,7 +16,8 @@ from tedd.version import __version__ as __version__
 # Names load on first use, so that `import tedd` costs next to nothing; even `typing` stays out.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tedd.api import accesses, check, diff, draw, load, snapshot, weights
+    from tedd.api import accesses, candidates, check, diff, draw, load, snapshot, weights
+    from tedd.bisection import bisect
     from tedd.classic import (
         dump_json,
         viz_dataflow_graph,
@@ -24,17 +25,21 @@ if TYPE_CHECKING:
         viz_schedule_tree,
     )
     from tedd.errors import TeddError
+    from tedd.profiles import profile
     from tedd.trace import Trace
 
 __all__ = [
     "TeddError",
     "Trace",
     "accesses",
+    "bisect",
+    "candidates",
     "check",
     "diff",
     "draw",
     "dump_json",
     "load",
+    "profile",
     "snapshot",
     "viz_dataflow_graph",
     "viz_itervar_relationship_graph",
@@ -43,7 +48,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "tedd.api": ("accesses", "check", "diff", "draw", "load", "snapshot", "weights"),
+    "tedd.api": ("accesses", "candidates", "check", "diff", "draw", "load", "snapshot", "weights"),
+    "tedd.bisection": ("bisect",),
     "tedd.classic": (
         "dump_json",
         "viz_dataflow_graph",
@@ -51,6 +57,7 @@ _HOMES = {
         "viz_schedule_tree",
     ),
     "tedd.errors": ("TeddError",),
+    "tedd.profiles": ("profile",),
     "tedd.trace": ("Trace",),
 }
 

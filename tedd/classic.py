@@ -9,6 +9,7 @@ from tedd.errors import InputTypeError
 from tedd.figure import Figure
 from tedd.readers.kinds import is_te_schedule
 from tedd.readers.live import read_for_diagrams
+from tedd.render.dot import to_dot
 from tedd.snapshots.schedule import Schedule
 from tedd.views.choice import view_of
 from tedd.views.diagram import Options
@@ -80,11 +81,13 @@ def _output(sch: Any, view: str, show_svg: bool, path: StrPath, return_dot: bool
     # What `show` prints can hold findings in full, which need all of the snapshot.
     is_diagram = is_te_schedule(sch) and not show_svg
     snap = read_for_diagrams(sch) if is_diagram else _schedule(sch)
-    figure = Figure(view_of(snap, view, Options()))
+    shown = view_of(snap, view, Options())
+    # Programs read these edges, so none is left out to make the layout quicker.
+    dot = to_dot(shown.diagram()) if path or return_dot else ""
     if path:
-        write_whole(path, figure.dot)
+        write_whole(path, dot)
     if show_svg:
         from tedd.render.display import show
 
-        show(figure)
-    return figure.dot if return_dot else None
+        show(Figure(shown))
+    return dot if return_dot else None

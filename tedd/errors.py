@@ -9,7 +9,7 @@ class Keyword(NamedTuple):
     """A call's argument, named in a message. The command spells it as an option."""
 
     name: str
-    value: str | None = None
+    value: object = None
 
     def __str__(self) -> str:
         return f"{self.name}={'' if self.value is None else repr(self.value)}"
@@ -51,6 +51,10 @@ class LayoutError(TeddError):
 
 class BugWarning(RuntimeWarning):
     """tedd itself failed while it recorded, where to raise would have broken the user's program."""
+
+
+class PartlyComparedWarning(UserWarning):
+    """`tedd.bisect` found no step at fault, but could not compare them all."""
 
 
 @contextlib.contextmanager

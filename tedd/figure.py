@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tedd.base.files import StrPath, suffix_of, write_whole
 from tedd.base.legible import printable
+from tedd.base.progress import progress
 from tedd.errors import LayoutError
 from tedd.render.forms import dot_of, prose_of, svg_of
 from tedd.views.prose import Prose
@@ -51,7 +52,8 @@ class Figure:
     @cached_property
     def svg(self) -> str:
         """The picture as an SVG document."""
-        return svg_of(self._view, self._timeout)
+        with progress("Drawing"):
+            return svg_of(self._view, self._timeout)
 
     @cached_property
     def text(self) -> str:
@@ -63,7 +65,8 @@ class Figure:
         """A self-contained page in which to explore this view and the others."""
         from tedd.render.page.documents import figure_page
 
-        return figure_page(self._view, self._timeout)
+        with progress("Writing the page"):
+            return figure_page(self._view, self._timeout)
 
     @property
     def source(self) -> Any:
@@ -102,16 +105,18 @@ class Figure:
     def _image(self, image_format: str) -> bytes:
         from tedd.render.engine import layout
 
-        return layout(dot_of(self._view), image_format, self._timeout)
+        with progress("Drawing"):
+            return layout(dot_of(self._view), image_format, self._timeout)
 
     def _repr_svg_(self) -> str | None:
         """With None a notebook shows the text, where raising would fail the cell."""
+        from tedd.render.display import cell_svg
+
         try:
-            element = self.svg[self.svg.index("<svg") :]
+            return cell_svg(self.svg)
         except LayoutError as error:
             print(f"tedd cannot draw the picture: {error}", file=sys.stderr)
             return None
-        return element.replace("<svg", '<svg style="max-width: 100%; height: auto"', 1)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """IPython in a terminal shows the text."""

@@ -1,21 +1,20 @@
 """The result of `tedd.accesses`."""
 
-import html
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import overload
 
-from tedd.base.files import StrPath, suffix_of, write_whole
 from tedd.formats.memory_json import figures_text
 from tedd.model.memory import AccessFigures, MemoryFigures
 from tedd.render.text import to_text
+from tedd.tabular import Tabular
 from tedd.views.memory.table import table_of
 from tedd.views.prose import Prose
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Accesses(MemoryFigures, Sequence[AccessFigures]):
+class Accesses(Tabular, MemoryFigures, Sequence[AccessFigures]):
     """A sequence of loads and stores in program order, with the figures of `loops` and `kernels`.
 
     >>> figures = tedd.accesses(sch)
@@ -42,22 +41,8 @@ class Accesses(MemoryFigures, Sequence[AccessFigures]):
         """The figures as JSON text, which `tedd.load` reads back."""
         return figures_text(self)
 
-    def save(self, path: StrPath) -> None:
-        """Write the figures as .json or .txt, whole or not at all."""
-        is_json = suffix_of(path, (".json", ".txt")) == ".json"
-        write_whole(path, self.to_json() if is_json else f"{self}\n")
-
     def _prose(self) -> Prose:
         return to_text(table_of(self))
-
-    def _repr_html_(self) -> str:
-        """A notebook would wrap plain text, and so break the table."""
-        return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(str(self))}</pre>'
-
-    def __str__(self) -> str:
-        return str(self._prose())
-
-    __repr__ = __str__
 
 
 def public_accesses(functions: Iterable[MemoryFigures]) -> Accesses:

@@ -1,11 +1,15 @@
 """The trace: what each primitive and each pass did to a program."""
 
+import contextlib
 import os
 import warnings
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from tedd.analysis.trace.blame import LazyBlame, lower_for_blame
+from tedd.analysis.trace.outline import Outline
 from tedd.base.files import StrPath, suffix_of, write_whole
+from tedd.base.gc_pause import gc_paused
 from tedd.base.legible import printable
 from tedd.base.phrases import plural
 from tedd.base.progress import progress
@@ -153,21 +157,42 @@ class Trace(TraceData):
         if data.failure:
             self._error = SavedError(data.failure.error_in_full or data.failure.error)
 
+    def follow(self, name: str) -> "Trace":
+        """The life of one op or kernel: only the steps that touch it, from import to its code.
+
+        :param name: a function's name at any step; a node's, as a graph shows it; or an op that
+            the model has only one of.
+
+        >>> with tedd.Trace() as trace:
+        ...     lowered = relax.transform.LegalizeOps()(model)
+        >>> [change.message for change in trace.follow("nn.conv2d").steps[0].changes]
+        ['main: conv2d lowered to call_tir conv2d', 'conv2d: function added']
+        """
+        from tedd.analysis.trace.lives import Lives
+        from tedd.views.followed import followed
+
+        if not isinstance(name, str):
+            raise InputTypeError(f"follow takes a name, not {type(name).__name__}")
+        with self._working(f"Following {name}"):
+            lives = Lives(Outline(self.steps))
+            return public_trace(followed(self, lives, lives.named(name)))
+
     def text(self, *, unchanged: bool = False) -> str:
         """The list of steps. With `unchanged`, also the passes that changed nothing."""
         return str(self._prose(unchanged))
 
     def to_json(self) -> str:
         """The trace as JSON text, which `tedd.load` reads back with no TVM."""
-        lower_for_blame(self.steps)
-        return trace_text(self)
+        with self._working("Saving the trace"):
+            lower_for_blame(self.steps)
+            return trace_text(self)
 
     @property
     def html(self) -> str:
         """The trace as one HTML page, which needs nothing else."""
         from tedd.render.page.documents import trace_page
 
-        with progress("Writing the page"):
+        with self._working("Writing the page"):
             return trace_page(self, self._blame.current(), self.text())
 
     def save(self, path: StrPath) -> None:
@@ -185,10 +210,16 @@ class Trace(TraceData):
         explore(self.html)
 
     def _prose(self, unchanged: bool = False) -> Prose:
-        return visible_parts(listing(self, self._blame.current(), unchanged))
+        with self._working("Listing the steps"):
+            return visible_parts(listing(self, self._blame.current(), unchanged))
+
+    @contextlib.contextmanager
+    def _working(self, doing: str) -> Iterator[None]:
+        with progress(doing), gc_paused(), self._blame.memo.in_use():
+            yield
 
     def _repr_html_(self) -> str:
-        from tedd.render.display import frame
+        from tedd.render.page.embedding import frame
 
         return frame(self.html)
 

@@ -24,24 +24,43 @@ def seeds(kind):
 
 
 def exercise(text):
-    """Load the text, and use what comes of it in every way that needs no layout."""
-    import tedd
-    from tests.texts import from_text
+    """Load the text, and use what comes of it in every way that needs no layout.
 
+    Gives whether it opened.
+    """
+    import tedd
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "fuzz")
+        path.write_bytes(text.encode(errors="surrogatepass"))
+        try:
+            loaded = tedd.load(path)
+        except tedd.TeddError:
+            return False
     with contextlib.suppress(tedd.TeddError):
-        loaded = from_text(text, "fuzz")
-        loaded.to_json()
-        if isinstance(loaded, tedd.Trace):
-            return str(loaded), [(step.changes, step.findings) for step in loaded.steps]
-        first = tedd.draw(loaded)._view
-        for view in map(first.switch, first.names):
-            figure = tedd.draw(loaded, view.name)
-            figure.dot, figure.text, view.details(), view.openings()
-        str(tedd.check(loaded, "cuda"))
-        tedd.diff(loaded, loaded).text  # noqa: B018
-        if hasattr(loaded, "inspect"):
-            return loaded.inspect(), loaded.to_relay()
-    return None
+        _use(loaded)
+    return True
+
+
+def _use(loaded):
+    import tedd
+    from tedd.snapshots.graph import Graph
+    from tedd.snapshots.schedule import Schedule
+
+    loaded.to_json(), str(loaded)
+    if isinstance(loaded, tedd.Trace):
+        for step in loaded.steps:
+            step.changes, step.findings  # noqa: B018
+    if not isinstance(loaded, Schedule | Graph):
+        return
+    first = tedd.draw(loaded)._view
+    for view in map(first.switch, first.names):
+        figure = tedd.draw(loaded, view.name)
+        figure.dot, figure.text, view.details(), view.openings()
+    str(tedd.check(loaded, "cuda"))
+    tedd.diff(loaded, loaded).text  # noqa: B018
+    if isinstance(loaded, Graph):
+        loaded.inspect(), loaded.to_relay()
 
 
 def mutated(text, chance):

@@ -30,6 +30,10 @@ def skip_on_tvm(*releases, reason):
         pytest.skip(f"{OTHER_TVM}: this one {reason}")
 
 
+def skip_older_tirx():
+    skip_on_tvm("0.25", "0.26", reason="spells and lowers tirx in another way")
+
+
 def public_data(name):
     """A file or folder of other people's data, which is kept outside the repository."""
     path = Path(os.environ.get("TEDD_PUBLIC_DATA", ROOT.parent / "shared" / "public")) / name

@@ -16,7 +16,7 @@ import pytest
 
 import tedd
 from tests.pictures import shown_text
-from tests.support import ROOT
+from tests.support import ROOT, skip_older_tirx
 
 DOCS = ROOT / "docs"
 BLOCK = re.compile(
@@ -53,6 +53,8 @@ def runs():
 
 @pytest.mark.parametrize(("page", "blocks"), list(runs()))
 def test_examples(page, blocks, tmp_path, monkeypatch, capsys):
+    if page.name == "tiles.md":
+        skip_older_tirx()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("webbrowser.open", lambda url: True)
     module = types.ModuleType("example")

@@ -22,7 +22,8 @@ ENTRIES = {
 def test_every_code_is_listed_under_its_severity():
     codes, severities = set(), set()
     analysis = ROOT / "tedd" / "analysis"
-    codes.update(("race", "clobbered", "misaligned", "sampled"))  # One word looks like any other.
+    # One word looks like any other.
+    codes.update(("race", "deadlock", "clobbered", "misaligned", "sampled"))
     for path in (*analysis.glob("checks/*.py"), *analysis.glob("results/*.py")):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             match node:

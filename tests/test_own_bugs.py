@@ -104,12 +104,19 @@ def test_tvmscript(plant, name):
 
 
 @pytest.mark.tvm
-@pytest.mark.parametrize("name", ["kind_of", "without_tvm_log", "_structural_hash"])
-def test_reading_a_recorded_module(plant, name):
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("recording.states", "kind_of"),
+        ("readers.equality", "without_tvm_log"),
+        ("recording.digests", "_structure"),
+    ],
+)
+def test_reading_a_recorded_module(plant, module, name):
     mod = kernels()
     with tedd.Trace() as trace:
         opaque(mod)
-    plant("recording.states", name)
+    plant(module, name)
     with raised():
         str(trace)
 
@@ -138,7 +145,7 @@ def test_reading_a_recorded_te_schedule(plant):
 @pytest.mark.tvm
 def test_recording_lets_the_compile_finish_and_then_warns_once(plant):
     mod = kernels()
-    plant("recording.hooks.passes", "ModuleState")
+    plant("recording.states", "ModuleState")
     warning = pytest.warns(BugWarning, match="NameError.*planted.*bug in tedd")
     with warning as caught, tedd.Trace() as trace:
         results = opaque(mod), opaque(mod)
@@ -150,7 +157,7 @@ def test_recording_lets_the_compile_finish_and_then_warns_once(plant):
 @pytest.mark.tvm
 def test_that_warning_fails_this_suite(plant):
     mod, finished = kernels(), []
-    plant("recording.hooks.passes", "ModuleState")
+    plant("recording.states", "ModuleState")
     with pytest.raises(BugWarning), tedd.Trace():
         finished.append(opaque(mod))
     assert finished
@@ -159,7 +166,7 @@ def test_that_warning_fails_this_suite(plant):
 @pytest.mark.tvm
 def test_a_refusal_while_recording_only_leaves_a_note(plant):
     mod = kernels()
-    plant("recording.hooks.passes", "ModuleState", LimitError)
+    plant("recording.states", "ModuleState", LimitError)
     with tedd.Trace() as trace:
         opaque(mod)
     assert "Steps may be missing" in str(trace) and "bug in tedd" not in str(trace)

@@ -19,8 +19,12 @@ LAYERS = (
     *(
         "figure",
         "report",
+        "tabular",
         "memory",
         "trace",
+        "profiles",
+        "bisection",
+        "tuning",
         "api",
         "classic",
         "sphinx",

@@ -16,10 +16,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tedd.formats import codec, ir_json, trace_json
+from tedd.formats import candidates_json, codec, ir_json, trace_json
 from tedd.ir.node import IrNode
+from tedd.model.culprit import Bisection
 from tedd.model.graph import GraphData, Node
 from tedd.model.memory import AccessFigures, MemoryFigures
+from tedd.model.profile import ProfileData
 from tedd.model.schedule import (
     NAMED_ENDS,
     IterVar,
@@ -37,6 +39,9 @@ ROOTS = {
     "graph": GraphData,
     "trace": trace_json._Trace,
     "accesses": MemoryFigures,
+    "profile": ProfileData,
+    "culprit": Bisection,
+    "candidates": candidates_json._Candidates,
 }
 PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
@@ -46,6 +51,8 @@ def name_of(record: type) -> str:
         return f"Ir{record.__name__}"
     if record is MemoryFigures:
         return "Accesses"
+    if record is Bisection:
+        return "Culprit"
     return record.__name__.lstrip("_").removesuffix("Data")
 
 
@@ -143,7 +150,7 @@ class Definitions:
             add(schema, "type", {"const": name_of(record)})
         if record in ROOTS.values():
             add(schema, "format", {"const": codec.FORMAT})
-        if record in ROOTS.values() and record is not MemoryFigures:
+        if record in ROOTS.values() and record not in (MemoryFigures, Bisection, ProfileData):
             add(schema, ir_json.KEY, self.table(), required=False)
         if record in (Stage, IterVar, Tensor, Relation):
             add(schema, "id", self.of(str))
@@ -155,10 +162,15 @@ class Definitions:
             add(schema, "shape", self.of(str))
         elif record is AccessFigures:
             del schema["properties"]["node"]
+        elif record is Bisection:
+            add(schema, "unbounded", {"const": True}, required=False)
+            add(schema, "trace", self.of(trace_json._Trace), required=False)
         elif record is Relation:
             self._name_the_ends(schema)
         elif record is trace_json._Trace:
             self._share_the_parts(schema)
+        elif record is candidates_json._Candidate:
+            schema["properties"]["snapshot"] = self.of(ScheduleData)
 
     def _share_the_parts(self, schema: Schema) -> None:
         """In a trace, a snapshot lists its stages or nodes by their positions in `parts`."""

@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 
 from tedd.analysis.nest import Nest, is_launched
+from tedd.analysis.tile_figures import with_written_figures
 from tedd.ir import grammar as ir
 from tedd.model.schedule import Kernel, Path, ScheduleData, Size
 
@@ -79,6 +80,8 @@ def is_subroutine(program: ir.Function | None) -> bool:
 
 def with_kernels(schedule: ScheduleData) -> ScheduleData:
     """`schedule` with its `kernels` filled in."""
+    if schedule.language:
+        return with_written_figures(schedule)
     if not any(itervar.thread for stage in schedule.stages for itervar in stage.itervars):
         return schedule
     kernels = tuple(kernel_of(schedule, launch) for launch in launches(Nest(schedule)))

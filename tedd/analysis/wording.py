@@ -23,6 +23,14 @@ def bytes_text(count: int) -> str:
     return f"{count} B"
 
 
+def seconds_text(seconds: float) -> str:
+    """Three digits, as in "1.25 s", "31.0 ms" or "4.10 µs"."""
+    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if (value := seconds / scale) >= 0.9995 or unit == "µs":
+            break
+    return f"{value:,.{0 if value >= 99.95 or not value else 1 if value >= 9.995 else 2}f} {unit}"
+
+
 def tensor_bytes(tensor: Tensor) -> str:
     """The size of a tensor's buffer, or nothing where it has none or it is unknown."""
     if tensor.bytes is None:
@@ -34,6 +42,9 @@ def launch_text(kernel: Kernel) -> str:
     text = f"grid {_dimensions(kernel.grid)} · block {_dimensions(kernel.block)}"
     if kernel.shared_bytes is None:
         return f"{text} · shared size not constant or unknown"
+    if kernel.lowered_for:
+        shared = f" · shared {bytes_text(kernel.shared_bytes)}" if kernel.shared_bytes else ""
+        return f"{text}{shared} · for {kernel.lowered_for}"
     if kernel.shared_bytes or kernel.at_least:
         least = "at least " if kernel.at_least else ""
         return f"{text} · shared {least}{bytes_text(kernel.shared_bytes)} before reuse"
@@ -47,7 +58,9 @@ def _dimensions(sizes: tuple[Size, ...]) -> str:
 
 
 def loop_name(schedule: ScheduleData, path: Path) -> str:
-    """A loop with its stage, such as "C.k.outer"."""
+    """A loop with its stage, such as "C.k.outer". Those of a tile program belong to no stage."""
+    if schedule.language:
+        return schedule.itervar(path).name
     return f"{schedule.stages[path[0]].name}.{schedule.itervar(path).name}"
 
 

@@ -16,7 +16,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, Generic, NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -27,6 +27,8 @@ _FATAL = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL", "SIGALRM", "SIGINT
 
 _log: IO[bytes] | None = None
 """In a child, where its output goes."""
+_answers: IO[bytes] | None = None
+"""In a child, where its results go."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,10 @@ def yielded_in_child(
                 raise value
             if kind == "finished":
                 return Yielded(results)
-            results.append(value)
+            if kind == "allowed":
+                seconds = value
+            else:
+                results.append(value)
         if code == -signal.SIGALRM or (code is None and time.monotonic() - began >= seconds):
             return Yielded(results, Crash(f"no answer in {seconds:g} s", stopped=True))
         return Yielded(results, Crash(_cause(code), code == -signal.SIGKILL, _drained(log)))
@@ -85,6 +90,39 @@ def yielded_in_child(
 def printed() -> str:
     """In a child, what it has printed since this was last asked, C++ included."""
     return _drained(_log) if _log else ""
+
+
+def tell(result: object) -> None:
+    """In a child, hand over a result from any thread. Unlike a yield, it gains no time."""
+    _send("result", result)
+
+
+def allow(seconds: float) -> None:
+    """In a child, give the next result so long, from now."""
+    _send("allowed", seconds)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+
+
+def start_afresh(pickled: bytes, seconds: float) -> NoReturn:
+    """In a child, go on with that work as a new Python, which a GPU's driver needs after a fork."""
+    assert _answers
+    with scratch() as work:
+        work.write(pickled)
+        work.seek(0)
+        descriptors = work.fileno(), _answers.fileno()
+        for each in descriptors:
+            os.set_inheritable(each, True)
+        code = (
+            f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; "
+            f"from tedd.base.child import _resume; _resume(*{descriptors}, {float(seconds)})"
+        )
+        os.execv(sys.executable, [sys.executable, "-c", code])
+
+
+def _resume(work: int, answers: int, seconds: float) -> None:
+    with open(work, "rb") as given, open(answers, "ab") as sent:
+        _serve(lambda: pickle.load(given)(), seconds, sent)
+    os._exit(0)
 
 
 def scratch() -> IO[bytes]:
@@ -124,10 +162,11 @@ def forked(life: Callable[[], None], log: IO[bytes]) -> int | None:
 
 def _serve(work: Callable[[], Iterable[object]], seconds: float, answers: IO[bytes]) -> None:
     def send(kind: str, value: object = None) -> None:
-        answers.write(pickle.dumps((kind, value)))
-        answers.flush()
+        _send(kind, value)
         signal.setitimer(signal.ITIMER_REAL, seconds)
 
+    global _answers
+    _answers = answers
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         for result in work():
@@ -136,6 +175,12 @@ def _serve(work: Callable[[], Iterable[object]], seconds: float, answers: IO[byt
         send("raised", _portable(error))
     else:
         send("finished")
+
+
+def _send(kind: str, value: object) -> None:
+    assert _answers
+    _answers.write(pickle.dumps((kind, value)))
+    _answers.flush()
 
 
 def _detach(log: IO[bytes]) -> None:

@@ -5,8 +5,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import TextIO
+from collections.abc import Callable, Iterator, Sequence
+from typing import TextIO, TypeVar
 
 PATIENCE = 2.0
 """Seconds of work before anything is shown."""
@@ -15,6 +15,7 @@ _PROCESS = os.getpid()
 """A fork shares its parent's screen, and a kernel's sockets, and must leave them alone."""
 
 _Show = Callable[[str], None]
+_Item = TypeVar("_Item")
 _local = threading.local()
 
 
@@ -39,6 +40,16 @@ def progress(doing: str, *, at_once: bool = False) -> Iterator[None]:
             yield
     finally:
         labels.pop()
+
+
+def each_of(items: Sequence[_Item], doing: str) -> Iterator[_Item]:
+    """Go through `items`. Inside `progress`, its line counts them: "checking step 7 of 81"."""
+    labels: list[str] = vars(_local).get("labels") or [""]
+    place, label = len(labels) - 1, labels[-1]
+    for number, item in enumerate(items, 1):
+        labels[place] = f"{label}: {doing} {number:,} of {len(items):,}"
+        yield item
+    labels[place] = label
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from tedd.command.status import BAD_INPUT
 
 FIGURE_FORMATS = ("html", "svg", "png", "pdf", "dot", "txt", "json")
 REPORT_FORMATS = ("txt", "json")
+PROFILE_FORMATS = ("txt", "json", "html", "svg", "png", "pdf", "dot")
 TRACE_FORMATS = ("html", "txt", "json")
 
 _INPUTS = """\
@@ -24,16 +25,25 @@ examples:
   tedd draw dumps/ -o site/                 every file and before/after pair, with an index
   tedd diff before.txt after.txt            what a pass changed
   tedd check kernel.py --target cuda
+  tedd run --bisect build.py                the first step that changes the result
+  tedd profile model.onnx --sizes batch=1   where the time goes
   tedd run build.py -o trace.html           every primitive and pass of a script
 
-exit code: 0; 1 when check finds an error; 2 for bad input; for run, the script's own
+exit code: 0; 1 when check finds an error, a profiled model fails, or --bisect finds a step;
+  2 for bad input; for run, the script's own
+"""
+_PROFILE = """\
+MODEL is model.onnx, a file of tvm.ir.save_json, Relay text, or with --exec TVMScript.
+`tedd draw`, `inspect` and `diff` take the saved .json, and need no TVM.
 """
 _RUN = """\
-Whatever follows SCRIPT goes to the script, except the last `-o PATH`. If the
-script has a -o of its own, put tedd's first, or the script's arguments after --:
+Whatever follows SCRIPT goes to the script, except `--bisect` and the last
+`-o PATH`. If the script has a -o of its own, put tedd's first, or the script's
+arguments after --:
   tedd run -o trace.html build.py -o model.so
   tedd run build.py -o trace.html -- -o model.so
 """
+_FOLLOW = "of a trace, only the life of this op or kernel"
 
 
 class _ArgumentParser(argparse.ArgumentParser):
@@ -61,7 +71,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     if others:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     if options.command is None and not options.version:
-        parser.error("name a command: draw, diff, check, accesses, inspect or run")
+        parser.error("name a command: draw, diff, check, accesses, inspect, profile or run")
     if options.command == "run":
         _part_script_arguments(options, parser)
     return options
@@ -87,6 +97,7 @@ def _parser() -> _ArgumentParser:
     _add_check(command("check", "find why a schedule will not build, or will not do as asked"))
     _add_accesses(command("accesses", "list each load's and store's stride, sectors or conflicts"))
     _add_inspect(command("inspect", "list inputs, outputs, counts and sizes"))
+    _add_profile(command("profile", "run a model, and time each call of a kernel", _PROFILE))
     _add_run(command("run", "run a Python script, and record its primitives and passes", _RUN))
     return parser
 
@@ -126,11 +137,41 @@ def _add_accesses(parser: argparse.ArgumentParser) -> None:
 def _add_inspect(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs=1, metavar="INPUT", help="a file, a folder or -")
     _add_reading(parser)
-    _add_output(parser, REPORT_FORMATS, "the summary")
+    _add_output(parser, TRACE_FORMATS, "the summary")
+
+
+def _add_profile(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs=1, metavar="MODEL", help="a file")
+    add = parser.add_argument_group("building").add_argument
+    add("--function", metavar="NAME", help="the function of a module (default: main)")
+    add("--exec", action="store_true", help="run TVMScript as Python code, which building it takes")
+    add("--target", default="llvm", help="what to build for and run on (default: llvm)")
+    add("--pipeline", default="default", metavar="NAME", help="for Relax; zero fuses")
+    add("--opt-level", type=int, choices=range(5), default=3, metavar="N", help="(default: 3)")
+    add = (group := parser.add_argument_group("running")).add_argument
+    add("--inputs", dest="arrays", metavar="FILE.npz", help="arrays by name; the rest are random")
+    _add_sizes(group)
+    add("--runs", type=int, metavar="N", help="runs to time (default: 3 to 50, as time allows)")
+    add("--timeout", type=float, metavar="SECONDS", help="for the build or a run (default: 300)")
+    _add_output(parser, PROFILE_FORMATS, "the profile")
+
+
+def _add_sizes(group: argparse._ArgumentGroup) -> None:
+    about = "symbolic sizes, or an input's shape, such as batch=1,length=8 or x=1x3x8x8"
+    group.add_argument("--sizes", type=_sizes, metavar="NAME=N,...", help=about)
+
+
+def _sizes(text: str) -> dict[str, int | tuple[int, ...]]:
+    found: dict[str, int | tuple[int, ...]] = {}
+    for name, _, size in (each.strip().rpartition("=") for each in text.split(",")):
+        if not name or not all(part.isdecimal() for part in size.split("x")):
+            raise argparse.ArgumentTypeError(f"{text!r} is not like batch=1,x=1x3x8x8")
+        found[name] = tuple(map(int, size.split("x"))) if "x" in size else int(size)
+    return found
 
 
 def _add_run(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "tedd run [-h] SCRIPT [ARGS ...] [-o PATH]"
+    parser.usage = "tedd run [-h] [--follow NAME] [--bisect] SCRIPT [ARGS ...] [-o PATH]"
     parser.add_argument(
         "words", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS ...]", help="as given to python"
     )
@@ -141,12 +182,28 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
         help=f"save the trace as {suffixes(TRACE_FORMATS)}, even if the script fails; "
         "without it, the steps are printed",
     )
+    parser.add_argument("--follow", metavar="NAME", help=_FOLLOW)
+    add = (group := parser.add_argument_group("bisecting")).add_argument
+    about = "then run its versions on random inputs, for the first step that changes the result"
+    add("--bisect", action="store_true", help=about)
+    _add_sizes(group)
+    add("--rtol", type=float, metavar="X", help="relative tolerance (default: by the dtype)")
+    add("--atol", type=float, metavar="X", help="absolute tolerance (default: by the values)")
+    add("--timeout", type=float, metavar="SECONDS", help="time allowed for a build or a run")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add = (group := parser.add_argument_group("reading")).add_argument
     add("--function", metavar="NAME", help="the function of a module (default: main)")
     add("--step", type=int, metavar="N", help="a step of a trace, by its number (-1 is the last)")
+    add("--follow", metavar="NAME", help=_FOLLOW)
+    add(
+        "--candidate",
+        action="append",
+        type=int,
+        metavar="N",
+        help="a record of a meta_schedule folder, as `tedd inspect` numbers it; twice for diff",
+    )
     add(
         "--params",
         action="extend",
@@ -175,6 +232,7 @@ def _add_picture(parser: argparse.ArgumentParser, folded: str) -> argparse._Argu
         help=f"fold {folded} (default: in a large picture)",
     )
     add("--no-shapes", dest="shapes", action="store_false", help="leave shapes off a model's edges")
+    add("--bookkeeping", action="store_true", help="show allocations, kills and shape checks")
     add("--timeout", type=float, metavar="SECONDS", help="time allowed for layout (default: 60)")
     return group
 
@@ -196,6 +254,13 @@ def _part_script_arguments(options: argparse.Namespace, parser: _ArgumentParser)
     if not words:
         parser.error("run needs a script, as in `tedd run build.py -o trace.html`")
     options.script, *words = words
+    end = words.index("--") if "--" in words else len(words)
+    if not options.bisect and "--bisect" in words[:end]:
+        options.bisect = True
+        words.remove("--bisect")
+    chosen = (options.sizes, options.rtol, options.atol, options.timeout)
+    if not options.bisect and any(each is not None for each in chosen):
+        parser.error("--sizes, --rtol, --atol and --timeout are for --bisect")
     if options.output is None:
         end = words.index("--") if "--" in words else len(words)
         places = [n for n in range(end) if words[n] == "-o"]

@@ -2,33 +2,40 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 from tedd.api import NOT_BUILT, accesses, check, draw
 from tedd.base.phrases import counted
-from tedd.command import summary, traces
+from tedd.command import summary, traces, tuning
 from tedd.command.arguments import TRACE_FORMATS
 from tedd.command.inputs import open_input, snapshot_of
 from tedd.command.output import Answer, as_json, requested_format
 from tedd.command.status import FOUND_ERROR, OK
 from tedd.errors import InputError
 from tedd.figure import Diff
+from tedd.formats.kinds import is_database
 from tedd.loading.comparison import compare
 from tedd.loading.inputs import Opened
+from tedd.loading.objects import is_profile
+from tedd.model.culprit import CulpritData
 from tedd.model.memory import MemoryFigures
 from tedd.model.schedule import ScheduleData
 from tedd.readers.digests import comparing
 from tedd.readers.kinds import is_live
-from tedd.readers.target import read_device
+from tedd.readers.target import aimed_at, read_device
 from tedd.render.quoting import visible
 from tedd.report import Report
 from tedd.snapshots.graph import Graph
 from tedd.snapshots.schedule import Schedule
 from tedd.trace import Trace
+from tedd.tuning import Candidates
 from tedd.views.diagram import Options
 from tedd.views.diff.view import DiffView
 from tedd.views.prose import Prose
+
+if TYPE_CHECKING:
+    from tedd.model.profile import ProfileData
 
 Command = Callable[[Sequence[str], Namespace], Answer]
 
@@ -39,6 +46,13 @@ def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
     (source,) = _open(paths, options)
     if isinstance(source.content, MemoryFigures):
         return _figures(source, options.target)
+    if isinstance(source.content, CulpritData):
+        return _culprit(source.content)
+    if is_profile(timed := source.content):
+        figure = draw(timed, focus=options.focus, function=source.function, **_picture(options))
+        return replace(_timings(timed), shown=figure)
+    if isinstance(source.content, Candidates):
+        return Answer(source.content, source.content.to_json, about=tuning.about(source.content))
     if isinstance(trace := source.content, Trace) and not _wants_one_picture(options):
         as_text = requested_format(options) == "txt"
         shown = trace._prose(unchanged=True) if options.unchanged and as_text else trace
@@ -57,6 +71,11 @@ def draw_command(paths: Sequence[str], options: Namespace) -> Answer:
 def diff_command(paths: Sequence[str], options: Namespace) -> Answer:
     with comparing():
         sources = _open(paths, options)
+    if len(sources) == 2 and any(is_profile(each.content) for each in sources):
+        from tedd.profiles import ProfileDiff
+
+        compared = ProfileDiff(sources[0].content, sources[1].content)
+        return Answer(compared, compared.to_json, about=counted(len(compared.changes), "change"))
     differs = False
     if len(sources) == 2:
         old, new = sources
@@ -67,8 +86,14 @@ def diff_command(paths: Sequence[str], options: Namespace) -> Answer:
         raise InputError(f"there is nothing to compare {paths[0]} with; name a second input")
     found = compare(old, new, lambda source: _snapshot(source, options), options.function)
     left_out = (*found.left_out, *[_DIFFERS] * differs)
-    shown = Options(fold=options.fold, shapes=options.shapes, device=read_device(options.target))
-    view = DiffView(found.before, found.after, options.view, shown, found.changes, left_out)
+    shown = Options(
+        fold=options.fold,
+        shapes=options.shapes,
+        bookkeeping=options.bookkeeping,
+        device=read_device(options.target),
+    )
+    files = [path if path != "-" and len(paths) == 2 else "" for path in (paths[0], paths[-1])]
+    view = DiffView(found.before, found.after, options.view, shown, found.changes, left_out, files)
     figure = Diff(view, options.timeout)
     keys = ("kind", "message", "before", "after")
     told = {"changes": figure.changes} | ({"figures": figure.figures} if figure.figures else {})
@@ -107,11 +132,36 @@ def _figures(source: Opened, target: str | None = None) -> Answer:
     return Answer(figures, figures.to_json, about=counted(len(figures), "access"))
 
 
+def _timings(data: "ProfileData") -> Answer:
+    from tedd.profiles import public_profile
+
+    timed = public_profile(data)
+    return Answer(timed, timed.to_json, about=f"profile of {counted(len(timed.calls), 'call')}")
+
+
+def _culprit(data: CulpritData) -> Answer:
+    from tedd.bisection import public_culprit
+
+    culprit = public_culprit(data)
+    return Answer(culprit, culprit.to_json, about="the step that changes a result")
+
+
 def inspect_command(paths: Sequence[str], options: Namespace) -> Answer:
+    is_whole = options.step is None and options.function is None
+    if is_whole and not (options.candidate or options.follow) and is_database(paths[0]):
+        return tuning.summarise_folder(paths[0])
     (source,) = _open(paths, options)
+    if isinstance(source.content, Candidates):
+        return tuning.summarise(source.content)
+    if requested_format(options) == "html":
+        raise InputError("only tuning candidates are listed as a page; use `tedd draw` for others")
     if isinstance(source.content, MemoryFigures):
         return _figures(source)
-    if isinstance(source.content, Trace) and options.step is None and options.function is None:
+    if isinstance(source.content, CulpritData):
+        return _culprit(source.content)
+    if is_profile(source.content):
+        return _timings(source.content)
+    if isinstance(source.content, Trace) and is_whole:
         return traces.summarise(source.content)
     return summary.summarise(_snapshot(source, options))
 
@@ -128,16 +178,24 @@ COMMANDS: dict[str, Command] = {
 def _open(paths: Sequence[str], options: Namespace) -> list[Opened]:
     if paths.count("-") > 1:
         raise InputError("standard input can be read only once; name a file for one side")
-    sources = [open_input(path, options) for path in paths]
+    if options.candidate:
+        sources = tuning.chosen(paths, options)
+    else:
+        sources = [open_input(path, options) for path in paths]
     if options.step is not None and not any(isinstance(s.content, Trace) for s in sources):
         raise InputError("--step is for a trace; leave it out")
+    if options.follow is not None:
+        if not all(isinstance(each.content, Trace) for each in sources):
+            raise InputError("--follow is for a trace; leave it out, or for a graph use --focus")
+        sources = [each._replace(content=each.content.follow(options.follow)) for each in sources]
     return sources
 
 
 def _snapshot(source: Opened, options: Namespace) -> Schedule | Graph:
     if isinstance(source.content, Trace):
         source = Opened(traces.snapshot_at(source.content, options.step, options.function))
-    return snapshot_of(source, options.params)
+    with aimed_at(vars(options).get("target")):
+        return snapshot_of(source, options.params)
 
 
 def _wants_one_picture(options: Namespace) -> bool:
@@ -153,7 +211,7 @@ def _wants_only_a_step(options: Namespace) -> bool:
 
 
 def _picture(options: Namespace) -> dict[str, Any]:
-    names = ("view", "target", "fold", "shapes", "timeout")
+    names = ("view", "target", "fold", "shapes", "bookkeeping", "timeout")
     return {name: getattr(options, name) for name in names}
 
 

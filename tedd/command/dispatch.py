@@ -15,6 +15,10 @@ def dispatch(options: Namespace) -> int:
         from tedd.command.run import run_script
 
         return run_script(options)
+    if options.command == "profile":
+        from tedd.command.profile import profile_command
+
+        return profile_command(options)
     from tedd.command import folder
     from tedd.command.commands import COMMANDS
     from tedd.command.inputs import is_plain_folder, is_series

@@ -24,6 +24,8 @@ from tedd.command.output import (
 from tedd.command.pairs import pairs_among
 from tedd.command.status import BAD_INPUT, OK
 from tedd.errors import FileError, InputError, TeddError
+from tedd.figure import Figure
+from tedd.trace import Trace
 from tedd.views.prose import Emphasised, Prose, joined
 
 _PICTURES = ("html", "svg", "png", "pdf", "dot")
@@ -150,6 +152,8 @@ def _joined(jobs: list[Job], options: Namespace) -> Answer:
 
 def _save_each(jobs: list[Job], inputs: list[str], options: Namespace) -> int:
     from tedd.render.page.documents import IndexEntry, index_page
+    from tedd.render.page.embedding import with_index_link
+    from tedd.tuning import Candidates
 
     names = dict(zip(map(id, jobs), _file_names(jobs, options.format), strict=True))
     protect(inputs, [os.path.join(options.output, name) for name in (*names.values(), _INDEX)])
@@ -157,7 +161,11 @@ def _save_each(jobs: list[Job], inputs: list[str], options: Namespace) -> int:
 
     def work(job: Job) -> str:
         answer = job.command(job.paths, options)
-        answer.save(os.path.join(options.output, names[id(job)]))
+        path = os.path.join(options.output, names[id(job)])
+        if options.format == "html" and isinstance(answer.shown, Figure | Trace | Candidates):
+            write_whole(path, with_index_link(answer.shown.html, _INDEX))
+        else:
+            answer.save(path)
         return answer.about
 
     entries = [

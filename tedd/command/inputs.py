@@ -11,10 +11,12 @@ from tedd.errors import FileError
 from tedd.formats.kinds import is_database, numbered_files
 from tedd.loading.inputs import Opened, open_path, open_text
 from tedd.loading.objects import take_snapshot
+from tedd.model.candidates import CandidatesData
 from tedd.model.trace import TraceData
 from tedd.snapshots.graph import Graph
 from tedd.snapshots.schedule import Schedule
 from tedd.trace import public_trace
+from tedd.tuning import public_candidates
 
 
 def is_plain_folder(path: str) -> bool:
@@ -39,6 +41,8 @@ def open_input(path: str, options: Namespace) -> Opened:
         found = open_path(path, options.function, execute=options.exec)
     if isinstance(found.content, TraceData):
         return found._replace(content=public_trace(found.content))
+    if isinstance(found.content, CandidatesData):
+        return found._replace(content=public_candidates(found.content))
     return found
 
 

@@ -6,11 +6,14 @@ import types
 from argparse import Namespace
 
 from tedd.base.phrases import counted
+from tedd.bisection import check_tolerances, search
 from tedd.command import terminal
 from tedd.command.arguments import TRACE_FORMATS
 from tedd.command.output import check_destination
-from tedd.command.status import BAD_INPUT, CLOSED_PIPE, INTERRUPTED, OK
+from tedd.command.status import BAD_INPUT, CLOSED_PIPE, FOUND_ERROR, INTERRUPTED, OK
 from tedd.errors import FileError, InputError
+from tedd.profiles import time_limit
+from tedd.render.quoting import visible
 from tedd.trace import Trace
 
 _SCRIPT_RAISED = 1
@@ -20,6 +23,8 @@ def run_script(options: Namespace) -> int:
     source = _read(options.script)
     if options.output is not None:
         _check_output(options)
+    check_tolerances(options.rtol, options.atol)
+    time_limit(options.timeout)
     # The script may change folder, replace the standard streams, and fork.
     output = options.output and os.path.abspath(options.output)
     streams, process = (sys.stdout, sys.stderr), os.getpid()
@@ -29,19 +34,47 @@ def run_script(options: Namespace) -> int:
         return status
     sys.stdout, sys.stderr = streams
     try:
-        if output is None:
-            terminal.show(trace._prose())
-        else:
-            trace.save(output)
+        shown = trace
+        if options.follow is not None:
+            shown, status = _followed(trace, options.follow, status)
+        if output is not None:
+            shown.save(output)
             terminal.say(
-                f"saved the trace to {options.output} ({counted(len(trace.steps), 'step')})"
+                f"saved the trace to {options.output} ({counted(len(shown.steps), 'step')})"
             )
+        elif shown is not trace or not options.bisect:
+            terminal.show(shown._prose())
+        if options.bisect and status != INTERRUPTED:
+            found = _bisect(trace, options)
+            status = status or found
     except BrokenPipeError:
         return status or CLOSED_PIPE
     except Exception as error:  # Whatever ours is, the script's failure is the one to pass on.
         terminal.say(terminal.error_line(error))
         return status or BAD_INPUT
     return status
+
+
+def _followed(trace: Trace, name: str, status: int) -> tuple[Trace, int]:
+    """A wrong name must not cost the run."""
+    try:
+        return trace.follow(name), status
+    except InputError as error:
+        terminal.say(f"{error}. Here is the whole trace.")
+        return trace, status or BAD_INPUT
+
+
+def _bisect(trace: Trace, options: Namespace) -> int:
+    given = {name: getattr(options, name) for name in ("sizes", "rtol", "atol", "timeout")}
+    found = search(trace, **given)
+    if found.culprit:
+        terminal.show(found.culprit._prose())
+        return FOUND_ERROR
+    work = f"{counted(found.compared, 'step')} compared, in {counted(found.builds, 'build')}"
+    which = "that was compared " * bool(found.left_out)
+    lines = [f"No step {which}changes the result ({work}).", *found.left_out]
+    terminal.show(visible("\n".join(lines)))
+    return OK
 
 
 def _read(script: str) -> bytes:

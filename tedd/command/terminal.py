@@ -64,6 +64,12 @@ def bar(done: int, total: int, name: str) -> str:
 
 
 def _option(keyword: Keyword) -> str:
+    if isinstance(keyword.value, dict):
+        sizes = (
+            f"{n}={'x'.join(map(str, s)) if isinstance(s, tuple) else s}"
+            for n, s in keyword.value.items()
+        )
+        return f"--{keyword.name} {','.join(sizes)}"
     return f"--{keyword.name}" + ("" if keyword.value is None else f" {keyword.value!r}")
 
 

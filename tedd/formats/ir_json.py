@@ -95,6 +95,12 @@ def function_at(position: Any, nodes: Sequence[IrNode], where: str) -> ir.Functi
     return typing.cast(ir.Function | None, found)
 
 
+def layouts_at(positions: Any, nodes: Sequence[IrNode], where: str) -> tuple[ir.Arrangement, ...]:
+    listed = codec.decode(tuple[Any, ...], positions, where)
+    found = tuple(_node_at(each, (ir.Arrangement,), nodes, where) for each in listed)
+    return typing.cast(tuple[ir.Arrangement, ...], found)
+
+
 def _value(column: Column, row: Document, nodes: list[IrNode], where: str) -> Any:
     if column.name not in row and column.default is dataclasses.MISSING:
         refuse(where, f'the key "{column.name}" is missing')

@@ -31,7 +31,7 @@ _IMPORT = re.compile(r"^(import \w|from [\w.]+ import )", re.MULTILINE)
 _JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*[]["{])')
 _TVM_JSON = re.compile(r'\s*\{\s*"root(_index)?":\s*\d+,\s*"nodes"')
 # Our JSON under a comment or in a fence is broken JSON, and must not be called broken Relay.
-_OURS = re.compile(r'"type":\s*"(Schedule|Graph|Trace|Accesses|Stage)"')
+_OURS = re.compile(r'"type":\s*"(Schedule|Graph|Trace|Accesses|Profile|Culprit|Stage)"')
 _NUMBERED = re.compile(r"(?:(?:step|pass|dump|ir|stage)[-_ ]?)?(\d{1,9})(?:[-_. ]+(.*))?", re.I)
 
 _TO_PROGRAM = "pass the module that it was generated from, or its print(mod)"

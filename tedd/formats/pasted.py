@@ -17,10 +17,14 @@ _LAST_FENCE = re.compile(r"```$", re.MULTILINE)
 _FENCE = re.compile(r"\n[ \t]*(?:```|~~~).*")
 _MARGIN = re.compile(r"\n(?:>(?: >)*(?!\S)|E(?=\n|   (?! *=))|\d{4}-\d\d-\d\dT[\d:.]+Z)")
 """What a quotation, pytest, or the log of a CI run puts before every line."""
+_NUMBERED_DUMP = re.compile(r"\n {0,7}\d+[ \t]+(?:@\w+\.|def @)")
+_LINE_NUMBER = re.compile(r"\n {0,7}\d+(?!\S)")
+_UNDERLINE = re.compile(r"\n[ \t]*\^[ ^]*$", re.MULTILINE)
+"""TVM's errors quote the program, with carets below the part that they are about."""
 
 
 def cleaned(text: str) -> str:
-    """Without colour codes, margins and Markdown's fences. Lines keep their numbers.
+    """Without colour codes, margins, underlines and Markdown's fences. No line moves.
 
     Indentation, and the lines of a log, are for each reader to pass over.
     """
@@ -31,8 +35,14 @@ def cleaned(text: str) -> str:
         )
     text = "\n" + text.removeprefix("\ufeff").replace("\N{NO-BREAK SPACE}", " ")
     text = _COLOUR.sub("", text).replace("\r\n", "\n")
-    text = _MARGIN.sub(lambda found: "\n".ljust(len(found[0])), text)
+    text = _MARGIN.sub(_blank, text)
+    text = _LINE_NUMBER.sub(_blank, text) if _NUMBERED_DUMP.search(text) else text
+    text = _UNDERLINE.sub("\n", text) if "^" in text else text
     return _LAST_FENCE.sub("", _FENCE.sub("\n", text))[1:]
+
+
+def _blank(margin: re.Match[str]) -> str:
+    return "\n".ljust(len(margin[0]))
 
 
 @dataclass(frozen=True)

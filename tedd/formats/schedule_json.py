@@ -11,7 +11,7 @@ from tedd.base.phrases import counted
 from tedd.formats import codec
 from tedd.formats.classic_json import upgrade_classic
 from tedd.formats.codec import Document, refuse
-from tedd.formats.ir_json import IrWriter, function_at
+from tedd.formats.ir_json import IrWriter, function_at, layouts_at
 from tedd.formats.worded_json import with_typed_fields
 from tedd.ir.node import IrNode
 from tedd.model.schedule import (
@@ -37,11 +37,13 @@ def schedule_text(schedule: ScheduleData) -> str:
 
 def schedule_document(schedule: ScheduleData, programs: IrWriter) -> Document:
     """Its programs go into the table of the file."""
-    plain = codec.encode(replace(schedule, program=None, lowered=None, realized=None))
+    plain = codec.encode(replace(schedule, program=None, lowered=None, realized=None, layouts=()))
     document = {"type": "Schedule", "format": codec.FORMAT, **plain}
     for key in _PROGRAMS:
         if program := getattr(schedule, key):
             document[key] = programs.add(program)
+    if schedule.layouts:
+        document["layouts"] = list(map(programs.add, schedule.layouts))
     document["stages"] = [
         _stage_document(stage, n, plain)
         for n, (stage, plain) in enumerate(zip(schedule.stages, document["stages"], strict=True))
@@ -94,8 +96,9 @@ def schedule_from(document: Document, nodes: Sequence[IrNode], where: str = "") 
     program, lowered, realized = (
         function_at(document.pop(k, None), nodes, f"{where}.{k}") for k in _PROGRAMS
     )
+    layouts = layouts_at(document.pop("layouts", []), nodes, f"{where}.layouts")
     plain = codec.decode(ScheduleData, document, where)
-    schedule = replace(plain, program=program, lowered=lowered, realized=realized)
+    schedule = replace(plain, program=program, lowered=lowered, realized=realized, layouts=layouts)
     _validate(schedule, where)
     for number, stage in enumerate(stages):
         for n, tensor in enumerate(stage.get("output_tensors", ())):

@@ -26,6 +26,7 @@ from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import (
     Failure,
+    Focus,
     Snapshot,
     Source,
     State,
@@ -77,6 +78,9 @@ class _Step:
     error_in_full: str = ""
     built_for: Device | None = None
     lowers: str | None = None
+    number: int | None = None
+    """In the life of one op or kernel, its position in the whole trace."""
+    focus: tuple[Focus, ...] = ()
     packed_code: str | None = None
     """In place of a long `code`: its UTF-8, compressed by zlib, in base64."""
 

@@ -20,6 +20,9 @@ BinaryOp = Literal[
 # fmt: on
 UnaryOp = Literal["Not", "BitwiseNot", "Cast"]
 Style = Literal["range", "parallel", "vectorized", "unrolled", "bound", "launched"]
+ThreadGroup = Literal["thread", "warp", "warpgroup", "block", "pair", "cluster", "grid"]
+"""A group of threads on a GPU. A "pair" is two blocks of a cluster."""
+TileLanguage = Literal["tirx", "tilelang"]
 
 
 class Expr(IrNode):
@@ -172,6 +175,8 @@ class Buffer(Expr):
     separators: tuple[Expr, ...] = ()
     """The axes at which it will not be flattened."""
     layout: Expr | None = None
+    address: tuple[Expr, ...] = ()
+    """Where it lies in a memory that the program divides up itself, such as tensor memory."""
 
 
 @node
@@ -282,6 +287,30 @@ class Declare(Stmt):
 
 
 @node
+class Ids(Stmt):
+    """Variables that number each `level` in a `within`. Their extents hold for the whole kernel."""
+
+    vars: tuple[Var, ...]
+    level: ThreadGroup
+    within: ThreadGroup
+    extents: tuple[Expr, ...] = ()
+    """None at all where they follow from the kernel's other ids."""
+    preferred: tuple[Expr, ...] = ()
+
+
+@node
+class TileOp(Stmt):
+    """An operation on whole tiles, which the threads of a `level` carry out together."""
+
+    language: TileLanguage
+    name: str
+    args: tuple[Expr, ...]
+    """In the language's order, with a Region for each tile. `tiles.py` says what they mean."""
+    level: ThreadGroup
+    settings: tuple[Entry, ...] = ()
+
+
+@node
 class Assert(Stmt):
     condition: Expr
     message: tuple[Expr, ...] = ()
@@ -378,3 +407,19 @@ class Function(IrNode):
     attributes: tuple[Entry, ...] = ()
     returns: str = ""
     """The dtype of its result, if it has one."""
+
+
+@node
+class Arrangement(IrNode):
+    """Where the element at `axes` of a tile is kept, by its language's own layout."""
+
+    buffer: Buffer
+    axes: tuple[Var, ...]
+    cell: Expr
+    """Its place in the memory, or among the registers of its thread, counted in elements."""
+    copy: Var
+    """Where several threads hold the element, `thread` tells them apart by this."""
+    copies: int
+    among: ThreadGroup
+    thread: Expr | None = None
+    """The thread that holds it, counted in an `among`. None for a tile in memory."""

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 
 from tedd.ir import grammar as ir
+from tedd.ir import tiles
 from tedd.ir.dtypes import is_boolean, is_integer
+from tedd.ir.layouts import layout_text
 from tedd.ir.lengths import Length, as_expr, combined, constant
 from tedd.ir.node import SHALLOW, bottom_up
-from tedd.ir.walks import descend, nested
+from tedd.ir.walks import descend, nested, variables
 
 Renames = Mapping[ir.Var, str]
 """How to write the variables whose own names would be ambiguous. A buffer goes by its pointer."""
@@ -99,7 +101,7 @@ class Printer:
                 held = ", ".join(map(self._held, spans)) or self._listed(buffer.shape)
                 return f"allocate {self._name(buffer)}: {buffer.dtype}[{held}] in {buffer.scope}"
             case ir.Declare(buffer):
-                return f"declare {self._name(buffer)}: {buffer.dtype}[{self._listed(buffer.shape)}]"
+                return f"declare {self._name(buffer)}: {self.typed(buffer)}"
             case ir.Attr(key, _, value):
                 return f"{key} = {self.text(value)}"
             case ir.If(condition) | ir.While(condition) | ir.Assert(condition):
@@ -108,6 +110,10 @@ class Printer:
                 return word if result is None else f"{word} {self.text(result)}"
             case ir.Block(name):
                 return f"block {name}"
+            case ir.TileOp():
+                return self._tile_op(stmt)
+            case ir.Ids(names, _, _, extents):
+                return f"{self._listed(names)} = {tiles.id_word(stmt)}({self._listed(extents)})"
         return type(stmt).__name__.lower()
 
     def body(self, body: ir.Statements) -> str:
@@ -118,6 +124,50 @@ class Printer:
         return "\n".join(
             "  " * depth + printer.line(stmt) + ":" * bool(nested(stmt)) for stmt, depth in found
         )
+
+    def typed(self, buffer: ir.Buffer) -> str:
+        return f"{buffer.dtype}[{self._listed(buffer.shape)}]"
+
+    def tile_line(self, stmt: ir.Stmt) -> str:
+        """As `line`, in a tile program, where it matters what a view shows."""
+        if tiles.is_kernel(stmt):
+            return "kernel"
+        if not isinstance(stmt, ir.Declare):
+            return self.line(stmt)
+        buffer, owners = stmt.buffer, variables(stmt.data)
+        if not owners:
+            at = f" at {self._listed(buffer.address)}" * bool(buffer.address)
+            return f"{self.line(stmt)} in {buffer.scope}{at}"
+        is_plain = stmt.data in (owners[0], ir.Call("buffer_data", (owners[0],), "handle"))
+        source = self.text(owners[0] if is_plain else stmt.data)
+        start = f" from {self.text(buffer.offset)}" if buffer.offset else ""
+        return f"view {self._name(buffer)}: {self.typed(buffer)} of {source}{start}"
+
+    def tile(self, spans: Iterable[ir.Span]) -> str:
+        """Such as "[0:128, k*32:+32]"."""
+        return f"[{', '.join(map(self._tile_span, spans))}]"
+
+    def operand(self, arg: ir.Expr) -> str:
+        """That of a tile operation: "As" for a whole buffer, else such as "A[0:128, k*32:+32]"."""
+        if not isinstance(arg, ir.Region):
+            return self.text(arg)
+        return self._name(arg.buffer) + ("" if tiles.is_whole(arg) else self.tile(arg.spans))
+
+    def _tile_span(self, span: ir.Span) -> str:
+        if constant(span.extent) == 1 or constant(span.start) is not None:
+            text = self._listed(_ends(span), ":")
+        else:
+            text = f"{self.text(span.start)}:+{self.text(span.extent)}"
+        return text.replace(" * ", "*")
+
+    def _tile_op(self, op: ir.TileOp) -> str:
+        """Such as "gemm As, Bs, acc -> acc (beta=1.0)"."""
+        sources, targets, options = tiles.as_stated(op)
+        text = f"{tiles.verb(op)} {', '.join(map(self.operand, sources))}".rstrip()
+        if targets:
+            text += f" -> {', '.join(map(self.operand, targets))}"
+        stated = ", ".join(f"{each.key}={self.operand(each.value)}" for each in options)
+        return f"{text} ({stated})" if stated else text
 
     def _name(self, buffer: ir.Buffer) -> str:
         return self._renames.get(buffer.data, buffer.name)
@@ -194,8 +244,10 @@ class Printer:
             case ir.Items(items):
                 is_map = bool(items) and isinstance(items[0], ir.Entry)
                 return f"{{{self._listed(items)}}}" if is_map else f"[{self._listed(items)}]"
+            case ir.Opaque("LambdaExpr", _, [ir.Entry(_, names), ir.Entry(_, result)]):
+                return f"lambda {self._listed(names.operands)}: {self.text(result)}"
         assert isinstance(expr, ir.Opaque)
-        return expr.text or f"<{expr.kind}>"
+        return expr.text or layout_text(expr, self.text) or f"<{expr.kind}>"
 
     def _reduction(self, expr: ir.Reduce) -> str:
         arguments = [self._tupled(expr.sources), f"axis={self._tupled([a.var for a in expr.axes])}"]
@@ -236,6 +288,8 @@ def _call(name: str, arguments: list[_Printed]) -> _Printed:
 def _printed_parts(expr: ir.Expr) -> Sequence[ir.Expr]:
     if type(expr) is ir.Reduce:
         return *expr.operands, *expr.lhs, *expr.rhs, *expr.result, *expr.identity
+    if type(expr) is ir.Call and type(expr.attributes) is ir.Items:
+        return *expr.args, *expr.attributes.operands
     if type(expr) is ir.Region:
         return [end for span in expr.spans for end in _ends(span)]
     return () if type(expr) is ir.Opaque else expr.operands

@@ -28,7 +28,7 @@ def _truncated_quotient(a: Array, b: Array) -> Array:
     return np.asarray(_floor_quotient(abs(a), abs(b)) * np.sign(a) * np.sign(b))
 
 
-_BINARY: dict[str, Callable[[Array, Array], Array]] = {
+BINARY: dict[str, Callable[[Array, Array], Array]] = {
     "Add": np.add,
     "Sub": np.subtract,
     "Mul": np.multiply,
@@ -78,15 +78,15 @@ class Values:
     def _value(self, expr: ir.Expr, parts: list[Array]) -> Any:
         match expr:
             case ir.Binary(op):
-                return _BINARY[op](*parts)
+                return BINARY[op](*parts)
             case ir.Int(value):
                 return value if abs(value) < 2**63 else None
             case ir.Unary("Not"):
                 return parts[0] == 0
             case ir.Unary("BitwiseNot", _, dtype):
-                return _cast(~parts[0], dtype)
+                return cast_to(~parts[0], dtype)
             case ir.Unary("Cast", _, dtype):
-                return _cast(parts[0], dtype)
+                return cast_to(parts[0], dtype)
             case ir.Select() | ir.Call("if_then_else"):
                 return np.where(*parts)
             case ir.Call("likely" | "broadcast" | "ignore_loop_partition"):
@@ -102,7 +102,7 @@ def _operands(expr: ir.Expr) -> Sequence[ir.Expr]:
     return () if isinstance(expr, ir.Load) else expr.operands
 
 
-def _cast(value: Array, dtype: str) -> Any:
+def cast_to(value: Array, dtype: str) -> Any:
     scalar = dtype.partition("x")[0]
     if scalar in ("bool", "uint1"):
         return value != 0

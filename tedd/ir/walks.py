@@ -12,6 +12,8 @@ ALLREDUCE = "tvm_thread_allreduce"
 
 READS_MARK, WRITES_MARK = "tedd.reads", "tedd.writes"
 """In a lowered program, attributes around a store that say which elements it means."""
+OPERATION_MARK = "tedd.operation"
+"""In a lowered tile program, the attribute around the code of an operation, with its number."""
 
 _operands = attrgetter("operands")
 _NESTING = (ir.For, ir.If, ir.Else, ir.While, ir.Attr, ir.Unknown)
@@ -98,6 +100,10 @@ def evaluated(stmt: ir.Stmt) -> list[ir.Expr]:
         found = (stmt.condition,)
     elif isinstance(stmt, ir.Evaluate | ir.Let | ir.Attr | ir.Jump):
         found = (stmt.value,)
+    elif isinstance(stmt, ir.TileOp):
+        found = *stmt.args, *stmt.settings
+    elif isinstance(stmt, ir.Ids):
+        found = stmt.extents
     return [expr for expr in found if expr is not None]
 
 

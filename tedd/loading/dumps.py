@@ -1,15 +1,17 @@
 """A series of dumps as a trace: those of one log, or the numbered files of a folder."""
 
-import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from tedd.errors import InputError
 from tedd.formats.pasted import Dump
+from tedd.loading.origins import origin_of
 from tedd.model.graph import GraphData
 from tedd.model.schedule import ScheduleData
-from tedd.model.trace import UNNAMED, Snapshot, State, StepData, StepKind, StoredState, TraceData
+from tedd.model.trace import UNNAMED, Snapshot, State, StepData, StoredState, TraceData
 from tedd.readers.kinds import is_live
 from tedd.readers.live import read
 from tedd.snapshots.either import snapshot_digest
@@ -17,9 +19,9 @@ from tedd.snapshots.either import snapshot_digest
 _BANNER = re.compile(
     r"(before|after)(?: running pass)?: (?:.*?(?:pass name: |name=.))?([\w.]+)", re.I
 )
-_NO_WORDS = re.compile(r"\s*(?:$|# from |\w+ = TypeVar\(|from \w+ import |[^\w]*$)")
+_NO_WORDS = re.compile(r"\s*(?:$|# from |Access path: |\w+ = TypeVar\(|from \w+ import |[^\w]*$)")
 _LOG_PREFIX = re.compile(r"^\W*(?:\d[\d:]*\] \S+:\d+: )?|\s+# from .*|[\s=*#:-]+$")
-_PASS = re.compile(r"(?:\w+\.)*(?:[A-Z]\w*|sequential|\w*pipeline)")
+_PASS = re.compile(r"(?:before )?(?:\w+\.)*(?:[A-Z]\w*|sequential|\w*pipeline)")
 _LONGEST_NAME = 80
 _NOTE = (
     "These steps were read from dumps, which hold no arguments, timings or nesting of passes, and "
@@ -53,8 +55,9 @@ def state_of(content: object, path: str) -> State:
 
 
 def title_of(dump: Dump[object]) -> str:
-    """What the log says just above it."""
-    lines = [line for line in dump.above[-200:] if not _NO_WORDS.match(line)]
+    """What the log says just above it. The printer may warn there, once for each call."""
+    said = (line for line in dump.above if "No TScriptPrinterName" not in line)
+    lines = [line for line in deque(said, 200) if not _NO_WORDS.match(line)]
     if banner := next(filter(None, map(_BANNER.search, reversed(lines[-3:]))), None):
         return banner[2] if banner[1].lower() == "after" else f"before {banner[2]}"
     words = _LOG_PREFIX.sub("", lines[-1][:1000])[:_LONGEST_NAME] if lines else ""
@@ -68,24 +71,11 @@ def trace_of(dumps: Iterable[Shown]) -> TraceData:
         if isinstance(state, str):
             notes.append(f"{name} is left out, and any next step has its changes: {state}")
             continue
-        before = _origin(state, steps)
-        kind: StepKind = "pass" if _PASS.fullmatch(name) else "primitive"
-        steps.append(StepData(name, kind if before else "added", "dumps", before, state))
+        step = StepData(
+            name, "pass" if _PASS.fullmatch(name) else "primitive", "dumps", None, state
+        )
+        before = origin_of(step, [each.after for each in reversed(steps)])
+        steps.append(replace(step, before=before) if before else replace(step, kind="added"))
     if not steps:
         raise InputError(f"none of its dumps can be read. {notes[-1]}")
     return TraceData(steps, notes)
-
-
-def _origin(state: State, steps: Sequence[StepData]) -> State | None:
-    """The dump that it was made from: the last, unless the compiler turned to another module.
-
-    TVM finishes the host's functions and then goes back for the device's, and it builds small
-    modules of its own on the way, as to fold a constant.
-    """
-    earlier, now = [step.after for step in reversed(steps)], state.digests
-    if not earlier or now.keys() <= earlier[0].digests.keys():
-        return next(iter(earlier), None)
-    parted_from = (each for each in earlier if now.items() <= each.digests.items())
-    related = (each for each in earlier if not now.keys().isdisjoint(each.digests))
-    renamed = earlier[:1] if len(now) == len(earlier[0].digests) == 1 else []
-    return next(itertools.chain(parted_from, related, renamed), None)

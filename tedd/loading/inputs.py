@@ -20,12 +20,11 @@ from tedd.formats.kinds import (
 )
 from tedd.formats.pasted import Dump, cleaned
 from tedd.model.device import Device
-from tedd.model.schedule import ScheduleData
 from tedd.readers.installed import has_tvm
 
 if TYPE_CHECKING:
+    from tedd.model.candidates import CandidatesData
     from tedd.model.graph import GraphData
-    from tedd.model.memory import MemoryFigures
     from tedd.model.trace import State, TraceData
 
 
@@ -102,11 +101,23 @@ def _open_series(files: Sequence[tuple[str, str]], execute: bool) -> "TraceData"
 
 def open_database(folder: StrPath, device: Device | None) -> "TraceData":
     """The steps of each workload's best record."""
-    if not has_tvm():
-        raise InputError("replaying a database needs the TVM that wrote it; install that TVM")
+    _need_tvm()
     from tedd.recording.database import replay_database
 
     return replay_database(folder, device)
+
+
+def open_candidates(folder: StrPath) -> "CandidatesData":
+    """Every record of a database."""
+    _need_tvm()
+    from tedd.readers.tensorir.candidates import read_candidates
+
+    return read_candidates(folder)
+
+
+def _need_tvm() -> None:
+    if not has_tvm():
+        raise InputError("replaying a database needs the TVM that wrote it; install that TVM")
 
 
 def _relay(text: str, name: str, function: str | None) -> "GraphData | TraceData":
@@ -150,7 +161,7 @@ def _bare_expression(text: str, function: str | None) -> "GraphData":
 
 def _from_document(
     document: dict[str, Any],
-) -> "ScheduleData | GraphData | TraceData | MemoryFigures":
+) -> object:
     kind = document.get("type")
     if kind == "Schedule":
         from tedd.formats.schedule_json import schedule_from
@@ -164,6 +175,18 @@ def _from_document(
         from tedd.formats.memory_json import figures_from
 
         return figures_from(document)
+    if kind == "Profile":
+        from tedd.formats.profile_json import profile_from
+
+        return profile_from(document)
+    if kind == "Candidates":
+        from tedd.formats.candidates_json import candidates_from
+
+        return candidates_from(document, nodes_in(document))
+    if kind == "Culprit":
+        from tedd.formats.culprit_json import culprit_from
+
+        return culprit_from(document)
     if kind != "Graph":
         refuse("type", 'expected "Schedule", "Graph" or "Trace", as in a file that tedd saved')
     from tedd.formats.graph_json import graph_from

@@ -1,7 +1,7 @@
 """All that differs between two inputs, of which one or both are TVMScript text."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from tedd.analysis.changes.compare import changes_between, version_changes
@@ -17,7 +17,10 @@ from tedd.readers.kinds import is_live, kind_of
 from tedd.readers.script.module import ScriptModule
 from tedd.readers.script.reader import ScriptReader
 
-_WORD = re.compile(r'"(?:[^"\\\n]|\\.)*"|#.*|(?<![\w.])(?P<name>[A-Za-z_]\w*)(?![\w=(])|[\w.]+|\S')
+_WORD = re.compile(
+    r'"(?:[^"\\\n]|\\.)*"|#.*|(?:True|False|None)\b|(?<![\w.])(?P<name>[A-Za-z_]\w*)(?![\w=(])'
+    r"|[\w.]+|\S"
+)
 
 
 def compare_scripts(
@@ -35,22 +38,21 @@ def compare_scripts(
     seen = before if type(was) is type(now) else _as_in(before, after)
     changes = changes_between(seen, after) or _lines(was, now, before.function, after.function)
     others = sorted({*_others(was, before), *_others(now, after)}) if is_whole else []
+    kernels = [name for name in _kernels(before) if name in _kernels(after)]
+    changes = changes or tuple(c for n in kernels for c in _named(n, _lines(was, now, n, n)))
+    pairs = [(before.function, after.function), *((name, name) for name in (*kernels, *others))]
     if not (was and now and is_whole):
         count = counted(len(others), "other function")
-        note = f"Only one side is a module, so its {count} had no match."
-        return before, after, changes, (note,) * bool(others)
+        note = (f"Only one side is a module, so its {count} had no match.",) * bool(others)
+        return before, after, changes, note or (() if changes else _doubt(was, now, pairs))
     if others and old.function:  # Nothing else says which function was picked.
         changes = tuple(_named(old.function, changes))
     changes += tuple(change for name in others for change in _named(name, _changes(was, now, name)))
     if type(was) is type(now) and was.attributes != now.attributes:
         changes += (Change("attribute", "the module: its attributes changed"),)
     is_open = type(was) is not type(now) and (was.attributes or now.attributes)
-    return (
-        before,
-        after,
-        changes,
-        ("The modules' own attributes are not compared.",) * bool(is_open),
-    )
+    left_out = ("The modules' own attributes are not compared.",) * bool(is_open)
+    return before, after, changes, left_out or (() if changes else _doubt(was, now, pairs))
 
 
 def _as_printed(side: Opened, other: object) -> Opened:
@@ -78,6 +80,10 @@ def _state_of(obj: object) -> State | None:
     from tedd.recording.states import Library, ModuleState
 
     return ModuleState(getattr(obj, "mod", obj), Library())
+
+
+def _kernels(snapshot: Snapshot) -> Collection[str]:
+    return () if isinstance(snapshot, ScheduleData) else snapshot.kernels
 
 
 def _others(state: State | None, snapshot: Snapshot) -> list[str]:
@@ -126,9 +132,11 @@ def _as_in(before: Snapshot, after: Snapshot) -> Snapshot:
 
 
 def _is_told(difference: Difference) -> bool:
-    """Text has no dtype for a call that gives nothing, nor for the number in an annotation."""
+    """Text has no dtype for a call with no result, an annotation's number, or an extent of 1."""
     if difference.field != "dtype":
         return True
+    if difference.holders.field == "extent" and difference.holders.old.values[0] == 1:
+        return False
     unstated = {"", "handle"} if isinstance(difference.holders.old, ir.Call) else {"int"}
     return unstated.isdisjoint((difference.old, difference.new))
 
@@ -137,12 +145,29 @@ def _lines(
     was: State | None, now: State | None, old: str | None, new: str | None
 ) -> tuple[Change, ...]:
     """For functions whose snapshots are alike. One printer writes one program in one way."""
-    if not (isinstance(was, ScriptModule) and isinstance(now, ScriptModule) and old and new):
+    if not (isinstance(was, ScriptModule) and isinstance(now, ScriptModule)):
         return ()
-    if not (was.is_printed and now.is_printed and was.around.release == now.around.release):
+    is_comparable = was.is_printed and now.is_printed and was.around.release == now.around.release
+    return _edits(was, now, old, new) if is_comparable else ()
+
+
+def _doubt(
+    was: State | None, now: State | None, pairs: Sequence[tuple[str | None, str | None]]
+) -> tuple[str, ...]:
+    """People write one program in many ways, so their other words may be no change, or one."""
+    if isinstance(was, ScriptModule) and isinstance(now, ScriptModule):
+        for old, new in pairs:
+            for edit in _edits(was, now, old, new):
+                return (f"The text of {new} differs, if only in spelling: {edit.message}",)
+    return ()
+
+
+def _edits(was: State, now: State, old: str | None, new: str | None) -> tuple[Change, ...]:
+    if not (old and new and old in was.digests and new in now.digests):
         return ()
     texts = was.script(old), now.script(new)
-    return () if _nameless(texts[0]) == _nameless(texts[1]) else text_changes(*texts)
+    is_alike = texts[0] == texts[1] or _nameless(texts[0]) == _nameless(texts[1])
+    return () if is_alike else text_changes(*texts)
 
 
 def _nameless(lines: Sequence[str]) -> list[str]:

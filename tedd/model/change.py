@@ -28,4 +28,4 @@ class Change:
     detail: str = field(default="", compare=False, repr=False)
 
     def __str__(self) -> str:
-        return printable(visible(self.message))
+        return printable(visible(self.message).replace("\n", "\\n"))

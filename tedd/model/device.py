@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+WARP = 32
+"""The threads of a warp on an NVIDIA GPU."""
+
 GPU_DEFAULTS: dict[str, tuple[int, int | None]] = {
     "cuda": (1024, None),
     "nvptx": (1024, None),

@@ -11,12 +11,14 @@ A call to a fused, composite or external function is a *group*: it holds its own
 wired to the call's arguments. Any other function is held once, by a "function" node.
 """
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from tedd.errors import InputError
+from tedd.model.graph_lowered import keeps_books, written_positions
 from tedd.model.graph_syntax import Syntax
 from tedd.model.graph_type import NOTHING, Type
 from tedd.model.schedule import ScheduleData, Size
@@ -99,6 +101,11 @@ class Node:
     def id(self) -> str:
         return node_id(self.index)
 
+    @property
+    def origin(self) -> str:
+        """What it was called before it was imported. Importers give such a span no line."""
+        return self.span.removesuffix(":0:0") if self.span.endswith(":0:0") else ""
+
 
 @dataclass(frozen=True, slots=True)
 class Binding:
@@ -125,7 +132,8 @@ class Value:
     """Such as "NCHW"; empty unless it follows from an op that states a layout."""
     node: int
     role: str = ""
-    """For a weight: "weight", "bias", "gamma", "beta", "mean" or "var"; empty if no use tells."""
+    """For a weight: "weight", "bias", "gamma", "beta", "mean", "var", "scale" or "zero_point";
+    empty if no use tells."""
 
 
 @dataclass(frozen=True)
@@ -187,9 +195,11 @@ class GraphData:
         """
         found = {}
         for node in self.nodes:
-            if node.kind == "op" and node.op.endswith(".alloc_tensor") and self.readers[node.index]:
-                first = self.nodes[self.readers[node.index][0]]
-                if first.inside == node.inside and self._may_write(first):
+            if node.kind == "op" and node.op.endswith(".alloc_tensor"):
+                # An `if` reads what its branches give, but stands before them.
+                later = (self.nodes[n] for n in self.readers[node.index] if n > node.index)
+                first = next(later, None)
+                if first and first.inside == node.inside and self._may_write(first):
                     found[node.index] = first.index
         return found
 
@@ -199,18 +209,65 @@ class GraphData:
         is_kernel = call.callee in self.kernels or call.type == NOTHING
         return is_kernel and call.op in ("call", "vm.call_tir_dyn")
 
+    @cached_property
+    def _writers(self) -> Mapping[int, Sequence[int]]:
+        """For each tensor, the calls that fill it or change it in place, in order."""
+        found = {tensor: [call] for tensor, call in self.fillers.items()}
+        filling = set(self.fillers.values())
+        for call in self.nodes:
+            in_place = call.callee in self.kernels and call.index not in filling
+            if in_place and self._may_write(call) and not keeps_books(call.op, call.callee):
+                program = self.kernels[call.callee].program
+                tensors = [
+                    n for n in call.inputs if (self.nodes[n].type or Type()).kind == "tensor"
+                ]
+                for position in written_positions(program) if program else ():
+                    if (
+                        position < len(tensors)
+                        and self.nodes[tensors[position]].inside == call.inside
+                    ):
+                        found.setdefault(tensors[position], []).append(call.index)
+        return found
+
+    @cached_property
+    def filled(self) -> Mapping[int, Sequence[int]]:
+        """For each call that gives its results by writing them, those tensors."""
+        found: dict[int, list[int]] = {}
+        for tensor, calls in self._writers.items():
+            for call in calls:
+                found.setdefault(call, []).append(tensor)
+        return found
+
+    @cached_property
+    def bookkeeping(self) -> frozenset[int]:
+        """The allocations, kills, and shape checks of a lowered function. No data flows there."""
+        calls = (node for node in self.nodes if node.kind in ("op", "call"))
+        found = {node.index for node in calls if keeps_books(node.op, node.callee)}
+        return frozenset(n for n in found if n in self.fillers or not self._is_data(n, found))
+
+    def _is_data(self, index: int, others: Collection[int]) -> bool:
+        """It is returned, or is a tensor that someone reads although no kernel has filled it."""
+        readers = [self.nodes[n] for n in self.readers[index] if n not in others]
+        is_tensor = self.nodes[index].op.endswith(".alloc_tensor")
+        return index == self.result or any(
+            is_tensor or n.kind not in ("op", "call") for n in readers
+        )
+
     def source(self, value: int, reader: int | None) -> int:
         """Where a reader's data comes from: the value itself, or the call that has filled it."""
-        filler = self.fillers.get(value, value)
-        return value if filler == reader else filler
+        calls = self._writers.get(value, ())
+        # A reader that stands before the value holds it, and takes it at the end of a body.
+        earlier = len(calls) if reader is None or reader < value else bisect_left(calls, reader)
+        return calls[earlier - 1] if earlier else value
 
     @cached_property
     def _users(self) -> Sequence[Sequence[int]]:
-        """As `readers`, but those of a filled tensor belong to the call that filled it."""
+        """As `readers`, but only of data. Those of a filled tensor go to the call that fills it."""
         found: list[list[int]] = [[] for _ in self.nodes]
         for value, readers in enumerate(self.readers):
             for reader in readers:
-                found[self.source(value, reader)].append(reader)
+                if self.bookkeeping.isdisjoint((source := self.source(value, reader), reader)):
+                    found[source].append(reader)
         return found
 
     @cached_property
@@ -231,7 +288,9 @@ class GraphData:
 
     def producer(self, value: "NodeKey") -> Node:
         """The node that computes a value, even inside a fused group or layer."""
-        return self.nodes[self.source(self.origins[self.find(value).index], None)]
+        origin = self.origins[self.find(value).index]
+        is_given = self.nodes[origin].kind in LEAVES and origin != self.result
+        return self.nodes[origin if is_given else self.source(origin, None)]
 
     def consumers(self, value: "NodeKey") -> tuple[Node, ...]:
         """The nodes that use a value, even inside fused groups and layers."""
@@ -246,13 +305,18 @@ class GraphData:
         return tuple(self.nodes[user] for user in sorted(users))
 
     def parents(self, node: "NodeKey") -> tuple[Node, ...]:
-        """What a node reads, counting what its bodies read from outside."""
+        """Where a node has its data from, counting what its bodies read from outside."""
         start = self.find(node).index
+        sources = () if start in self.bookkeeping else self.sources(start)
+        return tuple(self.nodes[index] for index in sources if index not in self.bookkeeping)
+
+    def sources(self, start: int) -> list[int]:
+        """As `parents`, by index and with the bookkeeping."""
         read: list[int] = []
         for part in self.nodes[start : self.ends[start]]:
             values = (*part.inputs, *[body.result for body in part.bodies])
             read += (self.source(value, part.index) for value in values)
-        return tuple(self.nodes[source] for source in dict.fromkeys(read) if source < start)
+        return [source for source in dict.fromkeys(read) if source < start]
 
     def children(self, node: "NodeKey") -> tuple[Node, ...]:
         """The nodes beside this one that read it, themselves or in their bodies."""

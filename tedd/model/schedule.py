@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import ClassVar, Literal
 
-from tedd.ir.grammar import Function
+from tedd.ir.grammar import Arrangement, Function, ThreadGroup, TileLanguage
+from tedd.model.tuning import Tuning
 
 Path = tuple[int, int]
 """A stage's position in the schedule, then the position of one of its itervars or tensors."""
@@ -26,6 +27,7 @@ AnnotationKind = Literal[
     "layout",
     "intrinsic",
     "region",  # what a block that holds others reads or writes
+    "role",  # of a branch that only some threads take
     "other",
 ]
 Annotation = tuple[AnnotationKind, str]
@@ -230,7 +232,8 @@ class Stage:
     placement: Placement
     op: str = "compute"
     """What it is: "placeholder", "compute", "scan", "extern", "hybrid", "tensor_compute",
-    "block", or a statement such as "store", "if" or "allocate"."""
+    "block", or a statement such as "store", "if" or "allocate". A tile program also has "kernel",
+    "ids", "tile", "view", "barrier", and "signal" for what arrives, waits, commits or fences."""
     attach: Path | None = None
     """The innermost loop around it that is not its own."""
     inside: int | None = None
@@ -276,6 +279,8 @@ class Stage:
     """Stages whose bodies already hold its own, so that they no longer read it."""
     later_threads: tuple[Path, ...] = ()
     """Thread loops that start only after this TE stage, though what it computes depends on them."""
+    level: ThreadGroup | None = None
+    """The threads that carry out a tile operation or meet at a barrier, or what ids number."""
 
     JSON_KEYS: ClassVar = {
         "op": "op",
@@ -311,6 +316,10 @@ class Kernel:
     """Shared memory before storage reuse; None if symbolic or unknown."""
     at_least: bool = False
     """Lowering may allocate more than `shared_bytes`."""
+    lowered_for: str | None = None
+    """Such as "sm_80", if these are the final figures of a tile language's own lowering."""
+    static_bytes: int | None = None
+    """Of those final `shared_bytes`, the part that the launch does not have to ask for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -352,6 +361,14 @@ class ScheduleData:
     """It was read from a part of a function's text, so what stands around it is unknown."""
     unread_settings: bool = False
     """A TE stage has a store predicate or a rolling buffer that the stages here do not show."""
+    language: TileLanguage | None = None
+    """That of a tile program, which only its own language's passes can lower."""
+    tuning: Tuning | None = field(default=None, compare=False)
+    """What meta_schedule noted, if this is one of its candidates."""
+    lowered_for: str | None = None
+    """The architecture, or else the kind of target, that those passes were run for."""
+    layouts: tuple[Arrangement, ...] = ()
+    """Those of its fragments and shared tiles."""
 
     JSON_KEYS: ClassVar = {"kernels": "kernels", "dialect": "dialect", "ranges": "ranges"}
 

@@ -20,6 +20,18 @@ UNNAMED = "main"
 """What a state calls a TE schedule, or a function that is in no module."""
 
 
+@dataclass(frozen=True, eq=False)
+class CloseUp:
+    """A function on both sides of a step: the loop nests that changed, and their neighbours."""
+
+    before: ScheduleData
+    after: ScheduleData
+    stages: Mapping[int, int]
+    """For each stage of the changed nests, its number in the whole function, on either side."""
+    names: frozenset[str]
+    """Every stage of the whole function."""
+
+
 class State:
     """A schedule or a module at one moment.
 
@@ -49,6 +61,14 @@ class State:
     def read(self, name: str) -> Snapshot | str:
         """One function, without the kernels that it calls; or else why it cannot be read."""
         raise KeyError(name)
+
+    def close_up(self, name: str, before: "State") -> CloseUp | None:
+        """What changed since `before`, if that is much quicker to read than the whole function."""
+        return None
+
+    def is_passing(self, name: str) -> bool:
+        """Whether a function is only a stop between two close-ups, which nothing else took up."""
+        return False
 
     def lowered(self, name: str) -> ScheduleData | None:
         """One function with its lowered program, if that can be had; None for a graph."""
@@ -132,6 +152,15 @@ class Source:
         return f"{self.file}:{self.line}"
 
 
+@dataclass(frozen=True, slots=True)
+class Focus:
+    """The nodes that stand for a followed op in a function, before and after a step."""
+
+    function: str
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class StepData:
     """The data of a Step: a primitive, a pass, a code generator's run, or an added object."""
@@ -163,6 +192,10 @@ class StepData:
     """The target that TVM itself was working for, where that is known."""
     lowers: str | None = None
     """For the first pass over a TE schedule's code, the subject of that schedule."""
+    number: int | None = None
+    """In the life of one op or kernel, its position in the whole trace."""
+    focus: tuple[Focus, ...] = ()
+    """In the life of an op, only the changes that name these nodes are told."""
 
     @cached_property
     def changed_functions(self) -> tuple[str, ...]:

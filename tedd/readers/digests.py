@@ -35,16 +35,11 @@ def data_digest(source: Any) -> str:
     known = _known.get()
     if known is None or source is None:
         return ""
-    key = id(source) if isinstance(source, str) else _address(source)
+    key = id(source) if isinstance(source, str) else address(source)
     if key not in known:
         data = _saved_data(source) if isinstance(source, str) else _live_data(source)
         known[key] = source, "" if data is None else hashlib.sha256(data).hexdigest()[:32]
     return known[key][1]
-
-
-def _address(array: Any) -> int:
-    """On 0.19, an array's handle is a pointer to its DLTensor."""
-    return address(array) if hasattr(type(array), "__chandle__") else hash(array)
 
 
 def _live_data(array: Any) -> Any:

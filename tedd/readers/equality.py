@@ -4,6 +4,7 @@ from typing import Any
 
 import tvm
 
+from tedd.readers.onnx_names import ATTRIBUTE
 from tedd.readers.quiet import without_tvm_log
 
 
@@ -26,6 +27,8 @@ def are_equal(old: Any, new: Any) -> bool:
 def _nameless(obj: Any) -> Any:
     if isinstance(obj, list):
         return tvm.runtime.convert([_nameless(each) for each in obj])
+    if hasattr(obj, "body") and obj.attrs and ATTRIBUTE in obj.attrs:
+        obj = obj.without_attr(ATTRIBUTE)
     is_public = hasattr(obj, "body") and obj.attrs and "global_symbol" in obj.attrs
     return obj.with_attr("global_symbol", "main") if is_public else obj
 
@@ -41,8 +44,8 @@ def script_of(obj: Any) -> str:
 
 def script_lines(func: Any) -> list[str]:
     """A function's script, without comments."""
-    lines = (line.strip() for line in script_of(_nameless(func)).splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+    lines = script_of(_nameless(func)).splitlines()
+    return [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
 
 
 def module_settings(module: Any) -> dict[str, Any]:

@@ -39,19 +39,13 @@ def build_graph(
     )
     builder = _Builder(lookup, name, spells=dialect == "relay")
     result, use = run(builder.entry(function))
-    syntax = Syntax(
-        use,
-        tuple(builder.variables),
-        tuple(builder.spellings.values()),
-        tuple(sorted(type_definitions)),
-    )
     graph = GraphData(
         finish(builder.drafts, dialect),
         result,
         dialect,
         name and str(name),
         function.attrs,
-        syntax=syntax if dialect == "relay" else None,
+        syntax=builder.syntax(use, type_definitions) if dialect == "relay" else None,
         bindings=tuple(builder.bindings) if dialect == "relax" else None,
     )
     arrays = {n: d.source for n, d in enumerate(builder.drafts) if d.source is not None}
@@ -74,7 +68,8 @@ class _Builder:
     def __init__(self, lookup: Lookup, name: str | None, *, spells: bool) -> None:
         self.lookup, self.spells = lookup, spells
         self.drafts: list[Draft] = []
-        self.variables: list[Variable] = []
+        self.variables: list[tuple[Use, Use | None]] = []
+        """The fields of each Variable, which only Relay needs."""
         self.bindings: list[Binding] = []
         self.spellings: dict[int, Spelling] = {}
         self.bound: dict[GraphTerm, _Bound] = {}
@@ -109,9 +104,14 @@ class _Builder:
                 self.plan_global(definition, name)
                 yield self.owner(definition, self.add(definition, "function", callee=name))
         for number, inlined in self.let_functions.items():
-            body = self.variables[number].body
-            self.variables[number] = Variable(("function", self.first_call[inlined]), body)
+            body = self.variables[number][1]
+            self.variables[number] = ("function", self.first_call[inlined]), body
         return cast(tuple[int, Use], result)
+
+    def syntax(self, result: Use, type_definitions: Sequence[str]) -> Syntax:
+        variables = tuple(Variable(*each) for each in self.variables)
+        spellings = tuple(self.spellings.values())
+        return Syntax(result, variables, spellings, tuple(sorted(type_definitions)))
 
     def plan(self, function: GraphTerm) -> Plan:
         plan = Plan(function)
@@ -200,15 +200,15 @@ class _Builder:
         index = self.add(term, cast(NodeKind, term.kind), inputs, callee)
         draft = self.drafts[index]
         literals = term.literals
-        if term.kind == "op":
-            attrs = {**attrs, **{k: v for k, v in default_layouts(term.op) if k not in attrs}}
-            if term.op == "arange" and inputs:
-                attrs = {k: v for k, v in attrs.items() if k not in _ARANGE_COPIES}
-                literals = {}
+        if term.kind == "op" and (layouts := default_layouts(term.op)):
+            attrs = {**attrs, **{k: v for k, v in layouts if k not in attrs}}
+        elif term.kind == "op" and term.op == "arange" and inputs:
+            attrs = {k: v for k, v in attrs.items() if k not in _ARANGE_COPIES}
+            literals = {}
         draft.attrs = attrs
         if draft.type is None and not term.blocks:
             draft.type = implied_type(draft, self.drafts)
-        if uses != inputs or literals:
+        if self.spells and (uses != inputs or literals):
             self.spell(index, inputs=uses if uses != inputs else (), literals=literals)
         self.bound[term] = _Bound(index, index)
         return index
@@ -237,7 +237,7 @@ class _Builder:
             self.spellings[index] = replace(self.spellings.get(index) or Spelling(index), **parts)
 
     def variable(self, value: Use) -> int:
-        self.variables.append(Variable(value))
+        self.variables.append((value, None))
         # Lets make no nodes, so the copies of a body that is full of them need this limit.
         limits.limit_nodes(len(self.variables), "the graph")
         return len(self.variables) - 1
@@ -260,11 +260,11 @@ class _Builder:
         self.bound[let] = _Bound(bound.value, ("let", number))
 
     def close(self, let: GraphTerm) -> None:
-        use = cast(tuple[Literal["let"], int], self.bound[let].use)
+        use = cast("tuple[Literal['let'], int]", self.bound[let].use)
         body = self.resolve(let.args[2])
         if let.type and isinstance(body.value, int):
             self.drafts[body.value].type = self.drafts[body.value].type or let.type
-        self.variables[use[1]] = Variable(self.variables[use[1]].value, body.use)
+        self.variables[use[1]] = self.variables[use[1]][0], body.use
         self.bound[let] = _Bound(body.value, use)
 
     def owner(self, term: GraphTerm, index: int) -> Steps[None]:

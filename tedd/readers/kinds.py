@@ -38,6 +38,10 @@ def is_te_schedule(obj: Any) -> bool:
     return _kind(obj) == "te schedule"
 
 
+def is_tuning_record(obj: Any) -> bool:
+    return "TuningRecord" in _tvm_classes(obj)
+
+
 def is_script(obj: Any) -> bool:
     """Whether `obj` is a module that was read from TVMScript. This imports no reader."""
     return type(obj).__module__ == "tedd.readers.script.module"

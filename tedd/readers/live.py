@@ -11,6 +11,7 @@ from tedd.base.gc_pause import gc_paused
 from tedd.errors import InputError, InputTypeError, Keyword
 from tedd.readers.kinds import kind_of
 from tedd.readers.own_work import own_work
+from tedd.readers.target import aim, aimed_at
 
 if TYPE_CHECKING:
     from tedd.model.graph import GraphData
@@ -100,7 +101,7 @@ def later_lowering(obj: Any, schedule: "ScheduleData") -> "Callable[[], Schedule
         from tedd.readers.tensors import default_schedule
 
         return later_lowering(default_schedule(obj), schedule)
-    source = obj
+    source, target = obj, aim()
     if kind == "te schedule" and schedule.ranges == "exact":
         source = obj.normalize()  # It is TE's only copy, and has succeeded once.
     elif kind in ("module", "tensorir schedule"):
@@ -110,7 +111,8 @@ def later_lowering(obj: Any, schedule: "ScheduleData") -> "Callable[[], Schedule
     def lowered() -> "ScheduleData":
         from tedd.readers.lowering.whole import with_lowered
 
-        return with_lowered(schedule, source)
+        with aimed_at(target):
+            return with_lowered(schedule, source)
 
     return lowered
 

@@ -23,6 +23,8 @@ def default_function(
 ) -> str | None:
     """`main`, else the only function that no other calls; None if there is no such one.
 
+    Beside a model's functions, kernels do not count: passes leave some that nothing calls.
+
     `lifted` gives a PrimFunc's program by its name, for a caller that needs it anyway.
     """
     found = functions(module)
@@ -31,12 +33,16 @@ def default_function(
         program = lifted(name)
         return _called_in(program) if program else callees(found[name])
 
-    return entry_among(found, called_by)
+    graphs = [name for name, func in found.items() if type(func).__name__ != "PrimFunc"]
+    return entry_among(found, graphs, called_by)
 
 
-def entry_among(names: Collection[str], called_by: Callable[[str], set[str]]) -> str | None:
+def entry_among(
+    names: Collection[str], graphs: Collection[str], called_by: Callable[[str], set[str]]
+) -> str | None:
     if "main" in names:
         return "main"
+    names = graphs or names
     called: set[str] = set()
     if len(names) > 1:
         for name in names:

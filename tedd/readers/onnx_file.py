@@ -19,6 +19,7 @@ from tedd.errors import FileError, InputError, LimitError
 from tedd.readers.digests import is_comparing
 from tedd.readers.failure import cause_of
 from tedd.readers.installed import require
+from tedd.readers.onnx_names import ATTRIBUTE, names_text
 from tedd.readers.own_work import own_work
 from tedd.readers.quiet import without_tvm_log
 
@@ -34,27 +35,38 @@ def import_onnx(path: str) -> Any:
     onnx = require("onnx", "reading ONNX")
     _restore_mapping(onnx)
     model, unread = _load(onnx, path)
-    with _conversions() as conversions, warnings.catch_warnings():
-        # The importer warns of each name that it changes.
+    for node in model.graph.node:
+        node.name = node.name or "".join(node.output[:1])
+    origins: dict[Any, str] = {}
+    with _conversions(origins) as conversions, warnings.catch_warnings():
+        # The importer warns of each dynamic shape.
         warnings.filterwarnings("ignore", module=r"tvm\.")
         try:
             module = functools.reduce(lambda given, convert: convert(given), conversions, model)
-            if unread:
-                main = module["main"]
-                module["main"] = main.with_attr("num_input", len(main.params) - unread)
-            return module
         except Exception as error:  # Each converter raises what it likes.
             cause = cause_of(error)
             with without_tvm_log():  # TVM warns as the half-built function is dropped.
                 traceback.clear_frames(error.__traceback__)
+        else:
+            return _marked(module, model.graph, origins, unread)
     raise InputError(
         f"TVM's importer refuses it: {cause.rstrip('.')}; "
         "export it with other operators or another opset, or try a newer TVM"
     )
 
 
+def _marked(module: Any, graph: Any, origins: dict[Any, str], unread: int) -> Any:
+    if origins:
+        from tedd.readers.origins import with_origins
+
+        module = with_origins(module, origins)
+    main = module["main"].with_attr(ATTRIBUTE, names_text(graph))
+    module["main"] = main.with_attr("num_input", len(main.params) - unread) if unread else main
+    return module
+
+
 @contextlib.contextmanager
-def _conversions() -> Iterator[list[Callable[[Any], Any]]]:
+def _conversions(origins: dict[Any, str]) -> Iterator[list[Callable[[Any], Any]]]:
     """TVM's own calls that make a module of a model, each taking the result of the last."""
     # A TVM that still has Relay knows many more operators there than in Relax.
     if importlib.util.find_spec("tvm.relay"):
@@ -62,11 +74,35 @@ def _conversions() -> Iterator[list[Callable[[Any], Any]]]:
         yield [relay.frontend.from_onnx, operator.itemgetter(0), relay.transform.InferType()]
         return
     frontend = require("tvm.relax.frontend.onnx.onnx_frontend", "reading ONNX")
-    # The importer prints the operands of a failed node. `sys.stdout` belongs to every thread.
-    with mock.patch.object(frontend, "print", lambda *_: None, create=True):
+    with (
+        # The importer prints the operands of a failed node. `sys.stdout` belongs to every thread.
+        mock.patch.object(frontend, "print", lambda *_: None, create=True),
+        mock.patch.object(frontend, "ONNXGraphImporter", _noting(frontend, origins)),
+    ):
         # `keep_params_in_input` would keep the weights' names, but where a model also lists them
         # as inputs, it marks a weight as the input and the input as a weight.
-        yield [frontend.from_onnx]
+        yield [functools.partial(frontend.from_onnx, sanitize_input_names=False)]
+
+
+def _noting(frontend: Any, origins: dict[Any, str]) -> type:
+    """The class of Relax's importer, made to note which node or weight each value comes from."""
+    from tedd.readers.origins import named_constant, note_calls
+
+    plain = frontend.ONNXGraphImporter
+
+    def read_weights(importer: Any, graph: Any) -> None:
+        plain._parse_graph_initializers(importer, graph)
+        importer._nodes |= {k: named_constant(v, k) for k, v in importer._nodes.items()}
+
+    def convert(importer: Any, op: str, inputs: Any, attrs: Any, opset: int) -> Any:
+        value = plain._convert_operator(importer, op, inputs, attrs, opset)
+        if isinstance(value, frontend.relax.Expr):  # TVM 0.25 does so later, and makes a new call.
+            value = importer.bb.normalize(value)
+        note_calls(importer.bb, value, name := attrs["tvm_custom"]["name"], origins)
+        return named_constant(value, name)
+
+    methods = {"_parse_graph_initializers": read_weights, "_convert_operator": convert}
+    return type("Noting", (plain,), methods)
 
 
 def _limit_size(path: str) -> None:

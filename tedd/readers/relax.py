@@ -15,6 +15,7 @@ from tedd.readers.failure import cause_of
 from tedd.readers.graph_builder import Built, build_graph
 from tedd.readers.graph_terms import GraphBlock, GraphTerm
 from tedd.readers.lowering.batch import Batch
+from tedd.readers.onnx_names import with_onnx_names
 from tedd.readers.relax_values import RelaxValues, either, is_array, span_of
 
 _VARIABLES = ("Var", "DataflowVar")
@@ -41,7 +42,7 @@ def read_relax(
                     kernels[callee] = read_primfunc(functions[callee], callee, lower=lower)
                 except TeddError as error:  # One kernel must not cost the whole model.
                     notes.append(f"The kernel {callee} could not be read: {cause_of(error)}")
-    return replace(graph, kernels=kernels, notes=tuple(notes))
+    return replace(with_onnx_names(graph), kernels=kernels, notes=tuple(notes))
 
 
 def build_relax(func: Any, name: str | None, module: Any) -> Built:
@@ -93,6 +94,7 @@ class _RelaxReader:
         ):
             if expr not in self.shared:
                 self.shared[expr] = terms.constant(array)
+                self.shared[expr].span = span_of(expr)
             return self.shared[expr]
         if kind == "GlobalVar":
             return GraphTerm("global", callee=str(expr.name_hint))

@@ -27,6 +27,12 @@ def is_array(obj: Any) -> bool:
     return hasattr(obj, "numpy")
 
 
+def array_of(expr: Any) -> Any:
+    """The data of a constant tensor; None for anything else."""
+    found = either(expr, "data", "value") if "Const" in type(expr).__name__ else None
+    return found if is_array(found) else None
+
+
 def span_of(expr: Any) -> str:
     span = getattr(expr, "span", None)
     source = getattr(span, "source_name", None)

@@ -3,7 +3,8 @@
 import contextlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from typing import Any
 
 from tedd.errors import InputError, InputTypeError
@@ -13,6 +14,21 @@ from tedd.readers.failure import Refusal, refusals
 _KINDS = (*GPU_DEFAULTS, "llvm", "c", "hexagon", "stackvm", "ext_dev")
 _OPTION = re.compile(r"(?<!\S)--?(\w+)[= ]+(\S+)")
 _SCALING_FEATURE = re.compile(r"\+(sve|sme|zve|v9|v\b)")
+_aim: ContextVar[Any] = ContextVar("aim", default=None)
+
+
+@contextlib.contextmanager
+def aimed_at(target: Any) -> Iterator[None]:
+    """A tile program that is read meanwhile is lowered for `target`, unless that is None."""
+    token = _aim.set(aim() if target is None else target)
+    try:
+        yield
+    finally:
+        _aim.reset(token)
+
+
+def aim() -> Any:
+    return _aim.get()
 
 
 def read_device(target: Any) -> Device | None:

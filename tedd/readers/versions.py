@@ -2,11 +2,12 @@
 
 import importlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tvm
 
+from tedd.errors import TeddError
 from tedd.readers.failure import refusals
 
 tir: Any = getattr(tvm, "tirx", None) or tvm.tir
@@ -48,6 +49,11 @@ def register_function(name: str, function: Any) -> None:
     register(name, function, override=True)
 
 
+def shape_tuple(sizes: Sequence[int]) -> Any:
+    """A shape as a running program takes it."""
+    return (_ffi.Shape if _ffi else tvm.runtime.ShapeTuple)(list(sizes))
+
+
 def intrinsic_function(name: str) -> Any:
     """The function whose body tensorize puts in place of a block's."""
     registry = getattr(s_tir, "TensorIntrin", None) or tir.TensorIntrin
@@ -70,6 +76,14 @@ def writing_json_crashes() -> bool:
     if _ffi is None:
         return False
     return _release(tvm)[:2] in ((0, 26), (0, 27)) and _release(_ffi) >= (0, 1, 15)
+
+
+def refuse_where_json_crashes(doing: str) -> None:
+    if writing_json_crashes():
+        raise TeddError(
+            f"{doing} would crash Python with this release of apache-tvm-ffi; "
+            "run: pip install 'apache-tvm-ffi==0.1.14.post1'"
+        )
 
 
 def replayable(trace: Any, module: Any) -> Any:

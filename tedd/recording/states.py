@@ -4,15 +4,17 @@ TVM never changes a function that someone else holds: it makes a new one. So a s
 module is a true record, and a function's address tells that it has been read before.
 """
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import tvm
 
+from tedd.analysis.loops.history import inferred_history
+from tedd.analysis.loops.ownership import layout_of
+from tedd.analysis.loops.stages import with_program
 from tedd.errors import TeddError
 from tedd.ir import grammar as ir
 from tedd.model.finding import Finding
@@ -27,31 +29,23 @@ from tedd.readers.kinds import kind_of
 from tedd.readers.lowering.batch import Batch
 from tedd.readers.lowering.whole import with_lowered
 from tedd.readers.own_work import own_work
-from tedd.readers.quiet import without_tvm_log
-from tedd.readers.tir.live import address
+from tedd.readers.tir.live import address, fields_of
+from tedd.readers.tir.statements import lift_function
 from tedd.readers.wellformed import ill_formed
+from tedd.recording.digests import Digests
 
-
-def digest_of(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
-
-
-def _structural_hash() -> Any:
-    if hasattr(tvm.ir, "structural_hash"):
-        return tvm.ir.structural_hash
-    import tvm_ffi
-
-    return tvm_ffi.structural_hash
+_SETTINGS = ("attrs", "global_infos")
+_TABLES = ("functions", "type_definitions", *_SETTINGS)
+_FOR_THE_BUILD = ("global_symbol", "target", "is_entry_func", "is_host_func")
+"""Attributes on which no stage depends, and which passes set on every function in turn."""
 
 
 class Library:
     """What the states of one trace have worked out, so that nothing is worked out twice."""
 
     def __init__(self) -> None:
-        self._digests: dict[int, tuple[Any, str]] = {}
-        """By a function's address: the function, which keeps that address taken, and its digest."""
+        self.digests = Digests()
         self.arrays: Known = {}
-        self._printed: dict[tuple[str, int], str] = {}
         self.batch = Batch()
         self.kernels: dict[tuple[str, str], ScheduleData] = {}
         self.lowered: dict[tuple[str, str], ScheduleData] = {}
@@ -61,27 +55,35 @@ class Library:
         """Each with the addresses of the other functions whose bodies it holds."""
         self.defaults: dict[tuple[tuple[str, str], ...], str | None] = {}
         self.faults: dict[Hashable, tuple[Finding, ...]] = {}
+        self.bodies: dict[tuple[str, ir.Function], ScheduleData] = {}
+        """By a function's name, and its program without what only says how it is to be built."""
+        self.te_states: dict[Hashable, State] = {}
+        self.arrivals: list[ModuleState] = []
+        """The states that no primitive made, until `is_taken` has looked at them."""
+        self._taken: set[int] = set()
+        self._latest: tuple[dict[int, Any], ModuleState] | None = None
 
-    def digest(self, func: Any) -> str:
-        """A PrimFunc is its text, names and all. In a graph, names are only counters."""
-        if address(func) not in self._digests:
-            digest = str(_structural_hash()(func, True))
-            if type(func).__name__ == "PrimFunc":
-                # Most passes give back a new function around the same body; printing is slow.
-                key = digest, address(func.body)
-                digest = self._printed[key] = self._printed.get(key) or _text_digest(func, digest)
-            self._digests[address(func)] = func, digest
-        return self._digests[address(func)][1]
+    def state_of(self, module: Any) -> "ModuleState":
+        """Most passes are given the very module that the last one returned."""
+        tables = {address(each): each for each in _tables(module, _TABLES)}
+        if self._latest is None or self._latest[0].keys() != tables.keys():
+            self._latest = tables, ModuleState(module, self)
+            self.arrivals.append(self._latest[1])
+        return self._latest[1]
+
+    def is_taken(self, func: Any) -> bool:
+        """Whether a pass, or the start of a schedule, had this function's body."""
+        while self.arrivals:
+            self._taken.update(self.arrivals.pop().bodies)
+        return address(func.body) in self._taken
 
 
-def _text_digest(func: Any, structure: str) -> str:
-    with without_tvm_log():  # The printer warns of each op that TVMScript has no name for.
-        try:
-            text = str(func.script())
-        except Exception:  # The printer refuses some half-lowered functions.
-            return structure
-    # The text only refers to the data of a constant.
-    return digest_of(text + (structure if "metadata[" in text else ""))
+def _tables(module: Any, fields: Sequence[str]) -> list[Any]:
+    """Those of them that this TVM has."""
+    known = fields_of(module)
+    return [
+        each for name in fields if name in known and (each := getattr(module, name)) is not None
+    ]
 
 
 def _copy_of(module: Any) -> Any:
@@ -102,40 +104,39 @@ def working_function(sch: Any) -> str | None:
 
 class ModuleState(State):
     def __init__(self, module: Any, library: Library, working: str | None = None) -> None:
-        self._module, self._library = _copy_of(module), library
-        library.batch.add(self._module)
+        self.module, self._library = _copy_of(module), library
+        library.batch.add(self.module)
         self.working = working
         """The function that a schedule works on."""
-        self.key = address(self._module.functions)
+        self.key = address(self.module.functions)
         """Equal for two states while no function has been replaced."""
         self._contents: dict[str, Snapshot | str] = {}
 
     @cached_property
     def live(self) -> Mapping[str, Any]:
         """TVM's functions, by name."""
-        return modules.functions(self._module)
+        return modules.functions(self.module)
 
     @cached_property
     def bodies(self) -> Mapping[int, str]:
         """The name of each function by the address of its body, which outlasts `with_attr`."""
         return {address(func.body): name for name, func in self.live.items()}
 
+    @cached_property
     def variables(self) -> list[int]:
         """The addresses of the module's global variables."""
-        return [address(variable) for variable in self._module.get_global_vars()]
+        return [address(variable) for variable in self.module.get_global_vars()]
 
     @cached_property
     def digests(self) -> Mapping[str, str]:
-        return {name: self._library.digest(func) for name, func in self.live.items()}
+        return {name: self._library.digests.of_function(func) for name, func in self.live.items()}
 
     @cached_property
     def attributes(self) -> str:
-        module = self._module
-        names = sorted(str(variable.name_hint) for variable in module.get_global_vars())
-        parts = [name for name in names if name not in self.live]
-        for field in ("attrs", "global_infos"):
-            if (value := getattr(module, field, None)) is not None:
-                parts.append(_attribute_digest(value))
+        module = self.module
+        others = module.get_global_vars() if len(self.live) < len(self.variables) else ()
+        parts = sorted({str(variable.name_hint) for variable in others} - self.live.keys())
+        parts += map(self._library.digests.of_settings, _tables(module, _SETTINGS))
         return " ".join(filter(None, parts))
 
     @cached_property
@@ -144,7 +145,7 @@ class ModuleState(State):
             return self.working
         key = tuple(self.digests.items())
         if key not in self._library.defaults:
-            self._library.defaults[key] = modules.default_function(self._module, self._program)
+            self._library.defaults[key] = modules.default_function(self.module, self._program)
         return self._library.defaults[key]
 
     def _program(self, name: str) -> ir.Function | None:
@@ -159,7 +160,7 @@ class ModuleState(State):
         # Of a kernel, only that it is there bears on the graphs. Asking TVM takes a process.
         key = tuple((name, name in graphs and each) for name, each in self.digests.items())
         if key not in self._library.faults:
-            self._library.faults[key] = tuple(ill_formed(self._module))
+            self._library.faults[key] = tuple(ill_formed(self.module))
         return self._library.faults[key]
 
     @own_work()
@@ -187,12 +188,24 @@ class ModuleState(State):
         return replace(schedule, lowered=known.lowered, not_lowered=known.not_lowered)
 
     def read_primfunc(self, name: str) -> ScheduleData:
-        from tedd.readers.tensorir.reader import read_primfunc
-
         kernels, key = self._library.kernels, (name, self.digests[name])
         if key not in kernels:
-            kernels[key] = read_primfunc(self.live[name], name, midway=True)
+            kernels[key] = self._kernel(name)
         return kernels[key]
+
+    def _kernel(self, name: str) -> ScheduleData:
+        from tedd.readers.tensorir.tracked import Tracked
+
+        lifted = lift_function(self.live[name])
+        program, bodies = lifted.program, self._library.bodies
+        rest = (e for e in program.attributes if e.key.rpartition(".")[2] not in _FOR_THE_BUILD)
+        key = name, replace(program, attributes=tuple(rest))
+        twin = bodies.get(key)
+        if twin and not (twin.failure or twin.doubt or twin.language):
+            return with_program(twin, program)
+        tracked = Tracked(self.live[name], inferred_history(layout_of(*lifted)))
+        bodies[key] = tracked.snapshot(name, midway=True)
+        return bodies[key]
 
     def _graph(self, name: str) -> GraphData:
         func = self.live[name]
@@ -203,11 +216,11 @@ class ModuleState(State):
         if kind_of(func) == "relax":
             from tedd.readers.relax import build_relax
 
-            graph = build_relax(func, name, self._module).graph
+            graph = build_relax(func, name, self.module).graph
         else:
             from tedd.readers.relay.reader import read_relay
 
-            graph = read_relay(func, name, self._module)
+            graph = read_relay(func, name, self.module)
         called = {node.callee for node in graph.nodes if node.callee}
         known.append((graph, {callee: self._graph_address(callee) for callee in called}))
         return graph
@@ -215,12 +228,3 @@ class ModuleState(State):
     def _graph_address(self, name: str) -> int:
         func = self.live.get(name)
         return 0 if func is None or type(func).__name__ == "PrimFunc" else address(func)
-
-
-def _attribute_digest(value: Any) -> str:
-    """Nothing for an empty table. Some values, such as compiled modules, have no structure."""
-    keys, structural_hash = sorted(map(str, value.keys())), _structural_hash()
-    try:
-        return str(structural_hash(value, True)) if keys else ""
-    except Exception:  # TVM raises many types, and no common base.
-        return ",".join(keys)

@@ -24,7 +24,7 @@ from tedd.readers.own_work import own_work
 from tedd.readers.te.reader import read_te_schedule
 from tedd.readers.te.unlisted import with_unlisted_settings
 from tedd.readers.tir.live import address
-from tedd.recording.states import digest_of
+from tedd.recording.digests import digest_of
 
 _UNREADABLE = ('"type_key": "Transform"', 'nan"')
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f]")
@@ -50,14 +50,16 @@ class TeState(State):
         self._packed = zlib.compress(text.encode(), 1)
         self._content: ScheduleData | str | None = None
         self._lowering: Callable[[], ScheduleData] | None = None
+        self._copy: Any = None
         stages = schedule.stages
         if with_unlisted_settings(stages, range(len(stages))) or not _reads_back(schedule, text):
             self._content = _read(lambda: schedule)
             if isinstance(self._content, ScheduleData):
                 self._lowering = later_lowering(schedule, self._content)
-
-    def holds(self, text: str) -> bool:
-        return digest_of(text) == self._digest
+                self._copy = schedule.normalize() if self._content.ranges == "exact" else None
+        self._is_readable = self._content is None
+        self.is_its_text = self._content is None and not hidden
+        """The text has all of it."""
 
     @cached_property
     def digests(self) -> Mapping[str, str]:
@@ -71,6 +73,10 @@ class TeState(State):
         if self._content is None:
             self._content = _read(self._schedule)
         return self._content
+
+    def schedule(self) -> Any:
+        """A copy that can be built; None if TVM can make none."""
+        return self._schedule() if self._is_readable else self._copy
 
     def _schedule(self) -> Any:
         return _rebuilt(zlib.decompress(self._packed).decode())

@@ -1,7 +1,7 @@
 """Showing a figure wherever the program happens to be running."""
 
-import html
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -11,8 +11,15 @@ from tedd.base.files import StrPath, write_whole
 from tedd.base.legible import printable
 from tedd.base.progress import in_notebook
 from tedd.errors import FileError
+from tedd.render.page.embedding import frame
 
 _NO_HTML = "This console cannot show the page; write it to a file with .save('page.html')."
+_FITS_ANY_CELL = 600
+_USUAL_CELL = 900
+"""Pixels."""
+_SVG_START = re.compile(
+    r'<svg\s+width="(?P<width>[\d.]+)(?P<unit>\w*)"\s+height="[^"]*"\s+viewBox="(?P<box>[^"]*)"'
+)
 
 
 class Picture(Protocol):
@@ -61,13 +68,24 @@ def explore(page: str) -> None:
         webbrowser.open(Path(path).as_uri())
 
 
-def frame(page: str) -> str:
-    """`page` as an iframe that can reach neither the notebook around it nor another frame."""
-    return (
-        '<iframe title="tedd" sandbox="allow-scripts allow-downloads" style="box-sizing: '
-        'border-box; width: 100%; height: 640px; border: 1px solid #8884; border-radius: 6px" '
-        f'srcdoc="{html.escape(page)}"></iframe>'
-    )
+def cell_svg(svg: str) -> str:
+    """An SVG document as an element that fits a notebook's cell.
+
+    JupyterLab shows it as an image, which no style reaches: one with a size overflows, and one
+    with none fills the cell. So only a wide picture loses its size, and it gets a margin on the
+    right that keeps it from growing much.
+    """
+    found = _SVG_START.search(svg)
+    assert found
+    left, top, width, height = map(float, found["box"].split())
+    # The unit of the view box may be a point or a pixel.
+    pixels = float(found["width"]) * (4 / 3 if found["unit"] == "pt" else 1)
+    if pixels <= _FITS_ANY_CELL:
+        return f'<svg style="max-width: 100%; height: auto"{svg[found.start() + len("<svg") :]}'
+    padding = max(1, _USUAL_CELL / pixels)
+    box = f"{left:g} {top:g} {width * padding:.2f} {height:.2f}"
+    style = f"width: 100%; max-width: {pixels * padding:.0f}px"
+    return f'<svg style="{style}" viewBox="{box}"{svg[found.end() :]}'
 
 
 def _has_desktop() -> bool:

@@ -91,7 +91,7 @@ class _Writer:
 
     def group(self, group: Group) -> None:
         marks = self.marks.get(group.id, ())
-        label = f"<b>{label_text(group.label, _WIDTH)}</b>" if group.label else " "
+        label = f"<b>{label_text(group.label, _CAPTION_WIDTH)}</b>" if group.label else " "
         label += "".join(f"<br/>{_mark_text(mark)}" for mark in marks)
         top = "b" if self.diagram.direction == "up" else "t"
         self.lines += [
@@ -104,13 +104,15 @@ class _Writer:
 
     def node(self, node: DiagramNode) -> str:
         marks = self.marks.get(node.id, ())
-        boxed = node.shape == "box"
+        boxed, is_list = node.shape in ("box", "list"), node.shape == "list"
         columns = max([1 if row.run_on else len(row.cells) for row in node.rows])
         pinned = self.diagram.direction == "down" and any(
             c.port for r in node.rows for c in r.cells
         )
         if pinned:
             rows = self.pinned_rows(node, marks, columns)
+        elif is_list:
+            rows = "".join([self.listed_row(row, columns) for row in node.rows])
         else:
             rows = "".join([self.row(row, columns, boxed) for row in node.rows])
             rows += _mark_rows(marks, columns) if marks else ""
@@ -118,13 +120,21 @@ class _Writer:
             colour, width = _border(marks)
             return (
                 f'\t{node.id} [label=<<table border="{width}" color="{colour}" cellborder="0"'
-                f' cellspacing="0" cellpadding="3" bgcolor="{theme.BACKGROUND}">{rows}</table>>]'
+                f' cellspacing="0" cellpadding="{1 if is_list else 3}"'
+                f' bgcolor="{theme.BACKGROUND}">{rows}</table>>]'
             )
         return (
             f"\t{node.id} [{_SHAPES[node.shape]} {_outline(marks)}"
             f' fillcolor="{theme.TONES[node.rows[0].tone]}"'
             f' label=<<table border="0" cellspacing="0" cellpadding="2">{rows}</table>>]'
         )
+
+    def listed_row(self, row: Row, columns: int) -> str:
+        """Spaces keep its cells apart, since padding would also make it taller."""
+        cells = [c._replace(text=" " + c.text.replace("\n", " \n ") + " ") for c in row.cells]
+        marks = self.marks.get(row.id, ())
+        signed = self.row(row._replace(cells=cells), columns, True, signs_only=True)
+        return signed + _mark_rows([mark for mark in marks if mark.text], columns)
 
     def pinned_rows(self, node: DiagramNode, marks: Sequence[Mark], columns: int) -> str:
         """Rows whose ports touch only the top or bottom border, which is where edges meet them."""
@@ -140,10 +150,12 @@ class _Writer:
         )
         return "".join(rows)
 
-    def row(self, row: Row, columns: int, boxed: bool) -> str:
+    def row(self, row: Row, columns: int, boxed: bool, *, signs_only: bool = False) -> str:
         cells, tone, name, run_on = row
         link = f' href="#{name}"' if self.selectable and name else ""
         marks = self.marks.get(name)
+        if marks and signs_only:
+            marks = list(dict.fromkeys(Mark(name, mark.kind) for mark in marks))
         signs = "".join([f" {_mark_text(mark, worded=False)}" for mark in marks]) if marks else ""
         if run_on:
             tone = cells[0].tone or tone
@@ -242,6 +254,7 @@ def _edge(edge: Edge) -> str:
     if edge.wire:
         colour = theme.WIRES[(edge.wire - 1) % len(theme.WIRES)]
         attributes.append(f'color="{colour}" penwidth=1.5')
-    if edge.label:
-        attributes.append(f"label=< {label_text(edge.label, _WIDTH)} >")
+    # One label for both: a second one at the arrowhead would run into it.
+    if label := f"{edge.label} {edge.carries}".strip():
+        attributes.append(f"label=< {label_text(label, _WIDTH)} >")
     return f"\t{source} -> {target}" + (f" [{' '.join(attributes)}]" if attributes else "")

@@ -4,6 +4,7 @@ from typing import cast
 
 from tedd.base.gc_pause import gc_paused
 from tedd.render.dot import to_dot
+from tedd.render.economy import affordable
 from tedd.render.text import to_text
 from tedd.views.prose import Prose
 from tedd.views.view import CODE, MEMORY, Sketched, View
@@ -16,7 +17,7 @@ def dot_of(view: View) -> str:
 
         return sketch_dot(cast(Sketched, view).sketch())
     if view.name != CODE:
-        return to_dot(view.diagram())
+        return to_dot(affordable(view.diagram()))
     from tedd.render.code.dot import listing_dot
     from tedd.render.code.typeset import typeset
 
@@ -34,7 +35,7 @@ def svg_of(view: View, timeout: float | None) -> str:
             return listing_svg(typeset(view.listing()))
         if view.name == MEMORY:
             return sketch_svg(cast(Sketched, view).sketch())
-        diagram = view.diagram()
+        diagram = affordable(view.diagram())
     return to_svg(diagram, timeout)
 
 

@@ -5,7 +5,7 @@ from html import escape
 
 from tedd.render import theme
 from tedd.render.quoting import label_text, visible
-from tedd.views.memory.sketch import Paint, Panel, Shape, Sketch, Stroke, Swatch, Writing
+from tedd.views.memory.sketch import TINTS, Paint, Panel, Shape, Sketch, Stroke, Swatch, Writing
 
 _COLOURS: dict[Paint | None, str] = {
     None: "none",
@@ -21,6 +21,7 @@ _COLOURS: dict[Paint | None, str] = {
     "error": theme.MARKS["error"].ink,
     "warning": theme.MARKS["warning"].ink,
     "note": theme.MARKS["note"].ink,
+    **{tint: theme.TONES[tint] for tint in TINTS},
 }
 _POINTS = 72
 """In an inch."""

@@ -36,6 +36,9 @@ TONES = {
     "kVectorized": "#AEE6F1",
     "kParallelized": "#F5B7B1",
     "kTensorized": "#A9DFBF",
+    "hot": "#F7A072",
+    "warm": "#FDCB92",
+    "mild": "#FEF0CF",
     **DARK_TONES,
     **{hue(n): colour for n, colour in enumerate(_HUES)},
 }

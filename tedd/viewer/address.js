@@ -1,7 +1,8 @@
 // Where the reader is, and its form in the URL fragment.
 //
 // A place has a `step` and a `function` (in a trace), the `path` of things opened from there (each
-// a view and an id), a `view`, and the id that is `selected`. Any of them may be missing or stale.
+// a view and an id), a `view`, and the id that is `selected`. In a trace it may also `follow` an op
+// or a function, and list `only` its steps. Any of them may be missing or stale.
 
 /** A notebook's frame has no URL of its own, and must leave the notebook's history alone. */
 const inFrame = location.protocol === "about:";
@@ -11,6 +12,8 @@ function readAddress() {
   const step = fields.get("step");
   return {
     step: step ? Number(step) : null,
+    follow: fields.get("follow"),
+    only: fields.has("follow") && fields.get("steps") !== "all",
     function: fields.get("function"),
     path: fields.getAll("open").map((part) => {
       const [view, id] = part.split(".");
@@ -24,6 +27,8 @@ function readAddress() {
 function fragmentOf(place) {
   const fields = [
     ["step", place.step],
+    ["follow", place.follow],
+    ["steps", place.follow !== null && !place.only ? "all" : null],
     ["function", place.function],
     ...place.path.map(({ view, id }) => ["open", `${view}.${id}`]),
     ["view", place.view],

@@ -1,6 +1,5 @@
 // The code view: one listing or two side by side, which fold. It answers the same calls as Drawing.
 
-const SIDE_TITLES = ["Before", "After"];
 const SIDE_CHANGES = ["removed", "added"];
 /** Lines, past which only those in sight are laid out. Their places are then estimates. */
 const LONG_LISTING = 1500;
@@ -16,7 +15,7 @@ class CodeListing {
   #matches = new Set();
   #painted = [];
 
-  constructor({ columns, passages, captions }, { details, openings }, container) {
+  constructor({ columns, passages, captions, titles = [] }, { details, openings }, container) {
     this.container = container;
     container.classList.toggle("paired", columns.length > 1);
     container.classList.toggle("long", columns.some((lines) => lines.length > LONG_LISTING));
@@ -30,10 +29,10 @@ class CodeListing {
       const opener = html("span", { class: "opener", role: "button", title: `Open ${title}` }, "+");
       this.#lines.get(id)?.[0].element.querySelector("code").append(opener);
     }
-    const titles = SIDE_TITLES.map((title) => html("b", {}, title));
+    const heads = titles.map((title) => html("b", { title }, title));
     fill(container, [
       captions.map((text) => html("p", { class: "caption" }, text)),
-      columns.length > 1 && html("div", { class: "row titles" }, titles),
+      columns.length > 1 && html("div", { class: "row titles" }, heads),
       elements,
     ]);
     this.#refold();
@@ -41,6 +40,10 @@ class CodeListing {
 
   has(id) {
     return this.#lines.has(id) || this.#names.has(id);
+  }
+
+  words(id) {
+    return (this.#lines.get(id) ?? []).map(({ element }) => element.textContent).join(" ");
   }
 
   /** A diff starts at the first line that differs, and a listing at the first of `ids`. */
@@ -75,14 +78,15 @@ class CodeListing {
     this.#lines.get(id)?.[0].element.querySelector(".fold")?.click();
   }
 
-  #passage({ kind, sizes, ends }, sides, details) {
+  #passage({ kind, sizes }, sides, details) {
     const start = this.#rows.length;
     const differs = kind !== "same" && kind !== "far";
     for (let n = 0; n < Math.max(...sizes); n++) {
+      const ends = kind === "changed" ? commonEnds(...sides.map((lines) => lines[n].text)) : null;
       const cells = sides.map((lines, side) => {
         if (!lines[n]) return html("div", { class: "line absent" });
         const change = kind === "named" ? "changed" : differs ? SIDE_CHANGES[side] : null;
-        return this.#indexed(lineElement(lines[n], { change, ends: ends?.[n], details }));
+        return this.#indexed(lineElement(lines[n], { change, ends, details }));
       });
       const element = html("div", { class: "row" }, cells);
       this.#rows.push({ element, cells, differs, lines: sides.map((lines) => lines[n]) });

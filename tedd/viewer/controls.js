@@ -1,7 +1,6 @@
 // What the mouse and the keyboard do, and the start of the page.
 
 const ZOOM_STEP = 1.25;
-const PAN_STEP = 80;
 
 function connectButtons(explorer) {
   const { viewport } = explorer;
@@ -10,8 +9,8 @@ function connectButtons(explorer) {
     "zoom-out": () => viewport.zoom(1 / ZOOM_STEP),
     scale: () => viewport.zoom(1 / viewport.scale),
     fit: () => viewport.fit(),
-    next: () => explorer.cycle(explorer.matches, 1),
-    previous: () => explorer.cycle(explorer.matches, -1),
+    next: () => explorer.search.cycle(1),
+    previous: () => explorer.search.cycle(-1),
     download: () => {
       download(`${explorer.place.view}.svg`, explorer.scene.picture.file(), "image/svg+xml");
     },
@@ -22,6 +21,7 @@ function connectButtons(explorer) {
   };
   for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
   byId("functions").addEventListener("change", ({ target }) => explorer.goToFunction(target.value));
+  byId("siblings").addEventListener("change", ({ target }) => explorer.goToSibling(target.value));
 }
 
 function connectPicture(explorer) {
@@ -39,29 +39,18 @@ function connectPicture(explorer) {
 
 function connectSearch(explorer) {
   const box = byId("search");
-  box.addEventListener("input", () => {
-    explorer.search();
-    if (explorer.matches.length) explorer.select(explorer.matches[0]);
-  });
+  box.addEventListener("input", () => explorer.search.typed());
   box.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") explorer.cycle(explorer.matches, event.shiftKey ? -1 : 1);
+    if (event.key === "Enter") explorer.search.cycle(event.shiftKey ? -1 : 1);
     if (event.key !== "Escape") return;
     box.value = "";
-    explorer.search();
+    explorer.search.typed();
     box.blur();
   });
 }
 
 function keyActions(explorer) {
   const press = (id) => () => byId(id).click();
-  const arrow = (right, down) => (event) => {
-    const { timeline, viewport, wanted, scene } = explorer;
-    const { container } = scene.picture;
-    if (timeline && !event.shiftKey)
-      explorer.goToStep(timeline.neighbour(wanted.step, right + down));
-    else if (container) container.scrollBy(right * PAN_STEP, down * PAN_STEP);
-    else viewport.pan(-right * PAN_STEP, -down * PAN_STEP);
-  };
   const tab = (number) => () => byId("tabs").children[number]?.click();
   const back = () => {
     const { selected, path } = explorer.place;
@@ -69,10 +58,8 @@ function keyActions(explorer) {
     else if (path.length) explorer.close(path.length - 1);
   };
   return new Map([
-    ["arrowleft", arrow(-1, 0)],
-    ["arrowright", arrow(1, 0)],
-    ["arrowup", arrow(0, -1)],
-    ["arrowdown", arrow(0, 1)],
+    ["[", () => stepBy(explorer, -1)],
+    ["]", () => stepBy(explorer, 1)],
     ["+", press("zoom-in")],
     ["=", press("zoom-in")],
     ["-", press("zoom-out")],
@@ -102,9 +89,9 @@ function connectKeys(explorer) {
   const actions = keyActions(explorer);
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
-    const taken = key === "enter" ? "#search, select, button" : "#search, select";
+    const taken = `#search, #follow, select${key === "enter" ? ", button, summary, a" : ""}`;
     if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest(taken)) return;
-    if (!actions.has(key) || (event.target.id === "round" && key.startsWith("arrow"))) return;
+    if (!actions.has(key)) return;
     event.preventDefault();
     actions.get(key)(event);
   });
@@ -124,7 +111,7 @@ async function start() {
   await untilShown(byId("app"));
   const explorer = new Explorer(await unpack(packCount - 1));
   await explorer.go(readAddress());
-  for (const connect of [connectButtons, connectPicture, connectSearch, connectKeys]) {
+  for (const connect of [connectButtons, connectPicture, connectSearch, connectKeys, connectArrows]) {
     connect(explorer);
   }
   addEventListener("hashchange", () => {

@@ -21,6 +21,7 @@ function parseSvg(text) {
 
 class Drawing {
   #elements = new Map();
+  #edges = null;
   #boxes = new Map();
   #lights = shape("g");
   #matches = shape("g");
@@ -32,6 +33,7 @@ class Drawing {
     for (const background of this.svg.querySelectorAll(":scope > rect, .graph > polygon")) {
       background.remove();
     }
+    const sides = [...this.svg.querySelectorAll('[data-id="before_all"], [data-id="after_all"]')];
     for (const element of this.svg.querySelectorAll("[data-id]")) {
       const { id } = element.dataset;
       if (!Object.hasOwn(details, id)) delete element.dataset.id;
@@ -39,6 +41,8 @@ class Drawing {
       else this.#elements.set(id, [element]);
     }
     viewport.sheet.replaceChildren(this.svg);
+    /** In a diff, each side's title and box. */
+    this.sides = sides.map((side) => ({ title: side.textContent.trim(), ...inPixels(boxOf(side)) }));
     const openers = Object.keys(openings).filter((id) => this.has(id));
     this.svg.append(
       this.#matches,
@@ -55,10 +59,24 @@ class Drawing {
     return this.#elements.has(id);
   }
 
+  /** The text of what has this id, and of the edges that leave it. */
+  words(id) {
+    this.#edges ??= [...this.svg.querySelectorAll(".edge")].reduce((found, edge) => {
+      const [source] = edge.dataset.ends.split(/:|->/);
+      if (!found.has(source)) found.set(source, []);
+      found.get(source).push(edge);
+      return found;
+    }, new Map());
+    const elements = [...(this.#elements.get(id) ?? []), ...(this.#edges.get(id) ?? [])];
+    const texts = elements.flatMap((element) => [...element.querySelectorAll("text")]);
+    return texts.map((text) => text.textContent).join(" ");
+  }
+
   /** Show the picture from the first of `ids` that it has, or else from its top. */
   start(ids) {
     const id = ids.find((each) => this.has(each));
-    this.viewport.open(...this.size, id ? inPixels(this.#box(id)) : this.#top());
+    const box = id ? inPixels(this.#box(id)) : this.#top();
+    this.viewport.open(...this.size, box, this.sides);
   }
 
   reveal(id) {

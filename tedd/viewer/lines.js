@@ -28,11 +28,10 @@ function lineElement(line, { change = null, ends = null, details }) {
 
 /** The words, cut where the part that differs begins and ends. */
 function splitWords(words, ends) {
-  const pairs = words.map((word) => (typeof word === "string" ? [word, null] : word));
-  const length = pairs.reduce((sum, [text]) => sum + text.length, 0);
+  const length = words.reduce((sum, [text]) => sum + text.length, 0);
   const cuts = ends ? [0, ends[0], length - ends[1], length] : [0, length];
   let place = 0;
-  return pairs.flatMap(([whole, kind]) => {
+  return words.flatMap(([whole, kind]) => {
     const [start, within] = [place, (cut) => Math.max(cut - start, 0)];
     place += whole.length;
     return cuts

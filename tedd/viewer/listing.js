@@ -18,6 +18,10 @@ class Listing {
     return this.#lines.has(id);
   }
 
+  words(id) {
+    return this.#lines.get(id)?.textContent ?? "";
+  }
+
   start(ids) {
     this.container.scrollTo(0, 0);
     this.reveal(ids.find((id) => this.has(id)));

@@ -23,20 +23,19 @@ const unpackAll = (numbers) => Promise.all(numbers.map(unpack));
 
 /** A long list is stored in pieces, which the versions of a function share. */
 const unpackList = async (number) => (await unpackAll(await unpack(number))).flat();
-const unpackEach = async (number) => unpackAll(await unpackList(number));
 
 const LINKS = ["producers", "consumers", "lineage", "reads", "writes"];
-const BLANK_DETAIL = { title: "", within: "", facts: [], parts: [] };
-for (const field of LINKS) BLANK_DETAIL[field] = [];
+const DETAIL_FIELDS = ["title", "within", "facts", "parts", ...LINKS];
+const detailOf = (row) => Object.fromEntries(DETAIL_FIELDS.map((field, n) => [field, row[n]]));
 
 /** A view's details, openings, findings and changes. */
 async function unpackFacts(number) {
-  const { sides, told, details, openings, findings = [], changes = [] } = await unpack(number);
+  const { sides, told, details, openings, findings = [], changes = [], costs } = await unpack(number);
   if (sides) return { ...(await bothSides(sides, told)), changes };
   if (!details) return { details: {}, openings: {}, findings, changes };
-  const [ids, each] = await Promise.all([unpackList(details.ids), unpackEach(details.packs)]);
-  const whole = Object.fromEntries(ids.map((id, n) => [id, { ...BLANK_DETAIL, ...each[n] }]));
-  return { details: whole, openings: await unpack(openings), findings, changes };
+  const [ids, rows] = await Promise.all([details.ids, details.rows].map(unpackList));
+  const whole = Object.fromEntries(ids.map(([id], n) => [id, detailOf(rows[n])]));
+  return { details: whole, openings: await unpack(openings), findings, changes, costs };
 }
 
 /** The facts of a diff, from those of its sides and what its changes tell of each id. */
@@ -58,14 +57,15 @@ async function bothSides(sides, told) {
 
 /** A listing's lines, each with all that is shown of it. In a diff, ids begin with their `side`. */
 async function unpackListing(number, side = null) {
-  const { lines, depths, ids, values, marks, captions } = await unpack(number);
-  const lists = [unpackEach(lines), unpackList(ids), unpackList(values)];
-  const [texts, keys, names] = await Promise.all(lists);
+  const { lines, depths, ids, values, marks, captions, vocabulary } = await unpack(number);
+  const lists = [unpackList(lines), unpackList(ids), unpackList(values), unpack(vocabulary)];
+  const [texts, keys, names, known] = await Promise.all(lists);
   const sided = (id) => (id && side ? `${side}_${id}` : id);
   const links = new Map(names.map(([name, id]) => [name, sided(id)]));
-  const line = ([words, margin, tone], n) => {
-    const [depth, id] = [depths[n], sided(keys[n])];
-    return { words, margin, tone, links, depth, id, marks: marks[n] ?? [] };
+  const line = ([text, margin, tone], n) => {
+    const [depth, id] = [depths[n], sided(keys[n][0])];
+    const words = codeWords(text, known, links);
+    return { text, words, margin, tone, links, depth, id, marks: marks[n] ?? [] };
   };
   return { lines: texts.map(line), captions };
 }

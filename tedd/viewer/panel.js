@@ -31,8 +31,19 @@ function showEntries(section, heading, entries, jump, shown = FIRST_ENTRIES) {
   ]);
 }
 
+/** A line that opens to a button for each place. Those are made when it does. */
+function placesList(words, buttons) {
+  const places = html("div", { class: "chips buffer" });
+  const summary = html("summary", { class: "entry changed" }, sign("changed"), html("span", {}, words));
+  return html("details", { ontoggle: () => fill(places, buttons()) }, summary, places);
+}
+
 function entryButton(entry, jump) {
-  const { kind, heading, message, remark, ids } = entry;
+  const { kind, heading, message, remark, ids, places } = entry;
+  if (places) {
+    const button = ([id, name]) => html("button", { onclick: () => jump({ ids: [id] }) }, name);
+    return placesList([message, html("small", {}, remark)], () => places.map(button));
+  }
   return html(
     "button",
     { class: `entry ${kind}`, disabled: !ids.length, onclick: () => jump(entry) },
@@ -47,6 +58,17 @@ function entryButton(entry, jump) {
   );
 }
 
+/** A profile's costliest ops, each a click away from its kernel's code and memory views. */
+function showCosts({ costs = [], details, openings }, explorer) {
+  const rows = costs.map(([id, figures]) => {
+    const about = `${details[id].title} · ${openings[id].title}`;
+    const link = (view) => html("button", { onclick: () => explorer.open(id, null, view) }, view);
+    const name = html("button", { onclick: () => explorer.select(id) }, about, html("small", {}, figures));
+    return html("li", { class: "cost" }, name, link("code"), link("memory"));
+  });
+  fill(byId("costs"), [html("h2", {}, "Costliest"), html("ul", {}, rows)]).hidden = !rows.length;
+}
+
 function factList(facts, linked = (text) => text) {
   const rows = facts.flatMap(([heading, text]) => {
     const size = { class: text.length > SHORT_FACT || text.includes("\n") ? "wide" : "" };
@@ -55,7 +77,7 @@ function factList(facts, linked = (text) => text) {
   return html("dl", { class: "facts" }, rows);
 }
 
-function showDetails(id, { facts, findings, picture }, { select, open }) {
+function showDetails(id, { facts, findings, picture }, { select, open, isElsewhere }) {
   byId("help").hidden = id !== null;
   byId("details").hidden = id === null;
   if (id === null) return;
@@ -68,8 +90,10 @@ function showDetails(id, { facts, findings, picture }, { select, open }) {
     html("h2", {}, SIDE_HEADINGS[sideOf(id)] ?? "Details"),
     html("h3", {}, detail.title),
     !picture.has(id) && html("p", { class: "quiet" }, "Not drawn in this view."),
-    Object.hasOwn(openings, id) &&
-      html("button", { class: "primary", onclick: () => open(id) }, `Open ${openings[id].title}`),
+    isElsewhere && html("button", { class: "primary", onclick: () => select(id) }, "Go to it"),
+    openingsOf(id, openings).map((key) =>
+      html("button", { class: "primary", onclick: () => open(key) }, `Open ${openings[key].title}`),
+    ),
     factList([...faults, ...detail.facts], (text) => withBuffers(text, detail, details, select)),
     html(
       "dl",

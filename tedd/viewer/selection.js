@@ -7,22 +7,27 @@ const RELATIONS = [
 ];
 
 /** The role of each id that selecting `id` lights up. `others` share in its finding. */
-function rolesAround(id, details, picture, others) {
+function rolesAround(id, scene, others) {
   const roles = new Map();
   if (id === null) return roles;
-  for (const other of others) roles.set(other, "involved");
+  for (const other of others) roles.set(foldedInto(other, scene), "involved");
   for (const [field, role] of RELATIONS) {
-    for (const other of details[id][field]) roles.set(other, role);
+    for (const other of scene.facts.details[id][field]) roles.set(foldedInto(other, scene), role);
   }
-  roles.set(drawnFor(id, details, picture), "selected");
+  roles.set(drawnFor(id, scene), "selected");
   return roles;
 }
 
-/** `id`, or its stage where this view leaves out loops, relations or tensors. */
-function drawnFor(id, details, picture) {
-  if (picture.has(id)) return id;
+/** `id`, or the repeat or group that hides it. */
+function foldedInto(id, { facts, hidden }) {
+  return hidden.has(id) ? ownerOf(hidden.get(id), facts.openings[hidden.get(id)]) : id;
+}
+
+/** The same, or its stage where this view leaves out loops, relations or tensors. */
+function drawnFor(id, scene) {
+  if (scene.picture.has(id)) return id;
   const stage = id.replace(/(?:IterVar|Tensor|[A-Za-z]+_Relation)_(\d+)_\d+$/, "Stage_$1");
-  return Object.hasOwn(details, stage) ? stage : id;
+  return foldedInto(Object.hasOwn(scene.facts.details, stage) ? stage : id, scene);
 }
 
 /**
@@ -32,12 +37,12 @@ function drawnFor(id, details, picture) {
 function counterpart(id, from, to) {
   if (id === null) return null;
   const { title } = from[id];
-  if (to[id]?.title === title) return id;
-  if (!/(Node|Repeat)_\d+$/.test(id)) return null;
-  const candidates = Object.keys(to).filter((each) => sideOf(each) === sideOf(id));
-  const named = (name) => candidates.find((each) => to[each].title === name);
-  const holder = () => candidates.find((each) => to[each].parts.includes(title));
-  return named(title) ?? holder() ?? named(from[id].parts[0]) ?? null;
+  if (!/Node_\d+$/.test(id)) return to[id]?.title === title ? id : null;
+  const onSide = (details) => Object.keys(details).filter((each) => sideOf(each) === sideOf(id));
+  const named = (name, details) => onSide(details).find((each) => details[each].title === name);
+  const holder = onSide(to).find((each) => to[each].parts.includes(title));
+  const isNewLayer = holder && !named(to[holder].title, from);
+  return isNewLayer ? holder : (named(title, to) ?? named(from[id].parts[0], to) ?? null);
 }
 
 /** In a diff, "before" or "after". */

@@ -13,13 +13,16 @@ class Timeline {
     const unchanged = steps.filter((step) => step.idle).length;
     byId("timeline").hidden = false;
     byId("steps").style.setProperty("--digits", `${String(steps.length - 1).length}ch`);
-    byId("arrows").textContent = "Previous, next step";
+    for (const help of document.querySelectorAll(".stepping")) help.hidden = false;
     byId("unchanged-label").textContent = `Hide ${unchanged} unchanged`;
-    byId("unchanged").parentNode.hidden = !unchanged;
+    this.hasIdle = unchanged > 0;
     byId("unchanged").addEventListener("change", () => this.#filter());
   }
 
-  show(number) {
+  /** With `only`, no other steps are listed. */
+  show(number, only) {
+    this.only = only && new Set(only);
+    byId("unchanged").parentNode.hidden = !this.hasIdle || Boolean(only);
     const hadFocus = this.rows.includes(document.activeElement);
     this.current = number;
     this.rows.forEach((row, each) => {
@@ -40,12 +43,18 @@ class Timeline {
   }
 
   #lists(number) {
+    if (this.only) return this.only.has(number);
     return !(byId("unchanged").checked && this.steps[number].idle);
   }
 
   #filter() {
+    // A step is indented only for the listed passes around it, or it would seem to be in another.
+    const around = [];
     this.rows.forEach((row, each) => {
       row.parentNode.hidden = !this.#lists(each) && each !== this.current;
+      around[this.steps[each].depth] = row.parentNode;
+      if (row.parentNode.hidden) return;
+      row.querySelectorAll(".guide").forEach((guide, depth) => (guide.hidden = around[depth]?.hidden));
     });
     scrollWithin(byId("steps"), this.rows[this.current]);
   }
@@ -74,8 +83,20 @@ function showStep(step, number) {
     html("p", { class: "quiet" }, step.summary),
     step.error &&
       html("div", { class: "failure error" }, sign("error"), html("pre", {}, step.error)),
+    html("div", { id: "alike" }),
     factList(step.facts),
   ]);
+}
+
+/** What the step did alike in several functions. Each line opens to them. */
+async function showAlike(pack, go) {
+  const [target, lines] = [byId("alike"), await unpack(pack)];
+  const line = ([message, names]) =>
+    placesList(
+      [message, html("small", {}, `in ${names.length} functions`)],
+      () => names.map((name) => html("button", { onclick: () => go(name) }, name)),
+    );
+  fill(target, lines.map(line));
 }
 
 function showFunctions(functions, current) {

@@ -14,6 +14,7 @@ class Viewport {
   scale = 1;
   width = 1;
   height = 1;
+  sides = [];
 
   constructor(canvas, sheet, onScale) {
     Object.assign(this, { canvas, sheet, onScale });
@@ -21,14 +22,24 @@ class Viewport {
     canvas.addEventListener("pointerdown", (event) => this.#drag(event));
   }
 
-  /** Take a new picture: whole if it is legible so, else close enough to read around `start`. */
-  open(width, height, start) {
-    Object.assign(this, { width, height });
+  /**
+   * Take a new picture: whole if it is legible so, else close enough to read around `start`.
+   * The two `sides` of a diff both stay in view, and each under its title.
+   */
+  open(width, height, start, sides) {
+    Object.assign(this, { width, height, sides });
+    const titles = sides.map(({ title }) => html("b", { title }, title));
+    fill(byId("sides"), titles);
     this.fit();
     if (this.scale >= LEGIBLE_SCALE || !start) return;
     const across = (this.canvas.clientWidth - 2 * MARGIN) / width;
-    this.scale = across >= LEGIBLE_SCALE ? Math.min(across, NATURAL_SCALE) : READING_SCALE;
-    this.#centre(start);
+    const isWhole = across >= LEGIBLE_SCALE || sides.length;
+    this.scale = isWhole ? Math.min(across, NATURAL_SCALE) : READING_SCALE;
+    // The shorter side may end above `start`.
+    const top = Math.min(start.y, ...sides.map(({ y, height }) => y + height - 4 * MARGIN));
+    const box = { ...start, y: top, height: start.y + start.height - top };
+    if (top < start.y) this.scale = Math.min(this.scale, this.#fittingScale(box));
+    this.#centre(box);
   }
 
   fit() {
@@ -63,6 +74,17 @@ class Viewport {
     Object.assign(this, { x, y, scale });
     this.sheet.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
     this.onScale(scale);
+    this.sides.forEach((side, n) => this.#pinTitle(side, byId("sides").children[n]));
+  }
+
+  /** Over the part of a side that is in view, unless its own title can be read. */
+  #pinTitle(side, title) {
+    const edge = this.x + side.x * this.scale;
+    const left = Math.max(edge, 0);
+    const room = Math.min(edge + side.width * this.scale, this.canvas.clientWidth) - left;
+    const isInView = edge >= 0 && this.y + side.y * this.scale >= 0;
+    title.hidden = room < MARGIN || (isInView && this.scale >= LEGIBLE_SCALE);
+    Object.assign(title.style, { left: `${left}px`, maxWidth: `${room}px` });
   }
 
   #fittingScale({ width, height }) {

@@ -1,6 +1,6 @@
 """What a picture shows, with no DOT syntax and no colour values. All text is literal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,8 @@ kind such as "kCommReduce", a scope ("shared", "local"), or `hue(n)`."""
 MarkKind = Literal["error", "warning", "note", "added", "removed", "changed"]
 
 HUES = 12
+HEATS = {"hot": 0.2, "warm": 0.05, "mild": 0.01}
+"""The tones of a profile, each with the least share of the time that has it."""
 
 
 def hue(number: int) -> Tone:
@@ -55,8 +57,11 @@ class DiagramNode(NamedTuple):
     id: str
     """Letters, digits and underscores only, as are all ids and ports."""
     rows: Sequence[Row]
-    shape: Literal["box", "rounded", "dashed", "oval"] = "box"
-    """Only a box has a tone for each row; the others take that of their first row."""
+    shape: Literal["box", "rounded", "dashed", "oval", "list"] = "box"
+    """Only a box has a tone for each row; the others take that of their first row. A list is a box
+    of close rows, each followed by the words of its marks."""
+    name: str = ""
+    """What others call it where an edge is left out; by default the first text that it shows."""
 
 
 class Edge(NamedTuple):
@@ -65,9 +70,12 @@ class Edge(NamedTuple):
     source_port: str = ""
     target_port: str = ""
     label: str = ""
-    style: Literal["solid", "dashed", "dotted"] = "solid"
+    style: Literal["solid", "dashed", "dotted", "invis"] = "solid"
+    """An invisible one only puts its target after its source."""
     wire: int = 0
     """From 1 on, a colour that tells it from the edges beside it, and means nothing by itself."""
+    carries: str = ""
+    """Follows the label. It describes the source's value, and so may be written there instead."""
 
 
 @dataclass(slots=True)
@@ -106,6 +114,14 @@ class Diagram:
     out separately, in rows."""
     hub: str = ""
     """A node that stands for no one thing, so that a huge picture may draw it several times."""
+
+
+def holders(diagram: Diagram) -> Iterator[Diagram | Group]:
+    """The diagram, and its groups at any depth."""
+    found: list[Diagram | Group] = [diagram]
+    for holder in found:
+        found += holder.groups
+        yield holder
 
 
 class Line(NamedTuple):
@@ -154,6 +170,8 @@ class Options:
     """Whether repeated blocks are drawn once; None leaves it to the size of the graph."""
     shapes: bool = True
     """Whether a graph's edges carry shapes and dtypes."""
+    bookkeeping: bool = False
+    """Whether a lowered graph shows its allocations, kills and shape checks."""
     device: Device | None = None
     """The limits that a schedule's findings are judged by."""
     figures: bool = True

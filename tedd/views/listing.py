@@ -79,3 +79,5 @@ class SideBySide:
     summary: list[str]
     """The changes in the compiler's terms, or that there are none."""
     captions: list[str]
+    titles: Sequence[str]
+    """What stands over each side."""

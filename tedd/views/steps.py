@@ -2,15 +2,18 @@
 
 import os
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.changes.steps import changes_of
 from tedd.analysis.memory.changes import step_figures
 from tedd.analysis.trace.blame import Blame
+from tedd.analysis.trace.close_ups import up_close
 from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
+from tedd.base.groups import grouped
 from tedd.base.phrases import and_more, counted, some
+from tedd.base.progress import each_of
 from tedd.model.trace import Failure, Source, StepData, TraceData
 from tedd.views.prose import Emphasised, Prose, joined
 
@@ -18,6 +21,7 @@ _WIDTH = 100
 _CHANGES_SHOWN = 6
 _FINDINGS_SHOWN = 4
 _FUNCTIONS_SHOWN = 2
+_FOLLOWED_SHOWN = 6
 _ERROR = 1200
 """The most characters of an error that the list gives."""
 
@@ -29,7 +33,7 @@ def listing(trace: TraceData, blame: Blame, unchanged: bool) -> Prose:
     digits = len(str(len(steps) - 1))
     lines: list[str | Prose] = []
     subject = None
-    for number in shown:
+    for number in each_of(shown, "comparing step"):
         step = steps[number]
         margin = " " * (digits + 2 + 2 * step.depth)
         is_dropped = step.subject in outline.dropped
@@ -127,6 +131,8 @@ def _headline(step: StepData) -> Prose:
         parts.append(f"{step.duration * 1e3:,.1f} ms")
     if step.source and not (by_tvm and step.depth):
         parts.append(_place(step.source))
+    if step.number is not None:
+        parts.append(Emphasised(f"step {step.number} of the whole", "remark"))
     return joined(" · ", parts)
 
 
@@ -143,9 +149,13 @@ def _details(blame: Blame, number: int, margin: str) -> Iterator[str | Prose]:
 
 def _changes(step: StepData) -> Iterator[str]:
     """A pass may change hundreds of functions, so only the first few are compared."""
+    step = up_close(step)
     names, others = step.changed_functions[:_FUNCTIONS_SHOWN], len(step.changed_functions)
-    changes = changes_of(step, names)
-    yield from (change.message for change in changes[:_CHANGES_SHOWN])
+    if step.number is not None:
+        names = step.changed_functions[:_FOLLOWED_SHOWN]
+    changes = Counter(change.message for change in changes_of(step, names))
+    for message, count in list(changes.items())[:_CHANGES_SHOWN]:
+        yield message + f" ({count:,} times)" * (count > 1)
     more = [
         and_more(count, noun)
         for count, noun in (

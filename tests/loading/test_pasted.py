@@ -27,6 +27,8 @@ FORMS = {
     "fence on the last line": lambda text: f"```\n{text.rstrip()}```\nThanks",
     "json above": lambda text: f'{{"loss": 1}}\n{text}',
     "tracebacks": lambda text: f"{TRACEBACK}{text}{TRACEBACK}",
+    "underlined": lambda text: re.sub(r"(?m)^( +)(for |%0|with ).*", r"\g<0>\n\1^^^^", text),
+    "numbered": lambda text: "".join(f"{n:2} {x}\n" for n, x in enumerate(text.split("\n"), 1)),
     "web page": lambda text: text.replace("  ", " \N{NO-BREAK SPACE}").replace("\n", "\r\n"),
 }
 
@@ -57,8 +59,7 @@ def test_several_dumps_in_one_log(text, old, new, kind):
 
 
 def test_a_log_that_goes_from_relay_to_tvmscript():
-    module = f"@I.ir_module\nclass Module:\n{textwrap.indent(KERNEL, '    ')}"
-    trace = read(f"imported\n{RELAY}lowered\n{module}again\n{RELAY}")
+    trace = read(f"imported\n{RELAY}lowered\n{module(KERNEL)}again\n{RELAY}")
     assert [(step.name, step.snapshot.dialect) for step in trace.steps] == [
         ("imported", "relay"),
         ("lowered", "tensorir"),
@@ -99,8 +100,7 @@ def test_a_folder_of_numbered_dumps(tmp_path, capsys):
 def test_a_part_of_a_module_comes_from_the_whole():
     host, device = (KERNEL.replace("row_sums", name) for name in ("host", "device"))
     parts = host + device, host.replace("range(", "T.unroll("), device
-    dumps = (f"@I.ir_module\nclass Module:\n{textwrap.indent(part, '    ')}" for part in parts)
-    last = read("After Running Pass: tirx.Filter\n".join(dumps)).steps[-1]
+    last = read("After Running Pass: tirx.Filter\n".join(map(module, parts))).steps[-1]
     assert [(change.kind, change.message[:4]) for change in last.changes] == [("filtered", "host")]
 
 
@@ -132,3 +132,57 @@ def test_json_of_too_many_values_is_not_parsed(monkeypatch):
     monkeypatch.setattr(limits, "JSON_VALUES", 100)
     with pytest.raises(LimitError, match="100 JSON values"):
         read('{"type": "Graph", "nodes": [' + "[]," * 100)
+
+
+def module(*functions):
+    return f"@I.ir_module\nclass Module:\n{textwrap.indent(''.join(functions) or 'pass', '    ')}\n"
+
+
+def told(*dumps):
+    log = "".join(f"After Running Pass: {name}\n{text}" for name, text in dumps)
+    return [(step.kind, [change.kind for change in step.changes]) for step in read(log).steps]
+
+
+def test_a_pass_on_another_module_removes_no_function():
+    graph = '@R.function\ndef main(x: R.Tensor((2,), dtype="int8")):\n    return x\n'
+    first, second = (KERNEL.replace("row_sums", name) for name in ("first", "second"))
+    unrolled = first.replace("range(", "T.unroll(")
+    assert told(
+        ("Start", module(graph, first)), ("Aside", module()), ("Kernels", module(unrolled))
+    ) == [("added", []), ("pass", []), ("pass", ["unrolled"])]
+    assert told(
+        ("Lower", module(first)), ("Lower", module(second)), ("Joined", module(unrolled, second))
+    ) == [("added", []), ("added", []), ("pass", ["unrolled"])]
+
+
+def test_a_module_on_the_side_is_not_the_last_of_its_name():
+    lowered = '@T.prim_func\ndef row_sums(A: T.Buffer((1,), "int8")):\n    A[0] = 1\n'
+    steps = told(("Bind", module(KERNEL)), ("Lower", module(lowered)), ("Bind", module(KERNEL)))
+    assert [kind for kind, _ in steps] == ["added", "pass", "added"]
+
+
+def test_each_dump_of_a_report_has_its_own_release():
+    old = f"# from tvm.script import tir as T\n{KERNEL}"
+    new = old.replace("tir as", "tirx as").replace("T.block(", "T.sblock(")
+    new = new.replace("T.alloc_buffer", "T.sblock_alloc_buffer")
+    steps = read(f"works\n{old}fails\n{new}").steps
+    assert [step.snapshot.stages for step in steps] == [read(old).stages, read(new).stages]
+
+
+def test_the_printers_warnings_do_not_name_a_step():
+    warning = "[10:00:00] expr.cc:246: Warning: No TScriptPrinterName attribute for tir.cuda.x\n"
+    banner = "After Running Pass: The meta data of the pass - pass name: tir.LowerIntrin\n"
+    text = sample("lowered")
+    assert read(text + banner + warning * 300 + text).steps[1].name == "tir.LowerIntrin"
+
+
+def test_a_log_from_before_each_pass_lists_only_those_that_changed():
+    banner = "Before Running Pass: The meta data of the pass - pass name: {}, opt_level: 0\n"
+    dumps = {"InferType": RELAY, "Legalize": RELAY, "FuseOps": RELAY.replace("exp", "log")}
+    listed = str(read("".join(banner.format(name) + text for name, text in dumps.items())))
+    assert "before FuseOps" in listed and "Legalize" not in listed
+
+
+def test_a_name_with_a_line_break_leaves_a_change_on_one_line():
+    changes = tedd.diff(read(KERNEL), read(KERNEL.replace('"twice"', '"twi\\nce"'))).changes
+    assert any("twi\\nce" in str(change) for change in changes)

@@ -254,7 +254,7 @@ def test_a_te_schedule_holds_its_bodies_and_its_lowered_form():
 
 
 @pytest.mark.skipif(not IS_CURRENT, reason="for the other TVM")
-def test_an_unfamiliar_statement_is_still_compared():
+def test_the_extent_of_an_id_is_compared():
     def kernel(extent):
         return tvm.script.from_source(
             "@T.prim_func\ndef f(A: T.Buffer((8,), 'float32')):\n"
@@ -262,8 +262,8 @@ def test_an_unfamiliar_statement_is_still_compared():
         )
 
     pytest.importorskip("tvm.tirx.layout", reason="for the other TVM")
-    assert any(stage.op == "unknown" for stage in tedd.snapshot(kernel(8)).stages)
-    assert "8 -> 4" in str(tedd.diff(kernel(8), kernel(4)))
+    assert any(stage.op == "ids" for stage in tedd.snapshot(kernel(8)).stages)
+    assert "thread_id(8) -> t = thread_id(4)" in str(tedd.diff(kernel(8), kernel(4)))
 
 
 def test_another_return_type_is_a_change():

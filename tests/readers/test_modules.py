@@ -1,6 +1,7 @@
 import pytest
 
 from tests.readers.tensorir.support import tir
+from tests.texts import from_text
 
 pytestmark = pytest.mark.tvm
 
@@ -42,6 +43,9 @@ def test_a_relax_function_calls_its_kernels():
     module["outside"] = relax.ExternFunc("outside")
     assert list(functions(module)) == ["exp", "forward"]
     assert default_function(module) == "forward"
+    module["left_by_a_pass"] = primfunc()
+    assert default_function(module) == "forward"
+    assert from_text(module.script(), "dump").function == "forward"
 
 
 @pytest.mark.te

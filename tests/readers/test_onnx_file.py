@@ -89,3 +89,46 @@ def test_a_large_external_weight_is_read_only_to_compare(tmp_path):
     graph = tedd.load(ones)
     assert [(value.name, value.shape) for value in graph.weights] == [("w", (200, 100))]
     assert [value.name for value in graph.inputs] == ["x"]
+
+
+def named_model(prefix):
+    import numpy
+
+    nodes, weights, last = [], [], "input.1"
+    for n in range(3):
+        at, path = f"/{prefix}/{prefix}.{n}", f"{prefix}.{n}.fc"
+        shapes = {f"{path}.weight": (4, 4), f"{path}.bias": (4,)}
+        weights += [onnx.numpy_helper.from_array(numpy.ones(s, "f"), k) for k, s in shapes.items()]
+        nodes += [
+            helper.make_node("Gemm", [last, *shapes], [f"h{n}"], f"{at}/fc/Gemm"),
+            helper.make_node("Relu", [f"h{n}"], [last := f"out.{n}"], f"{at}/act/Relu"),
+        ]
+    x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, [2, 4]) for n in ("input.1", last))
+    graph = helper.make_graph(nodes, "model", [x], [y], weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)])
+
+
+def test_the_names_are_onnxs(tmp_path):
+    for prefix in ("blocks", "others"):
+        onnx.save(named_model(prefix), tmp_path / f"{prefix}.onnx")
+    graph = tedd.load(tmp_path / "blocks.onnx")
+    assert [value.name for value in (*graph.inputs, *graph.outputs)] == ["input.1", "out.2"]
+    assert {weight.name: weight.role for weight in graph.weights} == {
+        f"blocks.{n}.fc.{role}": role for n in range(3) for role in ("weight", "bias")
+    }
+    assert [node.name for node in graph.children("/blocks/blocks.1/fc/Gemm")] == [
+        "/blocks/blocks.1/act/Relu"
+    ]
+    text = tedd.draw(graph, "layers", fold=True).text
+    assert "x3 blocks.0 to 2" in text
+    assert "  in blocks.0.fc" in text
+    kinds = {c.kind for c in tedd.diff(tmp_path / "blocks.onnx", tmp_path / "others.onnx").changes}
+    assert kinds <= {"renamed"}
+
+
+@pytest.mark.current
+def test_a_kernel_that_takes_a_weight_keeps_the_name_of_its_node(tmp_path):
+    onnx.save(named_model("blocks"), tmp_path / "m.onnx")
+    profile = tedd.profile(import_onnx(str(tmp_path / "m.onnx")), runs=1)
+    named = [(call.node, call.kernel) for call in profile.calls if call.node.startswith("/")]
+    assert named == [(f"/blocks/blocks.{n}/fc/Gemm", "add") for n in range(3)]

@@ -198,8 +198,8 @@ def test_data_flows_through_the_kernels_of_a_lowered_function():
     graph = tedd.snapshot(module)
     first, second = (node.id for node in graph.nodes if node.kind == "call")
     drawn = set(re.findall(r"(\w+) -> (\w+)", tedd.draw(graph).dot))
-    assert drawn >= {("Node_0", first), (first, second), (second, "Output")}
-    assert len(drawn) == 5
+    assert drawn == {("Node_0", first), (first, second), (second, "Output")}
+    assert len(set(re.findall(r"(\w+) -> (\w+)", tedd.draw(graph, bookkeeping=True).dot))) == 5
     linked = {(p.id, node.id) for node in graph.nodes for p in graph.parents(node)}
     assert linked == drawn - {(second, "Output")}
     assert linked == {(node.id, c.id) for node in graph.nodes for c in graph.children(node)}

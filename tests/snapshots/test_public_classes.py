@@ -9,6 +9,7 @@ import tedd
 from tedd.snapshots.graph import Graph
 from tedd.snapshots.schedule import Schedule
 from tedd.snapshots.step import Step
+from tedd.tuning import Candidates
 from tests.support import ROOT
 
 SAVED = sorted((ROOT / "tests" / "fixtures" / "format1").glob("*.json"))
@@ -20,6 +21,9 @@ def assert_public(found):
         for step in found.steps:
             for each in (step.snapshot, *step.functions.values(), *step.functions_before.values()):
                 assert_public(each)
+        return
+    if isinstance(found, Candidates):
+        assert {type(candidate.snapshot) for candidate in found} == {Schedule}
         return
     assert type(found) in (Schedule, Graph)
     assert repr(found).startswith(f"<tedd.{type(found).__name__}: ")

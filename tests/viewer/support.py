@@ -33,6 +33,10 @@ class Visit:
         """Click the first text of what has this id in the picture."""
         self.click(f'#sheet [data-id="{key}"] text')
 
+    def search(self, text):
+        self["#search"].fill(text)
+        self.settled()
+
     def switch(self, view):
         self.click(f'#tabs button:text-is("{view}")')
 

@@ -5,13 +5,15 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
 import tedd
-from tests.pictures import shown_text
+from tests.pictures import shown_text, svg_size
+from tests.support import ROOT
 from tests.viewer.support import SAVED, SCHEDULE, Visit
 
 START = f"import tedd; s = tedd.load({str(SCHEDULE)!r})\n"
@@ -19,6 +21,10 @@ CELLS = {
     "bare": START + "tedd.draw(s)",
     "show_svg": "tedd.viz_dataflow_graph(s, show_svg=True)",
     "diff": "tedd.diff(s, s)",
+    "wide": (
+        "from tests.cases.tangles import experts; from tests.texts import relay_graph\n"
+        "tedd.draw(relay_graph(experts(40)))"
+    ),
     "explore": "tedd.draw(s).explore()",
     "trace": f"t = tedd.Trace(); t.add(tedd.load({str(SAVED / 'relax_graph.json')!r}), 'model'); t",
     "progress": (
@@ -47,7 +53,9 @@ def outputs(tmp_path_factory):
     client.km = client.create_kernel_manager()
     # This interpreter, whichever kernels the machine has registered.
     client.km.kernel_spec.argv[0] = sys.executable
-    notebook = client.execute(env={**os.environ, "IPYTHONDIR": str(folder)})
+    notebook = client.execute(
+        env={**os.environ, "IPYTHONDIR": str(folder), "PYTHONPATH": str(ROOT)}
+    )
     return {name: cell.outputs for name, cell in zip(CELLS, notebook.cells, strict=True)}
 
 
@@ -74,6 +82,30 @@ def test_a_figure_is_inline_svg_scaled_to_the_cell(outputs, notebook, tab, cell,
     narrow, wide = (each.bounding_box() for each in tab.locator("svg").all())
     assert narrow["width"] == 120 < wide["width"]
     assert narrow["height"] / 120 == pytest.approx(wide["height"] / wide["width"], rel=0.02)
+
+
+def test_as_an_image_a_wide_picture_fits_its_cell_and_a_small_one_keeps_its_size(
+    outputs, notebook, tab
+):
+    """That is how JupyterLab shows it."""
+    sources = (quote(outputs[cell][0].data["image/svg+xml"]) for cell in ("wide", "show_svg"))
+    notebook(
+        *(f'<div style="width: 800px"><img src="data:image/svg+xml,{s}"></div>' for s in sources)
+    )
+    wide, small = (each.bounding_box() for each in tab.locator("img").all())
+    assert round(wide["width"]) == 800 > wide["height"] > 50
+    assert small["width"] == pytest.approx(
+        svg_size(tedd.draw(SCHEDULE, "dataflow").svg)[0] * 4 / 3, abs=2
+    )
+
+
+def test_a_frame_leaves_its_text_where_frames_and_styles_are_removed(outputs, notebook, tab):
+    """As JupyterLab removes them from a notebook that is not trusted."""
+    markup = outputs["explore"][0].data["text/html"]
+    notebook(markup)[0].settled()
+    assert not tab.inner_text("body").strip()
+    tab.evaluate("document.querySelectorAll('iframe, style').forEach((each) => each.remove())")
+    assert tedd.draw(SCHEDULE).text in tab.inner_text("body")
 
 
 def test_a_failed_layout_shows_its_error_and_the_text(outputs):

@@ -121,5 +121,6 @@ def test_llama_is_small_and_its_repeat_opens(visit, tmp_path):
     page.click('.opener[data-id^="Repeat"]')
     assert page.texts("#breadcrumbs button")[-1].endswith("32 blocks")
     assert page["#sheet .node"].count() > 2 * folded
-    page["#search"].fill("layers.1.down")
+    page.search("layers.31.down")
+    assert page.texts("#breadcrumbs button")[-1] == "31 to 32 of 32 blocks"
     assert page.in_sight(".halo.selected")

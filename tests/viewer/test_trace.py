@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 import tedd
+from tedd.base import limits
 from tedd.model.trace import Failure, Source
 from tedd.render.page import pictures
 from tedd.render.page.documents import IndexEntry, index_page
@@ -216,6 +217,14 @@ def test_with_no_time_for_pictures_every_function_at_every_step_has_its_code(vis
             assert bool(page["#code .line:is(.added, .removed)"].count()) == is_diff
         counted.append("sector" in page["#code"].text_content())
     assert counted == [False, False, True]
+
+
+@pytest.mark.tvm
+def test_a_function_past_the_limits_shows_its_script(visit, trace, monkeypatch):
+    monkeypatch.setattr(limits, "NESTING", 0)
+    page = visit(trace, "#step=0&function=relu")
+    assert "levels deep" in page["#notice"].text_content()
+    assert "    for i0 in range(" in page["#listing"].text_content()
 
 
 def test_steps_share_the_lines_and_details_that_they_have_in_common(monkeypatch):

@@ -27,7 +27,12 @@ def changes_between(
     if isinstance(before, ScheduleData) and isinstance(after, ScheduleData):
         from tedd.analysis.changes.schedule.compare import schedule_changes
 
-        return tuple(schedule_changes(before, after))
+        changes = schedule_changes(before, after)
+        if changes and before.tuning and after.tuning:
+            from tedd.analysis.tuning import leading_changes
+
+            return (*leading_changes(before, after), *changes)
+        return tuple(changes)
     if isinstance(before, ScheduleData) or isinstance(after, ScheduleData):
         raise InputError(
             "cannot compare a schedule with a model graph; pass two schedules or two graphs (",

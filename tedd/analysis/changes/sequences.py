@@ -1,24 +1,14 @@
 """Pairing the items of two sequences, in about linear time."""
 
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Hashable, Iterator, Sequence
 
-Item = TypeVar("Item")
-GroupKey = TypeVar("GroupKey", bound=Hashable)
+from tedd.base.groups import grouped
 
 _RUN = 3
 """Equal tokens in a row that show two sequences to be in step again."""
 _REACH = 24
 """The most tokens that are skipped, on both sides together, to find such a run."""
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], GroupKey]) -> dict[GroupKey, list[Item]]:
-    groups: dict[GroupKey, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def common_ends(old: Sequence[Hashable], new: Sequence[Hashable]) -> tuple[int, int]:

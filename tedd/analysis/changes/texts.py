@@ -11,6 +11,7 @@ def text_changes(was: Sequence[str], now: Sequence[str]) -> tuple[Change, ...]:
     """For two functions that are known to differ, so it is never empty. A text may be missing."""
     if not (was and now):
         return (Change("changed", "changed, in a way that its snapshots do not show"),)
+    was, now = ([line.strip() for line in lines] for lines in (was, now))
     found = tuple(Change("changed", text) for text in _edits(was, now))
     return found or (Change("changed", "changed, though no line of its TVMScript differs"),)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import cast
 
 from tedd.analysis.lineage import Lineage
-from tedd.analysis.loops.sites import Site, find_sites
+from tedd.analysis.loops.sites import Site, sites_of
 from tedd.analysis.nest import Nest
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import Length, as_expr, combined, constant
@@ -129,7 +129,7 @@ def code_of(nest: Nest, lineage: Lineage, wanted: Collection[int]) -> dict[int, 
 
 
 def _of_sites(nest: Nest, program: ir.Function) -> dict[int, StageCode]:
-    sites = find_sites(program, {}).sites
+    sites = sites_of(program).sites
     first = len(nest.schedule.stages) - len(sites)
     found: dict[int, StageCode] = {}
     meanings: dict[ir.Expr, ir.Expr] = {}

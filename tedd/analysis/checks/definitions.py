@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tedd.analysis.checks.subject import Subject
-from tedd.analysis.loops.sites import find_sites
+from tedd.analysis.loops.sites import sites_of
 from tedd.ir import grammar as ir
 from tedd.ir.walks import descend, evaluated, variables, walk
 from tedd.model.finding import Finding
@@ -20,7 +20,7 @@ def undefined(subject: Subject) -> Iterator[Finding]:
         yield from _foreign_axes(subject)
         yield from _later_threads(subject)
     elif uses := list(_undefined_uses(program)):
-        sites = find_sites(program, {}).sites
+        sites = sites_of(program).sites
         first = len(subject.stages) - len(sites)
         owners = {stmt: n for n, site in enumerate(sites, first) for stmt in site.statements}
         for n, site in enumerate(sites, first):

@@ -13,7 +13,7 @@ _FIXED_THREADS = (*_CUDA, "metal", "rocm")
 _CUDA_EXTENTS = {"blockIdx.y": 65535, "blockIdx.z": 65535, "threadIdx.z": 64}
 
 _CUDA_STATIC = 48 * _KIB
-"""ptxas refuses more on every architecture. TVM's tags state this figure."""
+"""ptxas refuses more, except on an architecture such as sm_90a. TVM's tags state this figure."""
 # fmt: off
 _CUDA_OPT_IN_KIB = {
     50: 48, 52: 48, 53: 48, 60: 48, 61: 48, 62: 48, 70: 96, 72: 96, 75: 64, 80: 163, 86: 99,
@@ -23,7 +23,7 @@ _CUDA_OPT_IN_KIB = {
 """Static and dynamic together, by compute capability. TVM's runtime asks for it."""
 _UNDETECTED_ARCH = "sm_50"
 _MOST_STATIC, _MOST_DYNAMIC = 64 * _KIB, 227 * _KIB
-"""On any GPU."""
+"""On any GPU, unless it is built for an architecture such as sm_90a."""
 _GENERATOR_BYTES = {"metal": 32 * _KIB, "webgpu": 32 * _KIB, "vulkan": 16 * _KIB}
 """What Metal allows, and TVM's code generators for the others unless the target says more."""
 
@@ -68,7 +68,8 @@ def static_limit(device: Device | None) -> Limit | None:
     """For the scope "shared" alone, where it has a limit of its own."""
     if device is None:
         return _assumed(device, _CUDA_STATIC, _MOST_STATIC)
-    return Limit(_CUDA_STATIC) if device.kind in _CUDA else None
+    is_specific = (device.arch or "").endswith("a")
+    return Limit(_CUDA_STATIC) if device.kind in _CUDA and not is_specific else None
 
 
 def shared_limit(device: Device | None) -> Limit:

@@ -14,11 +14,13 @@ from tedd.analysis.checks import (
     splits,
     tensorize,
     threads,
+    tiles,
     vectors,
 )
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import listed
+from tedd.base.memo import remembered
 from tedd.model.device import Device
 from tedd.model.finding import Finding, by_severity
 from tedd.model.schedule import Path
@@ -58,6 +60,8 @@ _RULES_FOR_KNOWN_CODE: tuple[_Rule, ...] = (
     splits.tails,
 )
 """A statement that tedd does not know may define, launch, synchronize or guard anything."""
+_RULES_FOR_TILES: tuple[_Rule, ...] = (tiles.launches, tiles.verdict)
+"""The others foresee what TVM's stock passes do, which a tile program does not go through."""
 
 _BY_TARGET = (
     *("unbound-stage", "too-many-threads", "threads-on-cpu", "launch-extent", "unsupported-dtype"),
@@ -71,12 +75,15 @@ _EXCERPT = (
 )
 
 
+@remembered(lambda nest, device=None: (id(nest.schedule), device))
 def findings_of(nest: Nest, device: Device | None = None) -> tuple[Finding, ...]:
     """What is wrong with the schedule of `nest`, errors first."""
     subject = Subject(nest, device)
     if nest.schedule.is_excerpt:
         return (subject.finding("note", "partly-checked", [], "", _EXCERPT),)
     rules = _RULES if subject.unknown else _RULES + _RULES_FOR_KNOWN_CODE
+    if subject.schedule.language:
+        rules = _RULES_FOR_TILES
     found = [finding for rule in rules for finding in rule(subject)]
     found += _unexplained(subject, found)
     return by_severity(found)
@@ -95,6 +102,14 @@ def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
             "loops and the target's limits were checked."
         )
         return [subject.finding("note", "partly-checked", [], "", message)]
+    if subject.opaque:
+        message = (
+            f"It has tile operations that tedd does not know ({listed(subject.opaque)}). Each is "
+            "taken to read and write all its tiles, and what it computes was not checked."
+        )
+        return [subject.finding("note", "partly-checked", [], "", message)]
+    if schedule.language:
+        return []
     explained = any(map(stops_lowering, found))
     if schedule.failure and not explained:
         words = set(re.findall(r"[\w.]+", schedule.failure))
@@ -123,7 +138,7 @@ def _unexplained(subject: Subject, found: list[Finding]) -> list[Finding]:
         )
         return [subject.finding("note", "partly-checked", [], "", message)]
     if schedule.doubt and not explained:
-        message = f"Not all sizes are known, since lowering did not finish: {schedule.doubt}"
+        message = f"Not all sizes are known without the result of lowering: {schedule.doubt}"
         return [subject.finding("note", "partly-checked", [], "", message)]
     if schedule.program is None and not schedule.failure:
         message = (

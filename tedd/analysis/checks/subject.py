@@ -9,6 +9,7 @@ from tedd.analysis.lineage import Lineage
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import loop_name
 from tedd.ir import grammar as ir
+from tedd.ir import tiles
 from tedd.ir.lengths import constant
 from tedd.ir.walks import calls, descend, evaluated
 from tedd.model.device import GPU_DEFAULTS, Device
@@ -49,6 +50,18 @@ class Subject:
     def unknown(self) -> list[str]:
         """The kinds of statement in it that tedd does not know."""
         return sorted({s.what.kind for s in self._statements if isinstance(s, ir.Unknown)})
+
+    @cached_property
+    def tile_ops(self) -> dict[int, ir.TileOp]:
+        """By stage, in program order."""
+        numbers = (n for n, stage in enumerate(self.stages) if stage.op == "tile")
+        ops = (stmt for stmt in self._statements if isinstance(stmt, ir.TileOp))
+        return dict(zip(numbers, ops, strict=False))
+
+    @cached_property
+    def opaque(self) -> list[str]:
+        """The tile operations in it whose effects tedd does not know."""
+        return sorted({op.name for op in self.tile_ops.values() if tiles.effects_of(op) is None})
 
     @cached_property
     def _marks(self) -> set[str]:

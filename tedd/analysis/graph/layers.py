@@ -1,33 +1,45 @@
 """Merging what people think of as one layer. A value with a second consumer ends a layer."""
 
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tedd.analysis.graph import ops, roles
+from tedd.analysis.graph import ops
+from tedd.analysis.graph.patterns import weighted
+from tedd.analysis.graph.patterns.activations import activations, softmaxes
+from tedd.analysis.graph.patterns.attention import attention
+from tedd.analysis.graph.patterns.norms import norms
+from tedd.analysis.graph.patterns.rotary import rotary
+from tedd.analysis.graph.patterns.wiring import GraphWiring, LayerMatch
 from tedd.analysis.graph.rearrange import renumbered
-from tedd.model.graph import GROUPS, Body, GraphData, Node
+from tedd.analysis.graph.roles import ROLES, roles
+from tedd.model.graph import GROUPS, LEAVES, Body, GraphData, Node
 from tedd.model.graph_names import UniqueNames, stem_of
+from tedd.model.graph_type import UNKNOWN, Type
 
-_SCALING = ops.CASTS | {"multiply", "divide", "add"}
-_SOFTMAX = frozenset({"nn.softmax"})
+_ALONE = ("attention", "embedding")
+"""These are layers even if they are one op. So is a linear that is only called matmul."""
 
 
 class _Layer(NamedTuple):
-    op: str
-    parts: list[Node]
-    """The one that gives the layer's value comes last."""
+    match: LayerMatch
+    parts: Sequence[Node]
 
 
 def merge_layers(graph: GraphData) -> GraphData:
-    layers = _LayerMatcher(graph).layers()
+    layers = _layers(graph)
     names = UniqueNames(node.name for node in graph.nodes)
     merged = {part.index for layer in layers for part in layer.parts}
-    # A layer takes the place of its last part, and is known by a new key past the old ones.
-    keys = {layer.parts[-1].index: len(graph.nodes) + n for n, layer in enumerate(layers)}
-    ending = {layer.parts[-1].index: layer for layer in layers}
+    ending = {layer.match.core[-1].index: layer for layer in layers}
+    order = {index: ROLES.index(role) + 1 for index, role in roles(graph).items()}
+    # A layer takes the place of its last part. What is new is known by a key past the old ones.
+    count = len(graph.nodes)
+    given = [node for layer in layers for node in layer.match.results or layer.match.core[-1:]]
+    keys = {node.index: count + node.index for node in given}
 
-    def rewired(node: Node) -> Node:
-        inputs = tuple([keys.get(source, source) for source in node.inputs])
+    def rewired(node: Node, own: frozenset[int] = frozenset()) -> Node:
+        inputs = tuple([n if n in own else keys.get(n, n) for n in node.inputs])
         bodies = tuple(replace(b, result=keys.get(b.result, b.result)) for b in node.bodies)
         return replace(node, inputs=inputs, bodies=bodies)
 
@@ -36,150 +48,119 @@ def merge_layers(graph: GraphData) -> GraphData:
         if node.index not in merged:
             nodes.append(rewired(node))
         elif layer := ending.get(node.index):
-            key = keys[node.index]
-            parts = sorted(map(rewired, layer.parts), key=lambda part: part.index)
-            inputs = _operands(parts)
-            same = next((part for part in parts if part.op == layer.op and len(parts) > 1), None)
-            name = names.take(f"{same.name}_layer" if same else stem_of(layer.op))
-            whole = Node(key, name, "layer", layer.op, inputs, node.type, inside=node.inside)
-            nodes.append(replace(whole, bodies=(Body(node.index),)))
-            nodes += [replace(part, inside=(key, 0)) for part in parts]
+            op, parts, results = layer.match.op, layer.parts, layer.match.results
+            key = (2 if results else 1) * count + node.index
+            same = next((part for part in parts if part.op == op and len(parts) > 1), None)
+            name = names.take(f"{same.name}_layer" if same else stem_of(op))
+            inputs = tuple([keys.get(n, n) for n in _operands(layer, order)])
+            whole = Node(key, name, "layer", op, inputs, node.type, layer.match.attrs)
+            whole = replace(whole, inside=node.inside, bodies=(Body(node.index),))
+            own = frozenset(part.index for part in parts)
+            held = [replace(rewired(part, own), inside=(key, 0)) for part in parts]
+            nodes += _several(whole, held, results, keys, names) if results else [whole, *held]
     return renumbered(graph, nodes, keys.get(graph.result, graph.result))
 
 
-def _operands(parts: list[Node]) -> tuple[int, ...]:
-    """What the parts read, as in one nested expression: data before weights, q before k and v."""
-    unread = {part.index: part for part in parts}
+def _several(
+    whole: Node,
+    held: Sequence[Node],
+    results: Sequence[Node],
+    keys: Mapping[int, int],
+    names: UniqueNames,
+) -> Iterator[Node]:
+    """A layer that gives a tuple, with its parts, and then an item for each field."""
+    type = Type("tuple", fields=tuple(result.type or UNKNOWN for result in results))
+    fields = tuple(result.index for result in results)
+    yield replace(whole, type=type, bodies=(Body(-whole.index),))
+    yield from held
+    name = names.take(f"{whole.name}_results")
+    yield Node(-whole.index, name, "tuple", "tuple", fields, type, inside=(whole.index, 0))
+    for n, result in enumerate(results):
+        name, attrs = names.take(f"{whole.name}.{n}"), {"index": n}
+        item = Node(
+            keys[result.index], name, "item", "get_item", (whole.index,), result.type, attrs
+        )
+        yield replace(item, inside=whole.inside)
+
+
+def _operands(layer: _Layer, order: Mapping[int, int]) -> list[int]:
+    """What the parts read: data before weights, and otherwise as in one nested expression."""
+    unread = {part.index: part for part in layer.parts}
     own, found = set(unread), []
-    pending = [part.index for part in parts]
+    pending = [node.index for node in (*layer.parts, *reversed(layer.match.leading))]
     while pending:
         index = pending.pop()
         if index not in own:
             found.append(index)
         elif index in unread:
             pending += reversed(unread.pop(index).inputs)
-    return tuple(dict.fromkeys(found))
+    read = {index for part in layer.parts for index in part.inputs}
+    found = [index for index in dict.fromkeys(found) if index in read]
+    return found if layer.match.op == "attention" else sorted(found, key=lambda n: order.get(n, 0))
 
 
-class _LayerMatcher:
-    def __init__(self, graph: GraphData) -> None:
-        self.graph = graph
-        self.nodes = graph.nodes
-        self.taken: set[int] = set()
+def _matches(wiring: GraphWiring) -> Iterator[LayerMatch]:
+    """Of two that want the same node, the earlier gets it."""
+    attending = list(attention(wiring))
+    attended = {node.index for match in attending for node in match.core}
+    yield from (norm.match for norm in norms(wiring))
+    yield from activations(wiring)
+    yield from rotary(wiring)
+    for node in wiring.nodes:
+        yield from weighted.embedding(wiring, node)
+        if node.index not in attended and weighted.is_product(wiring, node):
+            yield from weighted.weighted(wiring, node)
+    yield from attending
+    yield from softmaxes(wiring)
+    for node in wiring.nodes:
+        yield from weighted.quantizer(wiring, node)
+        if ops.is_op(node, ops.named("nn.batch_norm nn.dropout")):
+            yield from weighted.with_item(wiring, node)
 
-    def layers(self) -> list[_Layer]:
-        found = []
-        for node in self.nodes:
-            grouped = node.inside and self.nodes[node.inside[0]].kind in GROUPS
-            if node.kind != "op" or not node.inputs or grouped or node.index in self.taken:
-                continue
-            layer = self.weighted(node) or self.embedding(node) or self.attention(node)
-            if layer := layer or self.with_item(node):
-                scalars = [s for part in layer.parts for s in self.scalars(part)]
-                found.append(layer._replace(parts=scalars + layer.parts))
-                self.taken.update(part.index for part in layer.parts)
-        return found
 
-    def only_user(self, node: Node) -> Node | None:
-        readers = self.graph.readers[node.index]
-        if len(readers) != 1 or node.index == self.graph.result or readers[0] in self.taken:
-            return None
-        user = self.nodes[readers[0]]
-        return user if user.inside == node.inside and not user.bodies else None
+def _layers(graph: GraphData) -> list[_Layer]:
+    wiring = GraphWiring(graph)
+    found: list[_Layer] = []
+    taken: set[int] = set()
+    for match in _matches(wiring):
+        parts = _enclosed(wiring, match, taken)
+        if len(parts) > 1 or (parts and (match.op in _ALONE or parts[0].op == "matmul")):
+            found.append(_Layer(match, parts))
+            taken.update(part.index for part in parts)
+    return found
 
-    def feeding(self, user: Node, position: int, names: frozenset[str]) -> list[Node]:
-        """The chain of ops with these names that only this operand needs, nearest first."""
-        chain: list[Node] = []
-        while position < len(user.inputs):
-            node = self.nodes[user.inputs[position]]
-            if not ops.is_op(node, names) or node.index in self.taken or not self.only_user(node):
-                break
-            if user.inputs.count(node.index) > 1:
-                break
-            chain.append(node)
-            user, position = node, 0
-        return chain
 
-    def following(self, node: Node, names: frozenset[str]) -> Node | None:
-        """The only user of `node`, if it has one of these names and takes it first."""
-        user = self.only_user(node)
-        return user if user and ops.is_op(user, names) and user.inputs[0] == node.index else None
+def _enclosed(wiring: GraphWiring, match: LayerMatch, taken: set[int]) -> list[Node]:
+    """The core with all that may join it, or nothing if a value of the core is used outside."""
+    graph, last = wiring.graph, match.core[-1]
+    if last.inside and graph.nodes[last.inside[0]].kind in GROUPS:
+        return []
+    core = {node.index for node in match.core}
+    given = {node.index for node in (last, *match.results)}
+    parts: set[int] = set()
+    # From the last node backwards, so that a node's readers are settled before it.
+    pending, seen = sorted(-index for index in core), set(core)
+    while pending:
+        node = graph.nodes[-heapq.heappop(pending)]
+        is_free = node.index not in taken and node.inside == last.inside and not node.bodies
+        is_private = node.index != graph.result and parts.issuperset(graph.readers[node.index])
+        if node.index in core:
+            if not is_free or not (is_private or node.index in given):
+                return []
+        elif not (is_free and is_private and _joins(wiring, match, node)):
+            continue
+        parts.add(node.index)
+        for index in set(node.inputs) - seen:
+            seen.add(index)
+            heapq.heappush(pending, -index)
+    # What reads one result of several must not come before the layer.
+    early = (n for index in given for n in graph.readers[index] if n < last.index)
+    return [graph.nodes[index] for index in sorted(parts)] if parts.issuperset(early) else []
 
-    def scalars(self, part: Node) -> list[Node]:
-        operands = (self.nodes[index] for index in dict.fromkeys(part.inputs))
-        return [
-            n
-            for n in operands
-            if n.kind == "constant" and ops.rank_of(n) == 0 and self.only_user(n)
-        ]
 
-    def preparation(self, user: Node, position: int) -> list[Node]:
-        """The reshaping of a weight."""
-        if position >= len(user.inputs) or not roles.leaf_behind(self.graph, user.inputs[position]):
-            return []
-        return self.feeding(user, position, roles.PREPARING)
-
-    def weighted(self, node: Node) -> _Layer | None:
-        """A convolution or linear, with its bias and batch norm."""
-        convolution = ops.is_convolution(node)
-        if not convolution and not roles.is_linear(self.graph, node):
-            return None
-        op = stem_of(node.op) if convolution else "linear"
-        op = f"qnn.{op}" if node.op.startswith("qnn.") else op
-        parts = [*self.preparation(node, 1), node]
-        if user := self.only_user(node):
-            added = user is self.following(node, frozenset({"nn.bias_add"}))
-            position = 1 if added else roles.bias_position(self.graph, user)
-            if position is not None:
-                parts += (*self.preparation(user, position), user)
-                op += "_bias"
-        norm = self.following(parts[-1], frozenset({"nn.batch_norm"}))
-        if norm and (normed := self.with_item(norm)):
-            parts += normed.parts
-            op += "_bn"
-        return _Layer(op, parts) if len(parts) > 1 else None
-
-    def with_item(self, node: Node) -> _Layer | None:
-        """Batch norm or dropout, of which only item 0 is used."""
-        if node.op not in ("nn.batch_norm", "nn.dropout") or node.index == self.graph.result:
-            return None
-        items = [self.nodes[index] for index in self.graph.readers[node.index]]
-        if any(item.kind != "item" or item.inside != node.inside for item in items):
-            return None
-        used = [n for n in items if self.graph.readers[n.index] or n.index == self.graph.result]
-        if len(used) != 1 or used[0].attrs["index"] != 0:
-            return None
-        return _Layer(node.op, [node, *[item for item in items if item is not used[0]], used[0]])
-
-    def embedding(self, node: Node) -> _Layer | None:
-        if not roles.table_of(self.graph, node):
-            return None
-        before = self.feeding(node, 1, ops.CASTS | {"reshape"})
-        flattened = any(part.op == "reshape" for part in before)
-        after = self.following(node, frozenset({"reshape"})) if flattened else None
-        return _Layer("embedding", [*before, node, *([after] if after else [])])
-
-    def attention(self, node: Node) -> _Layer | None:
-        if ops.is_op(node, _SOFTMAX):
-            return self.spelled_out_attention(node)
-        if not ops.is_op(node, ops.ATTENTION):
-            return None
-        before = [part for n in range(3) for part in self.feeding(node, n, ops.TRANSPOSES)[:1]]
-        after = self.following(node, ops.TRANSPOSES) if before else None
-        return _Layer("attention", [*before, node, *([after] if after else [])])
-
-    def spelled_out_attention(self, softmax: Node) -> _Layer | None:
-        """softmax(q @ k * scale + mask) @ v, where neither k nor v is a weight."""
-        scaling = self.feeding(softmax, 0, _SCALING)
-        scores = self.feeding(scaling[-1] if scaling else softmax, 0, ops.MATMULS)[:1]
-        cast = self.following(softmax, ops.CASTS)
-        mixing = self.following(cast or softmax, ops.MATMULS)
-        if not scores or not mixing:
-            return None
-        leaves = [roles.matrix_of(self.graph, product) for product in (scores[0], mixing)]
-        if any(leaf and leaf.kind != "input" for leaf in leaves):
-            return None
-        keys = self.feeding(scores[0], 1, ops.TRANSPOSES)[:1]
-        return _Layer(
-            "attention", [*keys, *scores, *scaling, softmax, *([cast] if cast else []), mixing]
-        )
+def _joins(wiring: GraphWiring, match: LayerMatch, node: Node) -> bool:
+    if node.kind in LEAVES:
+        return node.kind == "constant" and ops.rank_of(node) == 0
+    if wiring.is_leaf(node) or node.kind not in ("op", "builtin", "tuple", "item"):
+        return False
+    return node.index in wiring.measures or node.kind == "tuple" or match.absorbs(node)

@@ -4,42 +4,90 @@ Equal ops, attributes and types only propose a repeat. Its rounds must then be w
 reads the round before it, values that all share, or weights of its own, at the same places.
 """
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
 from operator import eq
 from typing import NamedTuple
 
+from tedd.analysis.graph.modules import block_of, module_paths, range_text, stem_of_path
+from tedd.analysis.graph.order import Reads, stream_order
 from tedd.model.graph import LEAVES, GraphData, Node
 
 _PERIODS_TRIED = 16
 _CONTEXTS = (1, 8, 64)
 """A round may hold no op that is unique in it, but it holds a stretch that is."""
 _FEWEST_SAVED = 2
+_MOST_IN_TURN = 8
+"""Layers that look alike may take turns, as between a local and a global mask."""
 
 
 class Repeat(NamedTuple):
     rounds: Sequence[Sequence[int]]
-    """The nodes of each round, with all that they hold but no inputs or constants."""
+    """The nodes of each round, with all that they hold but no inputs or constants. Those of the
+    first are in program order, perhaps with others between, and the later ones correspond."""
+    paths: Sequence[Sequence[str]] = ()
+    """The modules that each round is, if the model tells."""
+
+    def some(self, start: int, end: int) -> "Repeat":
+        """The repeat of these rounds."""
+        first = self.rounds[start]
+        order = sorted(range(len(first)), key=first.__getitem__)
+        rounds = [[members[n] for n in order] for members in self.rounds[start:end]]
+        return Repeat(rounds, self.paths[start:end])
+
+    @property
+    def title(self) -> str:
+        """Such as "encoder.layer.0 to 5"; empty if there are no paths."""
+        return range_text([path for paths in self.paths for path in paths])
 
 
-def find_repeats(graph: GraphData) -> list[Repeat]:
-    """Repeats that do not overlap, in program order. Those that save most are chosen first."""
-    finder = _Finder(graph)
-    free = bytearray([1]) * len(finder.nodes)
-    found = []
-    runs = [run for period in _periods(finder.tokens) for run in _runs(finder.tokens, period)]
-    for start, end, period in sorted(
-        runs, key=lambda r: (-((r[1] - r[0]) // r[2] - 1) * r[2], r[2])
-    ):
-        for first, last in _stretches(free[start:end], start):
-            for at, count in finder.confirmed(first, last, period):
-                free[at : at + count * period] = bytes(count * period)
-                starts = range(at, at + count * period, period)
-                found.append(
-                    Repeat([[n.index for n in finder.nodes[s : s + period]] for s in starts])
-                )
+def find_repeats(graph: GraphData, without: Collection[int] = ()) -> list[Repeat]:
+    """Repeats that do not overlap, in program order, as if the nodes `without` were not there."""
+    reads = {
+        node.index: [
+            source
+            for value in (*node.inputs, *[body.result for body in node.bodies])
+            if (source := graph.source(value, node.index)) not in without
+        ]
+        for node in graph.nodes
+        if node.kind not in LEAVES and node.index not in without
+    }
+    paths = module_paths(graph)
+    numbers: dict[Hashable, int] = {}
+    tokens = {n: numbers.setdefault(_token(graph, graph.nodes[n]), len(numbers)) for n in reads}
+    shared = _unweighted(graph, reads, tokens)
+    finder = _Finder(graph, reads, tokens, paths, shared)
+    found = finder.repeats()
+    # What the later rounds share was computed within the first, which therefore looked different.
+    if more := finder.sharing - shared:
+        found = _Finder(graph, reads, tokens, paths, shared | more).repeats()
     return sorted(found)
+
+
+def _token(graph: GraphData, node: Node) -> Hashable:
+    labels = tuple(body.label for body in node.bodies)
+    is_unpacked = node.kind == "item" and graph.nodes[node.inputs[0]].kind in ("weight", "input")
+    attrs = "" if is_unpacked else repr(sorted(node.attrs.items()))
+    types = node.type, *[graph.nodes[n].type for n in graph.filled.get(node.index, ())]
+    return node.kind, node.op, node.callee, len(node.inputs), labels, attrs, types
+
+
+def _unweighted(graph: GraphData, reads: Reads, tokens: Mapping[int, int]) -> set[int]:
+    """What owes nothing to a weight and is read by several equal ops, as a mask is."""
+    weighted = {
+        node.index
+        for node in graph.nodes
+        if node.kind == "weight" or (node.kind == "constant" and "value" not in node.attrs)
+    }
+    uses: Counter[tuple[int, int]] = Counter()
+    for index, sources in reads.items():
+        if not weighted.isdisjoint(sources):
+            weighted.add(index)
+        if index in weighted:
+            uses.update((n, tokens[index]) for n in set(sources) - weighted if n in reads)
+    return {source for (source, _), count in uses.items() if count > 1}
 
 
 def _periods(tokens: Sequence[int]) -> list[int]:
@@ -69,6 +117,17 @@ def _runs(tokens: Sequence[int], period: int) -> Iterator[tuple[int, int, int]]:
             yield start, end + period, period
 
 
+def _saved(repeats: Sequence[range]) -> int:
+    return sum((len(starts) - 1) * starts.step for starts in repeats)
+
+
+def _are_whole(paths: Sequence[Sequence[str]]) -> bool:
+    """Whether each round is a numbered module, or some of one list, that no other has part of."""
+    names = [name for each in paths for name in each]
+    alike = all(len(set(map(stem_of_path, each))) == 1 for each in paths)
+    return alike and len(set(names)) == len(names) and all(name[-1].isdigit() for name in names)
+
+
 class _Round(NamedTuple):
     wiring: list[int]
     """For each thing read: its place in the round, or the complement of that in `outer`."""
@@ -76,33 +135,91 @@ class _Round(NamedTuple):
 
 
 class _Finder:
-    def __init__(self, graph: GraphData) -> None:
-        self.graph = graph
-        self.nodes = [node for node in graph.nodes if node.kind not in LEAVES]
+    def __init__(
+        self,
+        graph: GraphData,
+        reads: Reads,
+        tokens: Mapping[int, int],
+        paths: Mapping[int, str],
+        shared: Collection[int],
+    ) -> None:
+        self.graph, self.reads = graph, reads
+        self.nodes = [graph.nodes[index] for index in stream_order(graph, reads, shared)]
         self.places = {node.index: n for n, node in enumerate(self.nodes)}
+        self.paths = [paths.get(node.index, "") for node in self.nodes]
         self.depths = [0] * len(graph.nodes)
-        for node in self.nodes:
-            self.depths[node.index] = self.depths[node.inside[0]] + 1 if node.inside else 0
-        numbers: dict[Hashable, int] = {}
-        self.tokens = tuple(numbers.setdefault(self.token(n), len(numbers)) for n in self.nodes)
-        changes = [0] * (len(self.nodes) + 1)
+        self.readers: dict[int, list[int]] = {}
+        """For each value, the places that read it, in order."""
         for place, node in enumerate(self.nodes):
-            if readers := graph.readers[node.index]:
+            self.depths[node.index] = self.depths[node.inside[0]] + 1 if node.inside else 0
+            for source in set(reads[node.index]):
+                self.readers.setdefault(source, []).append(place)
+        deepest = max(self.depths, default=0) + 1
+        self.tokens = tuple(tokens[n.index] * deepest + self.depths[n.index] for n in self.nodes)
+        changes = [0] * (len(self.nodes) + 1)
+        lasts = [0] * (len(self.nodes) + 1)
+        for place, node in enumerate(self.nodes):
+            if node.index in self.readers and node.index not in shared:
+                lasts[place + 1] = max(place, self.readers[node.index][-1])
                 changes[place + 1] += 1
-                changes[max(place, self.places[readers[-1]]) + 1] -= 1
+                changes[lasts[place + 1] + 1] -= 1
+        self.reach = [last - place for place, last in enumerate(accumulate(lasts, max))]
+        """How far on the values that are alive just before each place are read."""
         self.crossing = list(accumulate(changes))
         """How many values are alive just before each place."""
+        self.sharing: set[int] = set()
+        """The computed values that the rounds of some repeat share."""
 
-    def token(self, node: Node) -> Hashable:
-        labels = tuple(body.label for body in node.bodies)
-        what = (node.kind, node.op, node.callee, len(node.inputs), labels)
-        return what, repr(sorted(node.attrs.items())), node.type, self.depths[node.index]
+    def repeats(self) -> list[Repeat]:
+        """Those that save most are chosen first."""
+        free = bytearray([1]) * len(self.nodes)
+        found = []
+        runs = [run for period in _periods(self.tokens) for run in _runs(self.tokens, period)]
+        for start, end, period in sorted(
+            runs, key=lambda r: (-((r[1] - r[0]) // r[2] - 1) * r[2], r[2])
+        ):
+            for first, last in _stretches(free[start:end], start):
+                for starts in self.thriftiest(first, last, period):
+                    free[starts.start : starts.stop] = bytes(starts.stop - starts.start)
+                    found.append(self.repeat(starts))
+        return found
 
-    def confirmed(self, start: int, end: int, period: int) -> Iterator[tuple[int, int]]:
-        """Where each repeat starts in a stretch of periodic tokens, and its number of rounds."""
-        if end - start < 2 * period:
-            return
-        start = min(range(start, start + period), key=lambda at: self.cost(at, end, period))
+    def thriftiest(self, start: int, end: int, period: int) -> list[range]:
+        """The repeats of a stretch, with rounds of as many periods as save the most nodes."""
+        best: list[range] = []
+        for length in range(period, _MOST_IN_TURN * period + 1, period):
+            if ((end - start) // length - 1) * length > _saved(best):
+                best = max(best, list(self.confirmed(start, end, length)), key=_saved)
+        return best
+
+    def repeat(self, starts: range) -> Repeat:
+        period = starts.step
+        rounds = [[node.index for node in self.nodes[start : start + period]] for start in starts]
+        first, second = (self.round(start, period).outer for start in starts[:2])
+        self.sharing.update(
+            a for a, b in zip(first, second, strict=True) if a == b and a in self.reads
+        )
+        paths = []
+        for start in starts:
+            step = -period if start == starts[-1] else period
+            blocks = self.blocks(start, start + period, step)
+            paths.append(list(dict.fromkeys(name for _, name in blocks)))
+        return Repeat(rounds, paths if _are_whole(paths) else ()).some(0, len(rounds))
+
+    def blocks(self, start: int, end: int, step: int) -> list[tuple[int, str]]:
+        """For the places that have a path, the numbered module that sets it off from `step` on."""
+        return [
+            (place, block_of(path, other))
+            for place in range(start, end)
+            if (path := self.paths[place]) and (other := self.paths[place + step]) and path != other
+        ]
+
+    def confirmed(self, start: int, end: int, period: int) -> Iterator[range]:
+        """For each repeat in a stretch of periodic tokens, where its rounds start."""
+        blocks = self.blocks(start, start + period, period)
+        blocks += self.blocks(start + period, start + 2 * period, -period)
+        cuts = range(start, min(start + period, end - 2 * period + 1))
+        start = min(cuts, key=lambda at: self.cost(at, end, period, blocks))
         starts = range(start, end - period + 1, period)
         rounds = [self.round(at, period) for at in starts]
         links = [self.link(*pair, period) for pair in zip(starts, rounds, rounds[1:], strict=False)]
@@ -111,16 +228,24 @@ class _Finder:
             last = position + len(list(group))
             first = max(position, first_free)
             if link is not None and (last - first) * period >= _FEWEST_SAVED:
-                yield starts[first], last - first + 1
+                yield starts[first : last + 1]
                 first_free = last + 1
             position = last
 
-    def cost(self, at: int, end: int, period: int) -> tuple[int, int, int]:
-        """Rounds are best cut outside any body, so that most fit, where fewest values cross."""
+    def cost(
+        self, at: int, end: int, period: int, blocks: Sequence[tuple[int, str]]
+    ) -> tuple[int, ...]:
+        """Rounds are best cut outside any body, between modules, and where fewest values cross.
+
+        Then most should fit, each beginning with the value that its residual connection takes.
+        """
+        first, last = (bisect_left(blocks, (place, "")) for place in (at, at + period))
         return (
             self.depths[self.nodes[at].index],
-            -((end - at) // period),
+            first < last and not blocks[last - 1][1].startswith(blocks[first][1]),
             self.crossing[at + period],
+            -((end - at) // period),
+            -self.reach[at + period],
         )
 
     def round(self, start: int, period: int) -> _Round:
@@ -128,7 +253,7 @@ class _Finder:
         outer: dict[int, int] = {}
         for node in self.nodes[start : start + period]:
             wiring.append(node.inside[1] if node.inside else 0)
-            for source in (*node.inputs, *[body.result for body in node.bodies]):
+            for source in self.reads[node.index]:
                 place = self.places.get(source, -1) - start
                 wiring.append(
                     place if 0 <= place < period else ~outer.setdefault(source, len(outer))
@@ -145,7 +270,7 @@ class _Finder:
             before, after = self.graph.nodes[old], self.graph.nodes[new]
             if old == new:
                 feeds.append("shared")
-            elif before.type != after.type:
+            elif before.type != after.type and new not in self.graph.filled:
                 return None
             elif start <= self.places.get(new, -1) < middle:
                 feeds.append(self.places[new] - start)
@@ -158,11 +283,11 @@ class _Finder:
         escapes = [
             (place - start, reader)
             for place in range(start, middle)
-            for reader in self.graph.readers[self.nodes[place].index]
-            if not start <= self.places[reader] < end
+            for reader in self.readers.get(self.nodes[place].index, ())
+            if not start <= reader < end
         ]
         chained = any(type(feed) is int for feed in feeds)
-        returned = start <= self.places.get(self.graph.result, -1) < middle
+        returned = start <= self.places.get(self.graph.source(self.graph.result, None), -1) < middle
         return (tuple(feeds), tuple(escapes)) if chained and not returned else None
 
     def is_whole(self, start: int, middle: int, end: int) -> bool:
@@ -174,6 +299,5 @@ class _Finder:
         return first.inside == self.nodes[middle].inside and not cut
 
     def is_own(self, node: Node, start: int, end: int) -> bool:
-        readers = self.graph.readers[node.index]
-        within = start <= self.places[readers[0]] and self.places[readers[-1]] < end
-        return node.kind in LEAVES and within
+        readers = self.readers[node.index]
+        return node.kind in LEAVES and start <= readers[0] and readers[-1] < end

@@ -3,107 +3,116 @@
 from collections.abc import Iterator
 
 from tedd.analysis.graph import ops
-from tedd.model.graph import LEAVES, GraphData, Node
+from tedd.analysis.graph.patterns import weighted
+from tedd.analysis.graph.patterns.attention import attention
+from tedd.analysis.graph.patterns.norms import norms
+from tedd.analysis.graph.patterns.wiring import GraphWiring
+from tedd.model.graph import GraphData, Node
 
-PREPARING = ops.TRANSPOSES | ops.RESHAPES | ops.CASTS | ops.MARKERS
-PREPARING |= {"layout_transform", "qnn.dequantize", "dequantize"}
-"""A weight that went through these is still that weight."""
+ROLES = ("weight", "bias", "gamma", "beta", "mean", "var", "scale", "zero_point", "")
+"""In the order in which a layer takes them."""
 
-_LONGEST_PREPARATION = 8
+_QUANTIZATION = ("scale", "zero_point")
+_QNN_PRODUCT = ("weight", "zero_point", "zero_point", "scale", "scale")
 _SLOTS = {
-    **dict.fromkeys(ops.DENSE | {"nn.prelu"}, ("weight",)),
     **dict.fromkeys(ops.NORMS, ("gamma", "beta")),
+    **dict.fromkeys(ops.QUANTIZING, _QUANTIZATION * 2),
     "nn.batch_norm": ("gamma", "beta", "mean", "var"),
     "nn.rms_norm": ("weight",),
+    "nn.prelu": ("weight",),
     "nn.bias_add": ("bias",),
 }
-_ADD = frozenset({"add"})
+_ARITHMETIC = ops.named("add subtract multiply divide concat concatenate einsum") | ops.MATMULS
+
+_Usage = tuple[Node | None, str]
+"""An operand, and what it is used as."""
 
 
 def roles(graph: GraphData) -> dict[int, str]:
     """The role of each leaf that is used as a weight, whether or not it is marked as one.
 
-    It is empty for a constant that is handed to a kernel, which tells nothing of its use.
+    It is empty for a constant that meets the data in no layer that we know, as a class token
+    does, or is handed to a kernel, which tells nothing of its use.
     """
+    wiring = GraphWiring(graph)
     found: dict[int, str] = {}
-    for node in graph.nodes:
-        if node.kind in ("op", "call"):
-            for leaf, role in _uses(graph, node):
-                if ops.rank_of(leaf) != 0 and not found.get(leaf.index):
-                    found[leaf.index] = role
+    for operand, role in _uses(wiring):
+        way = wiring.preparation(operand) if operand else []
+        uses = [(way[-1], role), *_quantization(wiring, way)] if way else []
+        for leaf, named in uses:
+            if leaf and ops.rank_of(leaf) != 0 and (named or leaf.kind == "constant"):
+                found[leaf.index] = found.get(leaf.index) or named
     return found
 
 
-def _uses(graph: GraphData, node: Node) -> Iterator[tuple[Node, str]]:
-    if node.callee:
-        operands = (graph.nodes[graph.origins[index]] for index in node.inputs)
-        yield from ((leaf, "") for leaf in operands if leaf.kind == "constant")
-    elif slots := ("weight",) if ops.is_convolution(node) else _SLOTS.get(node.op):
-        for index, role in zip(node.inputs[1:], slots, strict=False):
-            if leaf := leaf_behind(graph, index):
-                yield leaf, role
-    elif leaf := matrix_of(graph, node) or table_of(graph, node):
-        yield leaf, "weight"
-    elif (position := bias_position(graph, node)) is not None:
-        yield from ((leaf, "bias") for leaf in [leaf_behind(graph, node.inputs[position])] if leaf)
-
-
-def leaf_behind(graph: GraphData, index: int) -> Node | None:
-    """The input, constant or item of bundled weights that a value is, after some reshaping."""
-    for _ in range(_LONGEST_PREPARATION):
-        node = graph.nodes[graph.origins[index]]
-        bundled = node.kind == "item" and graph.nodes[node.inputs[0]].kind == "weight"
-        if node.kind in LEAVES or bundled:
-            return node
-        if not ops.is_op(node, PREPARING):
-            break
-        index = node.inputs[0]
-    return None
-
-
-def matrix_of(graph: GraphData, node: Node) -> Node | None:
-    """The weight of a matmul that is a linear layer. A plain input counts only if transposed."""
-    if not ops.is_op(node, ops.MATMULS) or len(node.inputs) < 2:
-        return None
-    leaf = leaf_behind(graph, node.inputs[1])
-    if leaf is None or leaf.kind != "input":
-        return leaf
-    transposed = ops.is_op(graph.nodes[graph.origins[node.inputs[1]]], ops.TRANSPOSES)
-    return leaf if transposed and ops.rank_of(leaf) == 2 else None
-
-
-def table_of(graph: GraphData, node: Node) -> Node | None:
-    """The weight of a `take` that is an embedding."""
-    if node.op != "take" or len(node.inputs) != 2 or node.attrs.get("axis") != 0:
-        return None
-    leaf = leaf_behind(graph, node.inputs[0])
-    return leaf if leaf and leaf.kind != "input" and ops.rank_of(leaf) == 2 else None
-
-
-def is_linear(graph: GraphData, node: Node) -> bool:
-    return ops.is_op(node, ops.DENSE) or matrix_of(graph, node) is not None
-
-
-def bias_position(graph: GraphData, node: Node) -> int | None:
-    """Which operand of an `add` is a bias: one number per channel of a convolution or linear."""
-    if not ops.is_op(node, _ADD) or len(node.inputs) != 2:
-        return None
-    for position in (1, 0):
-        leaf = leaf_behind(graph, node.inputs[position])
-        main = graph.nodes[graph.origins[node.inputs[1 - position]]]
-        if not leaf or not (ops.is_convolution(main) or is_linear(graph, main)):
+def _uses(wiring: GraphWiring) -> Iterator[_Usage]:
+    for norm in norms(wiring):
+        # As in the op `nn.rms_norm`.
+        yield norm.gamma, "gamma" if norm.match.op == "layer_norm" else "weight"
+        yield norm.beta, "beta"
+    for node in wiring.nodes:
+        if node.kind not in ("op", "call"):
             continue
-        # An unmarked input of the full rank may as well be data, as in a residual connection.
-        like_data = leaf.kind == "input" and ops.rank_of(leaf) == ops.rank_of(main)
-        if not like_data and _spans_channels(graph.nodes[node.inputs[position]], main):
-            return position
-    return None
+        if node.callee:
+            yield from ((n, "") for n in wiring.operands(node) if _may_be_learned(n))
+        elif weighted.is_product(wiring, node):
+            yield from _product_uses(wiring, node)
+        elif node.op in _SLOTS:
+            yield from zip(wiring.operands(node)[1:], _SLOTS[node.op], strict=False)
+        elif node.op == "take":
+            yield weighted.table_of(wiring, node), "weight"
+    yield from ((constant, "") for constant in _other_constants(wiring))
 
 
-def _spans_channels(operand: Node, main: Node) -> bool:
-    shape = operand.type.shape if operand.type else None
-    layout = str(main.attrs.get("out_layout") or main.attrs.get("data_layout") or "C")
-    axes = [letter for letter in layout.upper() if letter.isalpha()]
-    from_the_end = [*reversed(axes), *[""] * len(shape or ())]
-    pairs = zip(reversed(shape or ()), from_the_end, strict=False)
-    return bool(shape) and all(size == 1 or axis == "C" for size, axis in pairs)
+def _may_be_learned(node: Node) -> bool:
+    """Positions and masks are constants too."""
+    return node.kind == "constant" and ops.dtype_of(node) not in ("int64", "bool")
+
+
+def _product_uses(wiring: GraphWiring, product: Node) -> Iterator[_Usage]:
+    slots = _QNN_PRODUCT if product.op.startswith("qnn.") else ("weight",)
+    yield from zip(wiring.operands(product)[1:], slots, strict=False)
+    chain = [product, *weighted.tail_of(wiring, product, product)]
+    for step in chain:
+        for user in wiring.users(step):
+            yield weighted.bias_of(wiring, product, step, user), "bias"
+        if step.op == "multiply":
+            for factor in (n for n in wiring.operands(step) if n not in chain):
+                scales = wiring.operands(factor) if factor.op == "multiply" else [factor]
+                yield from ((scale, "scale") for scale in scales)
+
+
+def _quantization(wiring: GraphWiring, way: list[Node]) -> Iterator[_Usage]:
+    """The scales and zero points on the way from a weight to its use."""
+    for step in way:
+        if role := {"subtract": "zero_point", "multiply": "scale"}.get(step.op):
+            others = (n for n in wiring.operands(step) if n not in way)
+            yield from ((wiring.leaf_behind(other), role) for other in others)
+
+
+def _other_constants(wiring: GraphWiring) -> Iterator[Node]:
+    """The real numbers that are joined with the data, but for the masks of attention."""
+    carrying: set[int] = set()
+    meetings = []
+    for node in wiring.nodes:
+        operands = wiring.operands(node)
+        starts = node.kind in ("input", "parameter") and "float" in ops.dtype_of(node)
+        reads = any(operand.index in carrying for operand in operands)
+        if starts or reads or weighted.table_of(wiring, node):
+            carrying.add(node.index)
+        if reads and ops.is_op(node, _ARITHMETIC):
+            fixed = wiring.ancestors(wiring.listed(node), lambda n: _is_own(wiring, n, carrying))
+            meetings += [(node, leaf) for leaf in fixed if _is_tensor(leaf)]
+    masking = {n.index for match in attention(wiring) for n in match.core} if meetings else set()
+    return (leaf for node, leaf in meetings if node.index not in masking)
+
+
+def _is_own(wiring: GraphWiring, node: Node, carrying: set[int]) -> bool:
+    """On the way to a weight. Frequencies and other tables reach the data through functions."""
+    return wiring.is_fixed(node) and node.index not in carrying and node.op not in ("sin", "cos")
+
+
+def _is_tensor(node: Node) -> bool:
+    """A dump leaves out the type of a constant tensor, with its data."""
+    dtype = ops.dtype_of(node)
+    return node.kind == "constant" and ("float" in dtype or not dtype) and not ops.is_single(node)

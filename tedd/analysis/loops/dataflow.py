@@ -7,9 +7,10 @@ overwritten stays: a doubtful edge is better than a missing one.
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tedd.analysis.loops.boxes import Box, BoxIndex, whole_box, without
+from tedd.analysis.loops.boxes import Box, BoxIndex, overlap, whole_box, without
 from tedd.analysis.loops.footprints import Footprints
 from tedd.analysis.loops.memory import Memory, Storage, Touch
+from tedd.analysis.loops.roles import side_by_side
 from tedd.analysis.loops.sites import Layout, Loop, Site
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant, length_of
@@ -48,6 +49,7 @@ class _Live:
 class _Analysis:
     def __init__(self, layout: Layout, memory: Memory) -> None:
         self._sites, self._memory = layout.sites, memory
+        self._concurrent = side_by_side(layout) if layout.language else []
         self._flow = Reaching()
         self._footprints: dict[Site | None, Footprints] = {}
         self._live: dict[Storage, _Live] = {}
@@ -71,6 +73,7 @@ class _Analysis:
             for loop in reversed(site.loops):
                 if loop.first + loop.sites - 1 == site.position:
                     self._carry(loop)
+        self._exchange()
         written = {touch.storage for touches in self._memory.touches for touch in touches.writes}
         parameters = self._memory.parameters
         self._flow.inputs = [s for s in parameters if s in self._needed or s not in written]
@@ -123,6 +126,24 @@ class _Analysis:
             and all(any(branch is own for own in shared) for branch in write.site.branches)
             and all(other is not None and site in other.containers for site in repeats)
         )
+
+    def _exchange(self) -> None:
+        """Let roles that run side by side read each other's writes, whichever is written first."""
+        reads: dict[Site, list[Touch]] = defaultdict(list)
+        writes: dict[tuple[Site, Storage], list[Touch]] = defaultdict(list)
+        for site, touches in zip(self._sites, self._memory.touches, strict=True):
+            for role in site.containers if self._concurrent else ():
+                reads[role] += touches.reads
+                for write in touches.writes:
+                    writes[role, write.storage].append(write)
+        for reader, writer in (*self._concurrent, *(pair[::-1] for pair in self._concurrent)):
+            for read in reads[reader]:
+                if not read.storage.buffer.scope.startswith("local"):
+                    self._flow.sources[read] += (
+                        write.site
+                        for write in writes.get((writer, read.storage), ())
+                        if overlap(self._box(read), self._box(write))
+                    )
 
     def _carry(self, loop: Loop) -> None:
         """Let the writes of one round of `loop` reach the reads of the next, where they meet."""

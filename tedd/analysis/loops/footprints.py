@@ -22,8 +22,11 @@ class Footprints:
         self._intervals: dict[ir.Var, Interval] = dict(outer._intervals) if outer else {}
         self._values: dict[ir.Expr, ir.Expr] = dict(outer._values) if outer else {}
         self._intervals |= {loop.stmt.var: _interval(loop.axis) for loop in site.loops}
-        self._ranges = Ranges(self._intervals)
         self._axes = site.scope | {domain.var: axis for axis, domain in site.iterators}
+        if site.ids:
+            self._intervals |= {var: _interval(axis) for var, axis in site.ids.items()}
+            self._axes.update(site.ids)
+        self._ranges = Ranges(self._intervals)
         self.regular: bool = outer.regular if outer else True
         """It runs for every combination of its iterators' values, as far as can be seen."""
         if site.block:

@@ -61,7 +61,7 @@ def inferred_history(layout: Layout) -> History:
 def history_after(before: History, instruction: Instruction, layout: Layout) -> History:
     """The history once `instruction` has turned the function of `before` into that of `layout`."""
     old, new = _loops(before.layout), _loops(layout)
-    reducing = before.reducing | {loop.axis for loop in old.values() if loop.reduces}
+    reducing = before.reducing | reducing_loops(before.layout)
     after = replace(before, layout=layout, reducing=reducing)
     if instruction.kind not in _LOOP_PRIMITIVES:
         return _follow_blocks(before, after, instruction)
@@ -70,6 +70,10 @@ def history_after(before: History, instruction: Instruction, layout: Layout) -> 
     taken = [old[key].axis for key in instruction.taken]
     given = [new[key].axis for key in instruction.given]
     return replace(after, links=(*before.links, _loop_link(instruction, taken, given)))
+
+
+def reducing_loops(layout: Layout) -> set[Axis]:
+    return {loop.axis for site in layout.sites for loop in site.loops if loop.reduces}
 
 
 def _loops(layout: Layout) -> dict[Hashable, Loop]:

@@ -7,9 +7,11 @@ from typing import Any
 from tedd.analysis.loops.history import History
 from tedd.analysis.loops.links import Link
 from tedd.analysis.loops.sites import Axis, Loop, Site
+from tedd.base.phrases import counted
 from tedd.ir import grammar as ir
-from tedd.ir.lengths import as_expr
+from tedd.ir.lengths import as_expr, constant
 from tedd.ir.printer import size_of, text_of
+from tedd.ir.tiles import PIPELINE_STAGES
 from tedd.ir.walks import calls
 from tedd.model.schedule import IterVar, Kind, Path, Relation
 
@@ -121,4 +123,9 @@ def _kind(loop: Loop) -> Kind:
 
 def _annotations(loop: ir.For) -> tuple[str, ...]:
     step = [f"step {text_of(loop.step)}"] if loop.step else []
-    return (*step, *map(text_of, loop.annotations))
+    return (*step, *map(_annotation, loop.annotations))
+
+
+def _annotation(entry: ir.Entry) -> str:
+    stages = constant(entry.value) if entry.key == PIPELINE_STAGES else None
+    return f"pipelined in {counted(stages, 'stage')}" if stages else text_of(entry)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tedd.analysis.loops.hulls import points
 from tedd.analysis.loops.sites import Layout, Site
 from tedd.ir import grammar as ir
+from tedd.ir import tiles
 from tedd.ir.lengths import constant
 from tedd.ir.walks import ALLREDUCE, evaluated, variables, walk
 
@@ -13,6 +14,8 @@ _READ, _WRITE = 1, 2
 """The bits of tvm_access_ptr's mask."""
 
 _LOADS_AS_PLACES = ("address_of", ALLREDUCE)
+_MASKED_PLACES = {"tl.region": 1, "tl.access_ptr": 2}
+"""TileLang's pointers, which start with an element, and the position of their masks."""
 
 _Spans = tuple[ir.Span, ...]
 
@@ -52,6 +55,8 @@ class Memory:
     def __init__(self, layout: Layout) -> None:
         self._storages: dict[ir.Var, Storage] = {}
         self._matched: dict[ir.Var, ir.Region] = {}
+        self._placed: dict[tuple[str, tuple[ir.Expr, ...]], ir.Var] = {}
+        self._blocks_shrink = layout.language is None
         parameters = layout.program.parameters
         # A kernel that has been split off takes bare pointers.
         self._passed = {each.data if isinstance(each, ir.Buffer) else each for each in parameters}
@@ -75,13 +80,16 @@ class Memory:
     def _declare(self, stmt: ir.Stmt | None) -> None:
         if isinstance(stmt, ir.Block):
             for buffer in stmt.allocations:
-                self._storage(buffer, in_block=True)
+                self._storage(buffer, in_block=self._blocks_shrink)
             self._matched |= {match.buffer.data: match.source for match in stmt.matches}
         elif isinstance(stmt, ir.Allocate):
             self._storage(stmt.buffer)
         elif isinstance(stmt, ir.Declare):
             known = (v for v in variables(stmt.data) if v in self._storages or v in self._passed)
-            self._storages[stmt.buffer.data] = self._storage(stmt.buffer, next(known, None))
+            buffer, owner = stmt.buffer, next(known, None)
+            if owner is None and buffer.address:  # Views of tensor memory have no pointer.
+                owner = self._placed.setdefault((buffer.scope, buffer.address), buffer.data)
+            self._storages[buffer.data] = self._storage(buffer, owner)
 
     def _touches(self, site: Site) -> Touches:
         found = Touches([], [])
@@ -111,6 +119,11 @@ class Memory:
             exprs += evaluated(stmt)
             if isinstance(stmt, ir.Store):
                 yield self._touch(site, stmt.buffer, points(stmt), stmt is site.stmt), _WRITE
+            elif isinstance(stmt, ir.TileOp):
+                is_known = tiles.effects_of(stmt) is not None
+                for regions, mask in ((tiles.reads(stmt), _READ), (tiles.writes(stmt), _WRITE)):
+                    for region in regions:
+                        yield self._touch(site, region.buffer, region.spans, is_known), mask
         passed: set[ir.Expr] = set()
         for expr in walk(*exprs):
             if isinstance(expr, ir.Load):
@@ -126,6 +139,9 @@ class Memory:
         args, mask = call.args, _READ | _WRITE
         if call.name == "tvm_access_ptr" and len(args) > 4:
             mask = constant(args[4]) or mask
+        elif call.name in _MASKED_PLACES and len(args) > 2 and isinstance(args[0], ir.Load):
+            stated = constant(args[_MASKED_PLACES[call.name]])
+            yield self._touch(site, args[0].buffer, None, False), stated or mask
         elif call.name in ("isnullptr", "tvm_struct_get"):
             return
         elif call.name == ALLREDUCE and args:

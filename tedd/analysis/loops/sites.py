@@ -5,7 +5,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from tedd.base.memo import remembered
 from tedd.ir import grammar as ir
+from tedd.ir import tiles
 from tedd.ir.lengths import Length, constant
 from tedd.ir.printer import Printer
 from tedd.ir.walks import descend, following, nested
@@ -14,9 +16,9 @@ _OPS: dict[type[ir.Stmt], str] = {
     kind: kind.__name__.lower()
     for kind in (
         *(ir.Store, ir.Evaluate, ir.Let, ir.Allocate, ir.Assert, ir.While),
-        *(ir.If, ir.Else, ir.Attr, ir.Block, ir.Unknown),
+        *(ir.If, ir.Else, ir.Attr, ir.Block, ir.Unknown, ir.Ids),
     )
-}
+} | {ir.TileOp: "tile", ir.Declare: "view"}
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,15 @@ class Site:
     iterators: list[tuple[Axis, ir.Domain]]
     in_init: bool
     is_container: bool
+    ids: Mapping[ir.Var, Axis] | None = None
+    """In a tile program, the ids of blocks, warps and threads whose extents are stated."""
 
     @property
     def op(self) -> str:
+        if self.ids is not None and tiles.is_kernel(self.stmt):
+            return "kernel"
+        if self.ids is not None and tiles.synchronizes(self.stmt):
+            return "barrier" if tiles.barrier_level(self.stmt) else "signal"
         return self.stmt.word if isinstance(self.stmt, ir.Jump) else _OPS[type(self.stmt)]
 
     @property
@@ -128,6 +136,7 @@ class Layout:
     """The implicit block around the whole body, if there is one."""
     declarations: list[ir.Declare] = field(default_factory=list)
     """Those outside any site."""
+    language: ir.TileLanguage | None = None
 
 
 @dataclass(frozen=True)
@@ -139,9 +148,15 @@ class _Setting:
     in_init: bool = False
 
 
+@remembered(id)
+def sites_of(program: ir.Function) -> Layout:
+    """For those who only read it: the checks, changes and listing of a program share one."""
+    return find_sites(program, {})
+
+
 def find_sites(program: ir.Function, keys: Mapping[ir.Expr, Hashable]) -> Layout:
     """`keys` gives the key of a variable's axis, where that is not the variable itself."""
-    layout, body = Layout(program), program.body
+    layout, body = Layout(program, language=tiles.language_of(program)), program.body
     match body:
         case [ir.Block("root", []) as root]:
             layout.root, body = root, root.body
@@ -153,11 +168,17 @@ def find_sites(program: ir.Function, keys: Mapping[ir.Expr, Hashable]) -> Layout
 
 
 class _SiteFinder:
-    """Among blocks, a branch is a block's condition and a let its prelude. Else each is a site."""
+    """Among blocks, a branch is a block's condition and a let its prelude. Else each is a site.
+
+    The block around a kernel of TileLang does not count, and in a tile program a view is a site.
+    """
 
     def __init__(self, layout: Layout, keys: Mapping[ir.Expr, Hashable], body: ir.Statements):
         self._layout, self._keys = layout, keys
-        self._has_blocks = any(isinstance(stmt, ir.Block) for stmt, _ in descend(body))
+        self._has_blocks = not layout.language and any(
+            isinstance(stmt, ir.Block) for stmt, _ in descend(body)
+        )
+        self._ids: dict[ir.Var, Axis] | None = {} if layout.language else None
         self._preludes: list[ir.Stmt] = []
         self._open_ifs: list[Branch] = []
         self._pending: list[tuple[ir.Stmt, _Setting]] = []
@@ -179,7 +200,7 @@ class _SiteFinder:
         if isinstance(stmt, ir.For):
             loop = Loop(self._axis(stmt.var, stmt.span), stmt, len(self._layout.sites))
             inner = replace(inner, loops=(*setting.loops, loop))
-        elif isinstance(stmt, ir.Declare):
+        elif isinstance(stmt, ir.Declare) and not self._layout.language:
             self._layout.declarations.append(stmt)
         elif self._has_blocks and branch:
             inner = replace(inner, conditions=(*setting.conditions, branch))
@@ -217,6 +238,10 @@ class _SiteFinder:
 
     def _add_site(self, stmt: ir.Stmt, setting: _Setting) -> Site:
         domains = stmt.iterators if isinstance(stmt, ir.Block) else ()
+        if isinstance(stmt, ir.Ids) and self._ids is not None:
+            for var, extent in zip(stmt.vars, stmt.extents, strict=False):
+                self._ids[var] = Axis(var, var.name, 0, extent)
+        is_leaf = isinstance(stmt, ir.Block) and not (self._layout.language or _holds_sites(stmt))
         site = Site(
             len(self._layout.sites),
             stmt,
@@ -227,7 +252,8 @@ class _SiteFinder:
             self._preludes,
             [(self._axis(domain.var, domain.span), domain) for domain in domains],
             setting.in_init,
-            _holds_sites(stmt) if isinstance(stmt, ir.Block) else bool(nested(stmt)),
+            bool(nested(stmt)) and not is_leaf,
+            self._ids,
         )
         self._layout.sites.append(site)
         self._preludes = []

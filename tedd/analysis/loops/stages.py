@@ -11,9 +11,11 @@ from tedd.analysis.loops.dataflow import reaching_writes
 from tedd.analysis.loops.history import History
 from tedd.analysis.loops.itervars import IterVars
 from tedd.analysis.loops.memory import Memory, Storage, Touch
+from tedd.analysis.loops.roles import roles_in
 from tedd.analysis.loops.sites import Site
 from tedd.analysis.loops.sizes import Compaction, Sizes
 from tedd.ir import grammar as ir
+from tedd.ir import tiles
 from tedd.ir.printer import text_of
 from tedd.ir.walks import ALLREDUCE, calls, evaluated, variables
 from tedd.model.schedule import Access, Annotation, Path, ScheduleData, Stage, Tensor
@@ -26,10 +28,6 @@ def schedule_of(
 ) -> ScheduleData:
     """The snapshot of a function. `compact` has TVM shrink its buffers, if there are any."""
     layout, reading = history.layout, _Reading(history, compact)
-    stated = (
-        e for e in layout.program.attributes if e.key.rpartition(".")[2] not in _ROUTINE_ATTRIBUTES
-    )
-    attributes = tuple(map(text_of, stated))
     root_annotations = tuple(map(text_of, layout.root.annotations if layout.root else ()))
     schedule = ScheduleData(
         stages=reading.stages(),
@@ -37,15 +35,21 @@ def schedule_of(
         function=name,
         failure=reading.sizes.failure,
         doubt=reading.sizes.doubt,
-        notes=(
-            *(f"function: {text}" for text in attributes),
-            *(f"root block: {text}" for text in root_annotations),
-        ),
-        attributes=attributes,
         root_annotations=root_annotations,
-        program=layout.program,
+        language=layout.language,
     )
-    return with_kernels(schedule)
+    return with_kernels(with_program(schedule, layout.program))
+
+
+def with_program(schedule: ScheduleData, program: ir.Function) -> ScheduleData:
+    """`schedule` with a program that has its stages, and with the attributes of that program."""
+    stated = (e for e in program.attributes if e.key.rpartition(".")[2] not in _ROUTINE_ATTRIBUTES)
+    attributes = tuple(map(text_of, stated))
+    notes = (
+        *(f"function: {text}" for text in attributes),
+        *(f"root block: {text}" for text in schedule.root_annotations),
+    )
+    return replace(schedule, program=program, attributes=attributes, notes=notes)
 
 
 class _Reading:
@@ -54,6 +58,7 @@ class _Reading:
         self._memory = Memory(history.layout)
         self._flow = reaching_writes(history.layout, self._memory)
         self.sizes = Sizes(history.layout, self._memory, compact)
+        self._roles = roles_in(history.layout) if history.layout.language else set()
         self._first = len(self._flow.inputs)
         self._itervars = IterVars(history, self._first)
         # Each writer has a tensor of its own; the caller, as None, is the writer of an input.
@@ -98,6 +103,8 @@ class _Reading:
         attach = self._itervars.attach(site)
         annotations = _annotations(site, self._history.intrinsics.get(site.position))
         annotations += _separators(writes)
+        if site in self._roles:
+            annotations.append(("role", "role"))
         own = site.statements[len(site.preludes) :]
         return Stage(
             name=_name(site),
@@ -122,6 +129,7 @@ class _Reading:
             matches_buffers=bool(site.block and site.block.matches),
             reduces_across_threads=calls(ALLREDUCE, *(e for s in own for e in evaluated(s))),
             is_output=any(storage.is_parameter for storage in writes),
+            level=_level(site, self._roles),
         )
 
     def _tensor(self, writer: Site | None, storage: Storage) -> Tensor:
@@ -132,8 +140,16 @@ class _Reading:
 
 def _name(site: Site) -> str:
     match site.stmt:
+        case _ if site.op == "kernel":
+            return site.op
         case ir.Block(name):
             return name or "(unnamed)"
+        case ir.TileOp() as op:
+            return tiles.name_of(op)
+        case ir.Ids(ids):
+            return ", ".join(each.name for each in ids)
+        case ir.Declare(ir.Buffer(name)):
+            return name
         case ir.Store(ir.Buffer(name)) | ir.Allocate(ir.Buffer(name)) | ir.Let(ir.Var(name)):
             return name
         case ir.Attr(name) | ir.Unknown(ir.Opaque(name)):
@@ -141,10 +157,21 @@ def _name(site: Site) -> str:
     return site.op
 
 
+def _level(site: Site, roles: set[Site]) -> ir.ThreadGroup | None:
+    if isinstance(site.stmt, ir.TileOp) and site.stmt.language == "tilelang":
+        # It spreads an operation over whichever threads get there.
+        return site.stmt.level if roles.isdisjoint(site.containers) else None
+    if isinstance(site.stmt, ir.TileOp | ir.Ids):
+        return site.stmt.level
+    return tiles.barrier_level(site.stmt) if site.op == "barrier" else None
+
+
 def _compute(site: Site) -> str | None:
     printer, block = site.printer, site.block
+    if site.op == "kernel":
+        return None
     if block is None:
-        return printer.line(site.stmt)
+        return printer.line(site.stmt) if site.ids is None else printer.tile_line(site.stmt)
     lines = [f"match {each.buffer.name} = {printer.text(each.source)}" for each in block.matches]
     if not site.is_container:
         lines.append(printer.body(block.body))
@@ -176,8 +203,13 @@ def _annotations(site: Site, intrinsic: str | None) -> list[Annotation]:
         found.append(("other", f"init of {_name(site.inside)}"))
     if intrinsic:
         found.append(("intrinsic", f"tensorized with {intrinsic}"))
+    if isinstance(site.stmt, ir.Declare) and (
+        layout := tiles.stated_layout(site.stmt.buffer, None)
+    ):
+        found.append(("layout", f"layout {printer.text(layout)}"))
     if block:
-        found += [("other", text_of(entry)) for entry in block.annotations]
+        shown = (tiles.THREADS, tiles.LAYOUTS) * (site.op == "kernel")  # With launch and buffers.
+        found += [("other", text_of(each)) for each in block.annotations if each.key not in shown]
     # The blocks inside carry the edges, so a container's regions would else be lost.
     if block and site.is_container:
         found += [("region", f"reads {printer.text(region)}") for region in block.reads]
@@ -193,10 +225,8 @@ def _separators(storages: Iterable[Storage]) -> list[Annotation]:
 
 def _access(touches: list[Touch]) -> Access:
     site = touches[0].site
-    texts = dict.fromkeys(
-        site.printer.slices(touch.region.spans) if touch.region else "by pointer"
-        for touch in touches
-    )
+    write = site.printer.tile if site.op == "tile" else site.printer.slices
+    texts = dict.fromkeys(write(t.region.spans) if t.region else "by pointer" for t in touches)
     used = set(variables(*(touch.region for touch in touches if touch.region)))
     own = [domain.var for _, domain in site.iterators]
     own += [loop.stmt.var for loop in site.loops if loop.owner is site]

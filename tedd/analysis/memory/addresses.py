@@ -51,7 +51,8 @@ def strides_of(extents: Sequence[Length], alignment: Alignment) -> list[Amount]:
 
 def held_strides(holding: Holding, alignment: Alignment) -> list[Amount]:
     buffer = holding.buffer
-    if buffer.strides and holding.region == buffer.shape and not alignment:
+    is_stated = len(buffer.strides) == len(buffer.shape)  # cache_index states too few.
+    if is_stated and holding.region == buffer.shape and not alignment:
         return list(map(amount, buffer.strides))
     return strides_of(holding.region or (), alignment)
 

@@ -9,13 +9,14 @@ from tedd.analysis.checks.code import substituted
 from tedd.analysis.memory.addresses import Alignment, address_of, expr_of, step_of, variables_in
 from tedd.analysis.memory.figures import Traffic
 from tedd.analysis.memory.references import Level, Reference
-from tedd.analysis.memory.requests import BANKS, SECTOR_BITS, WARP, WORD_BITS, Request, request_of
+from tedd.analysis.memory.requests import BANKS, SECTOR_BITS, WORD_BITS, Request, request_of
 from tedd.analysis.memory.tiles import executions
 from tedd.analysis.wording import listed
 from tedd.base.phrases import some
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import bits_of
 from tedd.ir.sums import Amount, common_divisor, terms_of, total
+from tedd.model.device import WARP
 from tedd.model.finding import Finding
 from tedd.model.schedule import itervar_id, stage_id
 

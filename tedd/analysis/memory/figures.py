@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from tedd.analysis.checks.subject import Subject
@@ -15,6 +15,7 @@ from tedd.analysis.memory.tiles import Held, elements_in, executions, merged, ru
 from tedd.analysis.memory.virtual import across_virtual_threads
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import listed
+from tedd.base.memo import remembered
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import bits_of
 from tedd.ir.lengths import constant
@@ -29,6 +30,9 @@ _EXCERPT = (
     "Nothing is counted: this is an excerpt, and its threads and buffers may be set in the lines "
     "around it. Pass the whole function."
 )
+_TILES = (
+    "Accesses are not counted in a tile program, whose language decides which thread moves what."
+)
 _NO_PROGRAM = "The snapshot was saved without its program. Save it again from its source."
 _FARTHEST = 2**62
 
@@ -38,6 +42,14 @@ def figures_of(schedule: ScheduleData, device: Device | None = None) -> MemoryFi
     return traffic_of(schedule, device).figures
 
 
+def _all_that_counts(schedule: ScheduleData, device: Device | None) -> Hashable:
+    """A pass that only gives a function its symbol or its target leaves the figures alone."""
+    own = Subject(Nest(schedule), device).device
+    on_gpu = own.gpu if own else None if schedule.kernels else False
+    return id(schedule.stages), schedule.function, on_gpu
+
+
+@remembered(_all_that_counts)
 @functools.lru_cache(maxsize=4)
 def traffic_of(schedule: ScheduleData, device: Device | None) -> "Traffic":
     """Notes, margins and pictures ask in turn, and a trace's step starts where the last ended."""
@@ -58,7 +70,8 @@ class Traffic:
     def references(self) -> list[Reference]:
         read = te_references if self.schedule.dialect == "te" else tensorir_references
         # A statement that tedd does not know may launch, guard or access anything.
-        program = None if self._unfamiliar or self.schedule.is_excerpt else self.schedule.program
+        is_unread = self._unfamiliar or self.schedule.is_excerpt or self.schedule.language
+        program = None if is_unread else self.schedule.program
         return across_virtual_threads(read(self.nest, program)) if program else []
 
     def by_warps(self, reference: Reference) -> bool:
@@ -80,6 +93,8 @@ class Traffic:
     def left_out(self) -> tuple[str, ...]:
         if self.schedule.is_excerpt:
             return (_EXCERPT,)
+        if self.schedule.language:
+            return (_TILES,)
         if self._unfamiliar:
             kinds = listed(self._unfamiliar)
             return (f"It has statements that tedd does not know ({kinds}), so nothing is counted.",)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from tedd.base.memo import remembered
 from tedd.ir import grammar as ir
 from tedd.ir.walks import descend
 from tedd.model.device import Device
@@ -11,6 +12,7 @@ from tedd.model.schedule import ScheduleData
 
 if TYPE_CHECKING:
     from tedd.analysis.memory.costs import Note
+    from tedd.analysis.memory.figures import Traffic
 
 CODES = ("uncoalesced", "bank-conflict", "strided", "redundant-copy")
 
@@ -21,7 +23,7 @@ def speed_notes(
     """A function with an error among the `known` findings gets none: it has to run first."""
     broken = {finding.function for finding in known if finding.severity == "error"}
     sound = (each for each in schedules if each.function not in broken and stores(each))
-    found = [note for schedule in sound for note in _notes(schedule, device)]
+    found = [note for schedule in sound for note in _notes_of(schedule, device)]
     return [note.finding for note in sorted(found, key=lambda note: -note.wasted)]
 
 
@@ -31,12 +33,21 @@ def stores(schedule: ScheduleData) -> bool:
     return any(isinstance(stmt, ir.Store) for stmt, _ in descend(program.body if program else ()))
 
 
-def _notes(schedule: ScheduleData, device: Device | None) -> Iterator["Note"]:
-    from tedd.analysis.memory import copies, lines, warps
-    from tedd.analysis.memory.costs import Costs
+def _notes_of(schedule: ScheduleData, device: Device | None) -> list["Note"]:
     from tedd.analysis.memory.figures import traffic_of
 
-    traffic = traffic_of(schedule, device)
+    return _listed(traffic_of(schedule, device))
+
+
+@remembered(id)
+def _listed(traffic: "Traffic") -> list["Note"]:
+    return list(_notes(traffic))
+
+
+def _notes(traffic: "Traffic") -> Iterator["Note"]:
+    from tedd.analysis.memory import copies, lines, warps
+    from tedd.analysis.memory.costs import Costs
+
     for costs in (Costs(traffic, references) for references in traffic.by_kernel):
         if costs.on_gpu:
             yield from warps.uncoalesced(costs)

@@ -29,8 +29,8 @@ from tedd.ir import grammar as ir
 from tedd.ir.dtypes import bits_of
 from tedd.ir.sums import Amount, alone, common_divisor, terms_of, total
 from tedd.ir.values import Array, Values
+from tedd.model.device import WARP
 
-WARP = 32
 BANKS = 32
 SECTOR_BITS = 256
 WORD_BITS = 32
@@ -72,6 +72,8 @@ def request_of(reference: Reference, address: Amount, *, by_warps: bool) -> Requ
     threads = _warp_threads(context)
     if None in threads.values():
         return Request(lanes=lanes, unknown="the size of its block is symbolic")
+    if any(size and size < 0 for size in threads.values()):
+        return Request(lanes=lanes, unknown="its block has a negative size")
     along = [level for level in context.levels if level.var in list(threads)[:1]]
     found = Request(lanes=lanes, along=along[-1] if along else None, bits=bits * lanes)
     scope = reference.holding.scope

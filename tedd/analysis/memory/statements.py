@@ -16,6 +16,7 @@ from tedd.analysis.memory.references import (
     with_lanes,
 )
 from tedd.ir import grammar as ir
+from tedd.ir.dtypes import lane_count
 from tedd.ir.lengths import Length, as_expr, combined, constant
 from tedd.ir.node import IrNode
 from tedd.ir.printer import Printer
@@ -81,7 +82,9 @@ class BodyReader:
         masks = [self.resolved(store.mask)] if store.mask else []
         added = self.add(store, "write", context.guarded(*masks))
         added.branches = tuple(map(self.resolved, branches_of(store.value)))
-        added.operations = operations_in(self.resolved(store.value))
+        added.operations = operations_in(self.resolved(store.value)) * lane_count(
+            store.buffer.dtype
+        )
 
     def add(self, node: ir.Load | ir.Store, kind: AccessKind, context: Context) -> Reference:
         text = node.buffer.name + self._printer.subscript(node.indices)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tedd.analysis.checks.code import named_length
 from tedd.analysis.loops.memory import Memory
-from tedd.analysis.loops.sites import Site, find_sites
+from tedd.analysis.loops.sites import Site, sites_of
 from tedd.analysis.memory.addresses import strides_of
 from tedd.analysis.memory.references import Context, Holding, Level, Reference, launch_levels
 from tedd.analysis.memory.statements import BodyReader, across_threads
@@ -29,7 +29,7 @@ def tensorir_references(nest: Nest, program: ir.Function) -> list[Reference]:
 class _FunctionReader:
     def __init__(self, nest: Nest, program: ir.Function) -> None:
         self._nest, self._launches = nest, launch_levels(nest)
-        self._layout = find_sites(program, {})
+        self._layout = sites_of(program)
         self._memory = Memory(self._layout)
         self._first = len(nest.schedule.stages) - len(self._layout.sites)
         self._holdings: dict[ir.Buffer, Holding] = {}

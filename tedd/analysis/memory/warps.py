@@ -6,10 +6,10 @@ from tedd.analysis.memory.costs import Costs, Note, by_stage, likewise
 from tedd.analysis.memory.figures import by_holding
 from tedd.analysis.memory.padding import padding_remedy, so_many_ways
 from tedd.analysis.memory.references import THREADS, Level, Reference
-from tedd.analysis.memory.requests import WARP
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant
 from tedd.ir.walks import variables
+from tedd.model.device import WARP
 
 _MANY_SECTORS = 3
 """Times the least. Below it are the likes of a row that starts mid-sector, and a stride of 2."""

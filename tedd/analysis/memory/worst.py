@@ -8,6 +8,7 @@ from tedd.analysis.memory.figures import Traffic, traffic_of
 from tedd.analysis.memory.lines import LEAST_COUNT, LINE_BYTES
 from tedd.analysis.memory.references import INDEX_OF, THREADS, Reference
 from tedd.analysis.memory.tiles import executions
+from tedd.base.memo import remembered
 from tedd.model.device import Device
 from tedd.model.schedule import ScheduleData
 
@@ -25,6 +26,7 @@ WorstFigures = dict[tuple[str, str], dict[str, Worst]]
 """By buffer and unit, then by the kind of access."""
 
 
+@remembered(lambda schedule, device: (id(schedule), device))
 def worst_figures(schedule: ScheduleData, device: Device | None) -> WorstFigures:
     traffic = traffic_of(schedule, device)
     found: WorstFigures = {}

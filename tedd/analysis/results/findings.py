@@ -10,6 +10,7 @@ from dataclasses import replace
 from tedd.analysis.checks.rules import stops_lowering
 from tedd.analysis.checks.subject import Subject
 from tedd.analysis.nest import Nest
+from tedd.base.memo import remembered
 from tedd.base.phrases import some
 from tedd.base.progress import progress
 from tedd.ir import grammar as ir
@@ -44,12 +45,15 @@ def wrong_results_of(
     return list(dict.fromkeys(told))
 
 
+@remembered(lambda nest, device, known: (id(nest.schedule), device, *known))
 def wrong_results(nest: Nest, device: Device | None, known: Sequence[Finding]) -> list[Finding]:
     """By its lowered program; or, as far as that shows them, by the program as written.
 
     None are looked for where the `known` findings say that it cannot be lowered or read.
     """
     subject, schedule = Subject(nest, device), nest.schedule
+    if schedule.language:
+        return _of_tiles(subject, known)
     is_unread = schedule.lowered is None and any(f.code == "partly-checked" for f in known)
     is_unread = is_unread and not _lacks_only_sizes(subject)
     if is_unread or not subject.running or any(map(stops_lowering, known)):
@@ -67,6 +71,23 @@ def wrong_results(nest: Nest, device: Device | None, known: Sequence[Finding]) -
         message = f"{_LEFT_OUT}, since it could not be lowered: {schedule.not_lowered}"
     faults = (each for each in found if each.witness)
     return [*faults, subject.finding("note", "partly-checked", [], "", message)]
+
+
+def _of_tiles(subject: Subject, known: Sequence[Finding]) -> list[Finding]:
+    """As it is written, a tile program does not say which thread touches what."""
+    schedule = subject.schedule
+    if schedule.failure or schedule.is_excerpt or any(f.code == "too-many-threads" for f in known):
+        return []
+    if schedule.lowered:
+        from tedd.analysis.results.tiles.verdict import tile_results
+
+        return tile_results(subject, schedule.lowered)
+    if schedule.doubt:  # A rule has said why it was not lowered.
+        return []
+    message = _NOT_ASKED
+    if schedule.not_lowered:
+        message = f"{_LEFT_OUT}, since it could not be lowered: {schedule.not_lowered}"
+    return [subject.finding("note", "partly-checked", [], "", message)]
 
 
 def _lacks_only_sizes(subject: Subject) -> bool:

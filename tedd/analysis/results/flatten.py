@@ -18,7 +18,6 @@ from tedd.analysis.results.actions import (
 from tedd.analysis.results.intrinsics import (
     FRAGMENT_SCOPES,
     GATHERING,
-    WARP,
     Intrinsics,
     pointer_of,
 )
@@ -30,6 +29,7 @@ from tedd.ir.lengths import as_expr, combined, product
 from tedd.ir.node import IrNode, bottom_up
 from tedd.ir.values import Values
 from tedd.ir.walks import ALLREDUCE, READS_MARK, WRITES_MARK, descend, walk
+from tedd.model.device import WARP
 from tedd.model.schedule import Kind
 
 _MOST_THREADS = 4096
@@ -96,6 +96,8 @@ class _Flattener:
         is_flat = len(indices) == 1 and (self._is_lowered or not buffer.shape) and not whole
         if is_flat or not indices:
             return indices[0] if indices else _ZERO
+        if len(buffer.strides) not in (0, len(indices)):  # As cache_index leaves it.
+            raise UnmodelledError(f"{buffer.name} has not one stride for each of its axes")
         packed = [as_expr(product(buffer.shape[n + 1 :])) for n in range(len(indices))]
         return flat_index(indices, buffer.strides or packed, buffer.offset or _ZERO)
 
@@ -167,6 +169,8 @@ class _Flattener:
                 raise UnmodelledError(f"its {word} statement is not modelled")
             case ir.Unknown(what):
                 raise UnmodelledError(f"{what.kind} is not modelled")
+            case ir.TileOp() | ir.Ids():
+                raise UnmodelledError("its tile operations and ids are not lowered")
         return []
 
     def _tested(self, condition: ir.Expr, place: Whereabouts) -> ir.Expr:

@@ -11,8 +11,8 @@ from tedd.analysis.results.actions import Dimension
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import Length, as_expr, combined
 from tedd.ir.walks import ALLREDUCE, variables
+from tedd.model.device import WARP
 
-WARP = 32
 BARRIER = ir.Evaluate(ir.Call("tvm_storage_sync", (), "int32"))
 FRAGMENT_SCOPES = ("wmma.", "metal.simdgroup")
 """A warp holds each of these. Cell `n` of warp `w` is modelled as cell `n * WARP + w`."""

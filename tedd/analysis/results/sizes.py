@@ -32,7 +32,7 @@ def trials(program: ir.Function) -> Iterator[dict[ir.Var, int]]:
     most = min((limits[var.name] for var in symbols if var.name in limits), default=math.inf)
     for number in dict.fromkeys(min(each * unit, most) for each in (_TRIED if symbols else (1,))):
         sizes = dict.fromkeys(symbols, int(number))
-        if (layout := _layout(buffers, sizes)) is not None and _is_allowed(program, sizes):
+        if (layout := packed_layout(buffers, sizes)) is not None and _is_allowed(program, sizes):
             yield layout | sizes
 
 
@@ -44,11 +44,11 @@ def lopsided(program: ir.Function, large: Collection[str]) -> dict[ir.Var, int] 
         var: tried[0][var] if var.name in large else min(each[var] for each in tried)
         for var in size_variables(*buffers)
     }
-    layout = _layout(buffers, sizes)
+    layout = packed_layout(buffers, sizes)
     return layout | sizes if layout is not None and _is_allowed(program, sizes) else None
 
 
-def _layout(buffers: list[ir.Buffer], sizes: dict[ir.Var, int]) -> dict[ir.Var, int] | None:
+def packed_layout(buffers: list[ir.Buffer], sizes: dict[ir.Var, int]) -> dict[ir.Var, int] | None:
     """None if the sizes leave a buffer empty."""
     values, found = Values(sizes), {}
     for buffer in buffers:

@@ -12,6 +12,8 @@ from tedd.analysis.trace.outline import Outline
 from tedd.analysis.trace.results import result_faults
 from tedd.analysis.trace.sightings import paired
 from tedd.base.gc_pause import gc_paused
+from tedd.base.memo import Memo
+from tedd.base.progress import each_of, progress
 from tedd.model.device import Device
 from tedd.model.finding import SEVERITIES, Finding
 from tedd.model.schedule import ScheduleData
@@ -120,7 +122,7 @@ def _moves(outline: Outline, devices: list[Device | None]) -> Iterator[Move]:
         is_same = around is not None and steps[around].subject == steps[number].subject
         return around if is_same and steps[number].kind == "pass" else None
 
-    for number, step in enumerate(steps):
+    for number, step in enumerate(each_of(steps, "step")):
         reached[number] = step.before
         if step.before and (around := owner(number)) is not None:
             yield move(around, step.before)
@@ -161,12 +163,15 @@ class LazyBlame:
 
     def __init__(self, trace: TraceData | None = None) -> None:
         self._trace = trace
-        self._blame = Blame([])
+        self._blame: Blame | None = None
+        self.memo = Memo()
+        """What the blame, the list and the page have worked out of the trace's snapshots."""
 
     def current(self) -> Blame:
         steps = list(self._trace.steps) if self._trace else []
-        if steps != self._blame.outline.steps:
-            self._blame = Blame(steps)
+        if self._blame is None or steps != self._blame.outline.steps:
+            with progress("Checking"), self.memo.in_use():
+                self._blame = Blame(steps)
         return self._blame
 
     def findings_of(self, step: StepData) -> tuple[Finding, ...]:

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from tedd.analysis.trace.close_ups import sightings_after
 from tedd.analysis.trace.outline import Outline, version_of
 from tedd.analysis.trace.sightings import Sighting, is_exact, paired, sightings_in
 from tedd.model.device import Device
@@ -76,9 +77,17 @@ class Move(NamedTuple):
         return _Version(subject, self.device, content)
 
 
+def _seen_up_close(move: Move, name: str, known: list[_Carried]) -> list[Sighting] | None:
+    before, after = move.step.before, move.step.after
+    close_up = before and after.close_up(name, before)
+    if not close_up or any(each.hidden for each in known):
+        return None
+    return sightings_after(close_up, [each.sighting for each in known], move.device)
+
+
 class Ledger:
     def __init__(self, outline: Outline) -> None:
-        self._outline = outline
+        self._outline, self._dropped = outline, outline.dropped
         self.faults: list[Fault] = []
         self._seen: dict[tuple[int, Device | None], list[Sighting]] = {}
         self._carried: dict[_Version, list[_Carried]] = {}
@@ -126,7 +135,7 @@ class Ledger:
                     fault.gone_at = max(fault.gone_at or 0, move.number)
 
     def _counts(self, move: Move) -> bool:
-        return move.step.subject not in self._outline.dropped
+        return move.step.subject not in self._dropped
 
     def _subject(self, fault: Fault) -> str:
         return self._outline.steps[fault.step].subject
@@ -194,7 +203,8 @@ class Ledger:
         """What a function carries: what shows in it, and those of `known` that only do not show."""
         # TVM's verdict on a module is as good at one level as at another.
         lowers = name != _MODULE and (move.lowers or (given and move.step.lowers is not None))
-        seen = self._sightings(state, name, move.device)
+        near = None if given else _seen_up_close(move, name, known)
+        seen = self._sightings(state, name, move.device) if near is None else near
         pairs = paired([each.sighting for each in known], seen, lowers)
         carried = []
         for position, sighting in enumerate(seen):
@@ -209,7 +219,7 @@ class Ledger:
         if not given and self._counts(move) and move.step.kind != "pass":
             for each in reversed(carried):
                 each.fault.latest = each.sighting.finding
-        exact = name == _MODULE or is_exact(state.read(name))
+        exact = name == _MODULE or near is not None or is_exact(state.read(name))
         shown = {each.fault for each in carried}
         for each in known:
             if each.fault in shown:

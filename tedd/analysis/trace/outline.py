@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 
+from tedd.base.progress import each_of
 from tedd.model.schedule import ScheduleData
 from tedd.model.trace import UNRECORDED, State, StepData
 
 
 def version_of(state: State, name: str) -> Hashable:
     """What a function keeps when it goes from a schedule into a module, under any name."""
-    return _body_of(state, name) or state.digests[name]
+    return (not state.is_passing(name) and _body_of(state, name)) or state.digests[name]
 
 
 def _body_of(state: State, name: str) -> Hashable:
@@ -42,8 +43,16 @@ class Outline:
 
     def is_idle(self, number: int) -> bool:
         """Whether it is a pass in which nothing happened."""
-        family = (self.steps[number], *self.inside(number))
-        return all(step.kind == "pass" and not step.changed and not step.error for step in family)
+        return number not in self._active
+
+    @cached_property
+    def _active(self) -> set[int]:
+        found: set[int] = set()
+        for number, step in reversed(list(enumerate(self.steps))):
+            if number in found or step.kind != "pass" or step.error or step.changed:
+                around = self.around[number]
+                found.update([number] if around is None else [number, around])
+        return found
 
     def only_runs_others(self, number: int) -> bool:
         """Whether the passes inside a pass account for all that it changed, as in a Sequential."""
@@ -76,7 +85,9 @@ class Outline:
         for number, step in enumerate(self.steps):
             if step.kind == "primitive" and step.before:
                 histories[step.subject].append(number)
-        taken = self._taken() if histories else {}
+        if all(self._is_unseen(numbers[-1]) for numbers in histories.values()):
+            return set()  # As in a Relay build, whose kernels then need not be read.
+        taken = self._taken()
         # For each start, when a schedule from there was last begun, and when one was last used.
         begun: dict[Hashable, int] = {}
         used: dict[Hashable, int] = {}
@@ -99,7 +110,8 @@ class Outline:
     def _taken(self) -> dict[Hashable, int]:
         """When a module last held each function, and when each TE schedule was last lowered."""
         taken: dict[Hashable, int] = {}
-        for number in sorted(range(len(self.steps)), key=self.ends.__getitem__):
+        by_end = sorted(range(len(self.steps)), key=self.ends.__getitem__)
+        for number in each_of(by_end, "reading step"):
             step = self.steps[number]
             if step.kind != "primitive":
                 held = [step.lowers, *_versions(step.before), *_versions(step.after)]
@@ -110,6 +122,12 @@ class Outline:
         start = frozenset(_versions(self.steps[numbers[0]].before))
         return start, _versions(self.steps[numbers[-1]].after) - start
 
+    def _is_unseen(self, number: int) -> bool:
+        """What a pass makes of a TE schedule cannot be seen."""
+        state = self.steps[number].after
+        in_pass = self.around[number] is not None
+        return in_pass and not any(_body_of(state, name) for name in state.digests)
+
     def _is_passed_over(
         self, numbers: list[int], start: frozenset[Hashable], rival_begun: int, rival_used: int
     ) -> bool:
@@ -119,8 +137,8 @@ class Outline:
         if around is None:
             gave_up = last.handled or all(self.steps[n].name == UNRECORDED for n in numbers)
             return rival_used > numbers[-1] or (gave_up and rival_begun > numbers[-1])
-        if not any(_body_of(last.after, name) for name in last.after.digests):
-            return False  # What a pass makes of a TE schedule cannot be seen.
+        if self._is_unseen(numbers[-1]):
+            return False
         left_alone = not self.steps[around].error and start <= _versions(self.steps[around].after)
         return left_alone or rival_used >= numbers[-1] or rival_begun > numbers[-1]
 

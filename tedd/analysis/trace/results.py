@@ -13,6 +13,7 @@ from tedd.analysis.checks.rules import findings_of
 from tedd.analysis.nest import Nest
 from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
+from tedd.base.progress import each_of
 from tedd.model.device import Device
 from tedd.model.finding import Finding
 from tedd.model.schedule import stage_id
@@ -38,7 +39,7 @@ def result_faults(outline: Outline, devices: Sequence[Device | None]) -> Iterato
         if step.kind in ("primitive", "added") and step.subject not in outline.dropped:
             for name in step.changed_functions:
                 histories[step.subject, name].append(number)
-    for (_, name), numbers in histories.items():
+    for (_, name), numbers in each_of(list(histories.items()), "running schedule"):
         states = [outline.steps[numbers[0]].before, *(outline.steps[n].after for n in numbers)]
         for position, first, last in _origins(states, name, devices[numbers[-1]]):
             origin = numbers[max(position - 1, 0)]

@@ -31,6 +31,7 @@ from tedd.readers.lowering.refused import (
     refusal_error,
 )
 from tedd.readers.lowering.shared import with_real_sizes
+from tedd.readers.lowering.targets import live_target, stated_arch
 from tedd.readers.modules import functions
 from tedd.readers.own_work import own_work
 
@@ -57,6 +58,11 @@ def with_build(
     given, stated = target, target or own_target(whole)
     is_gpu = any(schedule.kernels for schedule in schedules)
     target = stated or ("cuda" if is_gpu else assumed_target(*(s.program for s in schedules)))
+    if any(each.language and each.failure for each in schedules):
+        return list(known), []
+    assumed = next((each.lowered_for for each in schedules if each.lowered_for), None)
+    if assumed and kind_of_target(target) == "cuda" and not stated_arch(live_target(target)):
+        target = {"kind": "cuda", "arch": assumed}
     with progress(f"building for {kind_of_target(target)}"):
         built = attempt(whole, target, "build", SECONDS)
     if built.obstacle:
@@ -66,7 +72,7 @@ def with_build(
     if built.refusal:
         return _with_refusals(whole, target, built.refusal, schedules, known), []
     known = [each for each in known if not is_disproved(each, built, target)]
-    for schedule in (each for each in schedules if each.kernels):
+    for schedule in (each for each in schedules if each.kernels and not each.language):
         name = schedule.function
         part = part_of(whole, [name]) if name and kind_of(whole) == "module" else whole
         known = with_real_sizes(known, part, schedule, given)
@@ -118,7 +124,9 @@ def _from_nvcc(
 ) -> Iterator[Finding | Usage]:
     program = shutil.which("nvcc")
     for source in built.cuda:
-        found = nvcc.compiled(program, source, built.arch, SECONDS) if program else None
+        found = (
+            nvcc.compiled((program, *built.flags), source, built.arch, SECONDS) if program else None
+        )
         if found is None or found.obstacle:
             reason = (
                 f"nvcc could not judge it ({found.obstacle})" if found else "nvcc is not on PATH"

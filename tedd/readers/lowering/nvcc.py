@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tedd.base.child import Crash, in_child
@@ -34,14 +35,19 @@ class Compiled:
     """Why there is no verdict, which is no fault of the source."""
 
 
-def compiled(nvcc: str, source: str, arch: str | None, seconds: float) -> Compiled:
-    """In a child, since an exit code is lost to a process that ignores SIGCHLD."""
+def compiled(nvcc: Sequence[str], source: str, arch: str | None, seconds: float) -> Compiled:
+    """In a child, since an exit code is lost to a process that ignores SIGCHLD.
+
+    `nvcc` is the program, with any flags that the source needs.
+    """
     archs = (arch,) if arch else _ASSUMED
     found = in_child(lambda: _first_verdict(nvcc, source, archs, seconds), 6 * seconds)
     return Compiled(obstacle=found.cause) if isinstance(found, Crash) else found
 
 
-def _first_verdict(nvcc: str, source: str, archs: tuple[str, ...], seconds: float) -> Compiled:
+def _first_verdict(
+    nvcc: Sequence[str], source: str, archs: tuple[str, ...], seconds: float
+) -> Compiled:
     failures: list[Compiled] = []
     for arch in archs:
         found = _compile(nvcc, source, arch, seconds)
@@ -54,13 +60,13 @@ def _first_verdict(nvcc: str, source: str, archs: tuple[str, ...], seconds: floa
     return next((each for each in failures if each.refusal), failures[0])
 
 
-def _compile(nvcc: str, source: str, arch: str, seconds: float) -> Compiled:
+def _compile(nvcc: Sequence[str], source: str, arch: str, seconds: float) -> Compiled:
     with tempfile.TemporaryDirectory(prefix="tedd-") as folder:
         with open(os.path.join(folder, "kernels.cu"), "w", encoding="utf-8") as file:
             file.write(source)
         try:
             process = subprocess.Popen(
-                [nvcc, "-w", "-cubin", f"-arch={arch}", "-Xptxas", "-v", "kernels.cu"],
+                [*nvcc, "-w", "-cubin", f"-arch={arch}", "-Xptxas", "-v", "kernels.cu"],
                 cwd=folder,
                 env={**os.environ, "TMPDIR": folder},
                 stdin=subprocess.DEVNULL,

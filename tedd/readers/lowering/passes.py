@@ -16,6 +16,7 @@ from tedd.ir import grammar as ir
 from tedd.ir.walks import descend, expressions, inner_first
 from tedd.readers.failure import Refusal, refusals
 from tedd.readers.lowering.batch import in_batch
+from tedd.readers.lowering.languages import is_tilelangs
 from tedd.readers.lowering.pipelines import Attempt, assumed_target, attempt, crash_text
 from tedd.readers.tir.statements import lift_function
 from tedd.readers.versions import find_pass
@@ -67,6 +68,8 @@ def compaction_of(func: Any, program: ir.Function, midway: bool) -> Compaction:
     """
     if not is_tractable(program):
         return Compaction(obstacle=TOO_DEEP, doubt=TOO_DEEP)
+    if is_tilelangs(program):
+        return Compaction(obstacle="only TileLang's own passes size it")
     plan, crash = plan_of(program), None
     found = in_batch(_compaction, func, plan)
     if found is None:

@@ -15,9 +15,11 @@ from tedd.base.child import SECONDS, Crash, yielded_in_child
 from tedd.base.phrases import sentence
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import byte_count, constant
+from tedd.ir.tiles import language_of
 from tedd.ir.walks import descend
 from tedd.readers.failure import Refusal, cause_of, refusals
 from tedd.readers.kinds import kind_of
+from tedd.readers.lowering.languages import build_tiles, tilelang_flags
 from tedd.readers.lowering.targets import has_generator, live_target, stated_arch
 from tedd.readers.own_work import own_work
 from tedd.readers.tir.statements import lift_function
@@ -47,6 +49,8 @@ class Attempt:
     """It went through the code generator, and not only through the passes."""
     cuda: tuple[str, ...] = ()
     """The CUDA source of each device module."""
+    flags: tuple[str, ...] = ()
+    """What nvcc needs for them."""
     arch: str | None = None
     """The architecture that the target or the function states."""
     shared: tuple[tuple[int, int], ...] | None = None
@@ -116,7 +120,7 @@ def _each(
         yield from [Attempt(obstacle=f"this TVM does not take the target: {refusal}")] * len(jobs)
         return
     os.environ["TOPHUB_LOCATION"] = "NONE"  # Else Relay downloads tuning logs.
-    sources, kind = _capture_cuda(), str(target.kind.name)
+    sources, kind = capture_cuda(), str(target.kind.name)
     lowered: list[Any] = []
     is_at_hand = kind not in _NEED_TOOLS and has_generator(kind)
     if depth == "lower" or (depth == "generate" and not is_at_hand):
@@ -130,7 +134,9 @@ def _each(
             lowered.clear()
             found = thread.submit(_attempt, ways, target, options).result()
             shared = _shared_bytes(lowered[0]) if depth == "lower" and lowered else None
-            yield replace(found, cuda=tuple(sources), arch=stated_arch(target), shared=shared)
+            yield replace(
+                found, cuda=found.cuda or tuple(sources), arch=stated_arch(target), shared=shared
+            )
 
 
 @own_work()
@@ -143,7 +149,7 @@ def _attempt(ways: _Ways, target: Any, options: dict[str, Any]) -> Attempt:
     for build in builds:
         try:
             with tvm.transform.PassContext(opt_level=3, config=options), refusals():
-                build()
+                made = build()
         except Refusal as refusal:
             if _LoweredError.__name__ in str(refusal):
                 return Attempt()
@@ -151,6 +157,8 @@ def _attempt(ways: _Ways, target: Any, options: dict[str, Any]) -> Attempt:
                 return Attempt(obstacle=f"this TVM was built without the {named[1]} back end")
             refused.append(_LOCATION.sub("", str(refusal)))
         else:
+            if isinstance(made, str) and target.kind.name == "cuda":
+                return Attempt(is_generated=True, cuda=(made,), flags=tilelang_flags())
             return Attempt(is_generated=True)
     return Attempt(refused[0])
 
@@ -175,7 +183,7 @@ def _shared_bytes(module: Any) -> tuple[tuple[int, int], ...] | None:
     return tuple(found)
 
 
-def _capture_cuda() -> list[str]:
+def capture_cuda() -> list[str]:
     """Where TVM has CUDA, it would call nvcc itself, and keep its report."""
     sources: list[str] = []
     users = tvm.get_global_func("tvm_callback_cuda_postproc", True)
@@ -217,7 +225,7 @@ def _builds(obj: Any, target: Any) -> list[_Build]:
     if "relax" in kinds:
         from tvm import relax
 
-        if any(_is_for_the_vm(func) for func in parts if isinstance(func, relax.Function)):
+        if any(is_for_the_vm(func) for func in parts if isinstance(func, relax.Function)):
             return [lambda: relax.build(module, target, None, None)]  # No params, and no pipeline.
         builds = [lambda: relax.build(module, target)]
         if hasattr(relax, "get_default_pipeline") and "gpu" in map(str, target.keys):
@@ -226,11 +234,15 @@ def _builds(obj: Any, target: Any) -> list[_Build]:
         return builds
     if not hasattr(tvm, "tirx"):
         return [lambda: tvm.build(module, target=target)]
-    names = ("tirx", "default") if all(map(is_tile_program, parts)) else ("default",)
+    is_tiled = all(map(is_tile_program, parts))
+    stated = (language_of(lift_function(func).program) for func in parts if is_tiled)
+    if language := next(filter(None, stated), None):
+        return [functools.partial(build_tiles, module, language, target)]
+    names = ("tirx", "default") if is_tiled else ("default",)
     return [functools.partial(tir.build, module, target, name) for name in names]
 
 
-def _is_for_the_vm(func: Any) -> bool:
+def is_for_the_vm(func: Any) -> bool:
     """Whether a Relax function has been through a whole pipeline, which cannot run twice."""
     from tvm import relax
 

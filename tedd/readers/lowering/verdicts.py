@@ -16,6 +16,7 @@ from tedd.model.finding import Finding
 from tedd.model.schedule import ScheduleData
 from tedd.readers.kinds import kind_of
 from tedd.readers.lowering import refused
+from tedd.readers.lowering.languages import is_tilelangs
 from tedd.readers.lowering.parts import buildable, own_target, part_of, primfuncs_in
 from tedd.readers.lowering.pipelines import (
     Attempt,
@@ -68,7 +69,11 @@ def with_verdicts(
                     found.append(refused.no_verdict(built.obstacle, where))
                 else:
                     found = _squared(found, unit, built)
-                if built.refusal is None and len(unit.functions) == 1:
+                if (
+                    built.refusal is None
+                    and len(unit.functions) == 1
+                    and not unit.schedule.language
+                ):
                     found = with_real_sizes(found, unit.whole, unit.schedule, target)
     return list(dict.fromkeys(found))
 
@@ -97,6 +102,10 @@ def _callees(schedule: ScheduleData) -> set[str]:
 def _is_to_be_lowered(schedule: ScheduleData) -> bool:
     """Not if that would take minutes, if it has no code, or if a pipeline is done with it."""
     if schedule.ranges != "exact" or schedule.program is None:
+        return False
+    if schedule.language:  # Its snapshot has the verdict, unless that takes its module.
+        return bool(_callees(schedule))
+    if is_tilelangs(schedule.program):
         return False
     has_code = any(stage.placement in ("root", "at") for stage in schedule.stages)
     return has_code and all(entry.key != "calling_conv" for entry in schedule.program.attributes)

@@ -19,6 +19,7 @@ from tedd.readers.lowering.batch import in_batch
 from tedd.readers.lowering.marks import as_attributes, as_conditions, marked
 from tedd.readers.lowering.passes import TO_OPAQUE, TOO_DEEP, PassPlan, is_tractable, plan_of, run
 from tedd.readers.lowering.pipelines import crash_text, is_tile_program
+from tedd.readers.lowering.tiles import lowered_tiles
 from tedd.readers.tir.statements import lift_function
 from tedd.readers.versions import find_pass
 
@@ -46,6 +47,8 @@ def with_lowered(schedule: ScheduleData, source: Any) -> ScheduleData:
         found = TOO_DEEP
     elif schedule.dialect == "te":
         found = in_child(lambda: _lowered_schedule(source, tags), or_here=True)
+    elif schedule.language:
+        found = lowered_tiles(schedule, source)
     elif is_tile_program(source):
         found = "it is a TIRx function, which has a pipeline of its own"
     else:

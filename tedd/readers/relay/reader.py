@@ -10,6 +10,7 @@ from tedd.model.graph_syntax import ATTRS_CLASS, tuple_text
 from tedd.readers import graph_terms as terms
 from tedd.readers.graph_builder import Built, build_graph
 from tedd.readers.graph_terms import GraphBlock, GraphTerm
+from tedd.readers.onnx_names import with_onnx_names
 from tedd.readers.relay.handles import Handle, Handles
 from tedd.readers.relay.values import RelayValues
 
@@ -22,7 +23,7 @@ _REFS = {
 
 def read_relay(expr: Any, name: str | None = None, module: Any = None) -> GraphData:
     """The graph of a Relay function or expression, typed or not, which `module` may hold."""
-    return build_relay(expr, name, module).graph
+    return with_onnx_names(build_relay(expr, name, module).graph)
 
 
 def build_relay(expr: Any, name: str | None, module: Any) -> Built:

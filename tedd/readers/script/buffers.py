@@ -1,13 +1,15 @@
 """Buffers as TVMScript declares them, and their fields and methods."""
 
+import ast
 from collections.abc import Callable
 
 from tedd.ir import grammar as ir
-from tedd.ir.lengths import as_expr, constant, dtype_of, product
+from tedd.ir.lengths import as_expr, dtype_of, index_dtype, product, stated_offset
 from tedd.readers.script import arithmetic
 from tedd.readers.script.arithmetic import expression, operation
 from tedd.readers.script.layouts import default_layout
 from tedd.readers.script.scope import NameTable, Release
+from tedd.readers.script.syntax import NeedsPython
 from tedd.readers.script.values import (
     Arguments,
     Meaning,
@@ -21,6 +23,7 @@ from tedd.readers.script.values import (
 )
 
 FIELDS = ("data", "shape", "strides", "elem_offset", "dtype", "ty", "buffer", "source")
+METHODS = ("vload", "access_ptr", "ptr_to")
 
 _ALIGNMENT = 64
 
@@ -38,7 +41,7 @@ def declared(
     `size` reads a size that is a string. `is_laid_out`: it has a layout even if none is stated.
     """
     shape = tuple(expression(size(each)) for each in as_tuple(given.need(0, "shape")))
-    index = dtype_of(shape[0]) if shape else "int32"
+    index = index_dtype(shape)
     strides = [
         scope.visible.get(each) or scope.bind_var(each, index)
         if isinstance(each, str) and each.isidentifier()
@@ -46,8 +49,10 @@ def declared(
         for each in as_tuple(given.get(3, "strides"))
     ]
     stated = size(given.get(4, "elem_offset"))
-    offset = None if stated is None else expression(stated, index)
+    offset = ir.Int(0, index if shape else "int64") if stated is None else expression(stated, index)
     layout = given.named.get("layout", default_layout(shape) if is_laid_out else None)
+    if isinstance(layout, str) and layout != "default":  # Such as Trainium's "PF".
+        raise NeedsPython(ast.Constant(layout))
     return ir.Buffer(
         name,
         scope.new_var(name, "handle"),
@@ -55,11 +60,12 @@ def declared(
         shape,
         as_text(given.get(5, "scope") or "global") or "global",
         tuple(expression(each, index) for each in strides),
-        None if offset is None or constant(offset) == 0 else offset,
+        stated_offset(offset, shape),
         max(as_number(given.get(6, "align") or 0), 0) or _ALIGNMENT,
         as_number(given.get(7, "offset_factor") or 1),
         tuple(map(expression, as_tuple(given.get(None, "axis_separators")))),
         None if layout in (None, "default") else expect(layout, ir.Opaque, "a layout"),
+        tuple(map(expression, as_tuple(given.get(None, "allocated_addr")))),
     )
 
 
@@ -78,12 +84,15 @@ def field(owner: Meaning, name: str, release: Release) -> Meaning:
     if name == "data":
         return address(buffer, release)
     if name == "elem_offset":
-        return buffer.offset or ir.Int(0, dtype_of(buffer.shape[0]) if buffer.shape else "int32")
+        return buffer.offset or ir.Int(0, index_dtype(buffer.shape))
     return getattr(buffer, name) if name in ("shape", "strides", "dtype") else buffer
 
 
 def method(buffer: ir.Buffer, name: str, given: Arguments, release: Release) -> ir.Expr:
-    """`vload` or `access_ptr`."""
+    """One of the `METHODS`."""
+    if name == "ptr_to":
+        indices = arithmetic.indices_of(buffer, as_tuple(given.need(0, "indices")))
+        return ir.Call("address_of", (arithmetic.load(buffer, indices),), "handle")
     if name == "vload":
         indices = arithmetic.indices_of(buffer, as_tuple(given.need(0, "begin")))
         mask = given.get(None, "predicate")

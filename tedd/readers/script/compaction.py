@@ -5,7 +5,7 @@ in one round of that loop. Whatever is less plain than that is left unknown.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -36,15 +36,15 @@ _ZERO = ir.Int(0, "int32")
 def inferred_compaction(layout: Layout) -> Compaction:
     uses: dict[Storage, list[Touch]] = defaultdict(list)
     writes: dict[Storage, list[Touch]] = defaultdict(list)
-    for found in Memory(layout).touches:
+    memory = Memory(layout)
+    for found in memory.touches:
         for touch in (*found.reads, *found.writes):
             uses[touch.storage].append(touch)
         for touch in (each for each in found.writes if each.storage.in_block):
             writes[touch.storage].append(touch)
-    held = {storage: _compacted(uses[storage], writes[storage]) for storage in writes}
-    growing = {
-        s.buffer.name: why for s in writes if held[s] and (why := _growth(uses[s], writes[s]))
-    }
+    held = {s: _compacted(uses[s], writes[s]) for s in writes}
+    varying = _varying(memory)
+    growing = {s.buffer.name: why for s in writes if held[s] and (why := _growth(uses[s], varying))}
     unsure = [s.buffer.name for s in writes if not held[s] or s.buffer.name in growing]
     return Compaction(
         ir.Function((), tuple(ir.Allocate(buffer) for buffer in held.values() if buffer)),
@@ -60,6 +60,9 @@ def _compacted(uses: Sequence[Touch], writes: Sequence[Touch]) -> ir.Buffer | No
         return None
     if buffer.strides or any(_is_auto_copy(use.site) for use in uses):
         return None
+    if all(use.site is uses[0].site for use in uses) and _passes_on(uses[0].site, buffer):
+        # It moves into that block, which then no longer declares what the pointer reaches.
+        return _aligned(buffer, writes)
     scope = buffer.scope.partition(".")[0]
     around = _loops_around(uses, writes, is_global=scope == "global")
     reaches = [_reaches(use, around, scope) for use in uses]
@@ -72,11 +75,25 @@ def _compacted(uses: Sequence[Touch], writes: Sequence[Touch]) -> ir.Buffer | No
         extent, whole = reach[1] - reach[0] + 1, constant(size)
         if isinstance(extent, int) and whole is not None:
             shape.append(as_expr(min(extent, whole)))
-        elif extent == 1 or same(extent, amount(size)):
-            shape.append(as_expr(1) if extent == 1 else size)
+        elif isinstance(extent, int) and extent <= _least(size):
+            shape.append(as_expr(extent))
+        elif same(extent, amount(size)):
+            shape.append(size)
         else:
             return None
     return _aligned(replace(buffer, shape=tuple(shape)), writes)
+
+
+def _passes_on(site: Site, buffer: ir.Buffer) -> bool:
+    parts = walk(*(expr for stmt in site.statements for expr in evaluated(stmt)))
+    return any(isinstance(part, ir.Call) and buffer.data in part.args for part in parts)
+
+
+def _least(size: ir.Expr) -> int:
+    """TVM takes a symbolic size, such as a padded one, for at least its constant factors."""
+    if isinstance(size, ir.Binary) and size.op == "Mul":
+        return _least(size.a) * _least(size.b)
+    return size.value if isinstance(size, ir.Int) else 1
 
 
 def _chooses(site: Site) -> bool:
@@ -120,6 +137,8 @@ def _reaches(use: Touch, around: set[Loop], scope: str) -> Iterator[Reach | None
         is_shared = bool(thread and sharers and (thread.startswith(sharers) or is_virtual(thread)))
         if constant(loop.stmt.span.extent) == 1:
             meanings[var] = loop.stmt.span.start
+        elif thread and thread.startswith("threadIdx") and not is_shared and loop not in around:
+            meanings[var] = ir.Var(thread, var.dtype)  # TVM makes one loop of all on this thread.
         elif is_shared or loop not in around:
             is_plain = loop.stmt.step is None and (is_shared or not thread)
             running[var] = loop.stmt.span if is_plain else None
@@ -206,7 +225,7 @@ def _is_auto_copy(site: Site) -> bool:
     return "auto_copy" in keys
 
 
-def _growth(uses: Sequence[Touch], writes: Sequence[Touch]) -> str | None:
+def _growth(uses: Sequence[Touch], varying: set[Storage]) -> str | None:
     """Why TVM may allocate more than is touched."""
     for site in (use.site for use in uses):
         if len(tests_of(site)) + len(site.branches) > 1:
@@ -214,9 +233,31 @@ def _growth(uses: Sequence[Touch], writes: Sequence[Touch]) -> str | None:
     loops = [loop.stmt for use in uses for loop in use.site.loops]
     if any(entry.key == "software_pipeline_stage" for loop in loops for entry in loop.annotations):
         return "inside a software pipeline"
-    virtual = {x.var for x in loops if is_virtual(x.thread) and constant(x.span.extent) != 1}
-    is_private = uses[0].storage.buffer.scope.partition(".")[0] not in _SHARED_BY
-    written = (_in_loops(each.region, each.site) for each in writes if each.region)
-    if virtual and (is_private or any(depends_on(region, virtual) for region in written)):
+    storage = uses[0].storage
+    is_private = storage.buffer.scope.partition(".")[0] not in _SHARED_BY
+    if _virtual(loops) and (is_private or storage in varying):
         return "inside a virtual thread"
     return None
+
+
+def _virtual(loops: Iterable[ir.For]) -> set[ir.Var]:
+    return {x.var for x in loops if is_virtual(x.thread) and constant(x.span.extent) != 1}
+
+
+def _varying(memory: Memory) -> set[Storage]:
+    """What differs between virtual threads, by place or by value. TVM gives each its own copy."""
+    pending: list[Storage] = []
+    made_from: dict[Storage, list[Storage]] = defaultdict(list)
+    for found in memory.touches:
+        for write in found.writes:
+            for read in found.reads:
+                made_from[read.storage].append(write.storage)
+            if virtual := _virtual(loop.stmt for loop in write.site.loops):
+                exprs = (write.region, *(e for s in write.site.statements for e in evaluated(s)))
+                if any(depends_on(_in_loops(e, write.site), virtual) for e in exprs if e):
+                    pending.append(write.storage)
+    varying: set[Storage] = set()
+    while pending:
+        varying.add(storage := pending.pop())
+        pending += made_from.pop(storage, ())
+    return varying

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tedd.analysis.loops.memory import pointer_in
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant, dtype_of
+from tedd.ir.tiles import ID_WORDS
 from tedd.readers.script import buffers, layouts, tiles
 from tedd.readers.script.arithmetic import expression, region
 from tedd.readers.script.blocks import BlockDraft, iterators_in
@@ -80,13 +81,15 @@ class Declarations:
             view = layouts.viewed(parent, call.func.attr, self.values.arguments(call))
             name = name_of(target)
             view = replace(view, name=name, data=self.scope.new_var(name, "handle"))
-            return (ir.Declare(self.bound(view), buffers.address(parent, self.release)),)
+            data = _NULL if view.address else buffers.address(parent, self.release)
+            return (ir.Declare(self.bound(view), data),)
         if word.startswith("axis."):
             self._iterators(names_of(target), word[5:], self.values.arguments(call))
             return ()
-        if word in tiles.SCOPE_IDS:
+        if word in ID_WORDS:
             given = self.values.arguments(call)
-            ids = [self.scope.bind_var(name, "int32") for name in names_of(target)]
+            dtype = as_dtype(given.get(None, "dtype") or "int32")
+            ids = [self.scope.bind_var(name, dtype) for name in names_of(target)]
             return (tiles.scope_ids(word, ids, given),)
         if word not in _DECLARING:
             return None

@@ -9,7 +9,7 @@ from tedd.readers.script.syntax import Piece, parsed
 
 _PYTHON = re.compile(
     r"\s*(?:$|#|\)|(?:for|with|if|elif|else|while|def)\b.*[:(]$|(?:return|assert) "
-    r"|\w[\w, ]*(?:\[.*\]|: .*)? [-+*]?= |\w+\.[\w.]+\(.*[()]$)"
+    r"|\w[\w, ]*(?:\[.*\]|: .*)? [-+*]?= |\w+\.[\w.]+\(.*[()]$|\w+: [TR]\.\w)"
 )
 
 

@@ -53,6 +53,11 @@ _PYTHONS_OWN = {
     *("int", "len", "list", "max", "min", "open", "pow", "print", "range", "reversed"),
     *("round", "sorted", "str", "sum", "tuple", "zip", "__import__"),
 }
+_SHORT_DTYPES = {
+    f"{short}{bits}": f"{kind}{bits}"
+    for short, kind in {"i": "int", "u": "uint", "f": "float", "bf": "bfloat"}.items()
+    for bits in (8, 16, 32, 64)
+}
 _UNKNOWN_SIZE = ir.Opaque("Any", "?")
 
 
@@ -78,6 +83,7 @@ class Evaluator:
         """The symbolic sizes, which hold in all of the function wherever they first stand."""
         self.free: dict[str, ir.Var | ir.Buffer] = {}
         """The names that nothing defines."""
+        self.module_names = {"cls", around.module or "Module"}
         self._size_dtype = size_dtype
         self._items = 0
         self._expanding: list[str] = []
@@ -114,7 +120,8 @@ class Evaluator:
         """The namespace and the rest of a name such as `T.axis.remap`; else two empty strings."""
         names, namespaces = dotted(node), self.around.namespaces
         if len(names) > 1 and names[0] in namespaces and not self._hides(names):
-            return namespaces[names[0]], ".".join(names[1:])
+            word = ".".join(names[1:])
+            return namespaces[names[0]], _SHORT_DTYPES.get(word, word)
         for count in range(len(names) - 1, 1, -1) if names[:1] == ["tvm"] else ():
             if (prefix := ".".join(names[:count])) in namespaces:
                 return namespaces[prefix], ".".join(names[count:])
@@ -127,7 +134,7 @@ class Evaluator:
     def member(self, node: ast.expr) -> str:
         """The name of the module's function that `node` refers to; else empty."""
         match dotted(node):
-            case [owner, name] if owner in ("cls", self.around.module or "Module"):
+            case [owner, name] if owner in self.module_names:
                 return name
         return ""
 
@@ -321,11 +328,22 @@ class Evaluator:
             special = self._special(name, node)
             return intrinsics.called(name, self.arguments(node)) if special is None else special
         match node.func:
-            case ast.Attribute(owner, ("vload" | "access_ptr") as method):
+            case ast.Attribute(owner, "astype"):
+                dtype = as_dtype(self.arguments(node).need(0, "dtype"))
+                return arithmetic.cast(dtype, self.expr(owner))
+            case ast.Subscript(ast.Attribute() as table, ast.Constant(str(entry))) if (
+                name := self.word(table)[1]
+            ):
+                return intrinsics.called(f"{name}.{entry}", self.arguments(node))
+            case ast.Attribute(owner, method) if method in buffers.METHODS:
                 buffer = as_buffer(self.value(owner))
                 return buffers.method(buffer, method, self.arguments(node), self.around.release)
+            case ast.Name(name) if name in layouts.KINDS and (made := self._special(name, node)):
+                return made
             case ast.Name("float") if isinstance(text := self.arguments(node).get(0), str):
                 return intrinsics.called("float32", Arguments("float", [text], {}))
+            case ast.Constant(str(name)):  # As TVM 0.12 prints a function of the module.
+                is_function = True
             case ast.Name(name):
                 is_function = name in self.around.functions or not self.is_pythons(name)
             case _:

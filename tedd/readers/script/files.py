@@ -12,6 +12,9 @@ from tedd.formats.kinds import TVMSCRIPT_DECORATOR, TVMSCRIPT_STATEMENT
 from tedd.readers.script.constants import Constants, constants_among, constants_in
 from tedd.readers.script.syntax import Piece, parsed, tree_of
 
+PRINTED = "# from tvm.script import"
+"""How TVM's printer starts a dump."""
+
 _DECORATOR = re.compile(rf"@(?P<decorator>{TVMSCRIPT_DECORATOR})")
 _HEAD = re.compile(r"([ \t]*)(def|class) +(\w+)(\[[\w, :.]*\])?")
 _FRAME = re.compile(r'\s*File ".*", line \d')
@@ -48,7 +51,7 @@ class ScriptFile:
     def __init__(self, text: str) -> None:
         # Constants' data is long, and of no use without the TVM that wrote it.
         self.lines = _METADATA.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")
-        self.is_printed = "# from tvm.script import" in text
+        self.is_printed = PRINTED in text
         self.definitions = self._found(0, len(self.lines), in_module=False)
         self._program = self._around_definitions()
         if self._program is None:

@@ -89,6 +89,8 @@ def called(name: str, given: Arguments) -> Meaning:
         return arithmetic.binary(_NODES[name], given.need(0, "a"), given.need(1, "b"))
     if name in _OPERATORS:
         return operation(_OPERATORS[name], *matched(given.need(0, "a"), given.need(1, "b")))
+    if name.startswith("cuda."):  # Text has `cuda.a.b` for what TVM calls "cuda.a_b".
+        name = "cuda." + name.removeprefix("cuda.").replace(".", "_")
     found = _node(name, given)
     return _intrinsic(_RENAMED.get(name, name), given) if found is None else found
 
@@ -108,7 +110,7 @@ def _node(name: str, given: Arguments) -> Meaning:
         return expression(given.need(position, *names))
 
     match name:
-        case "handle" | "TensorMap":
+        case "handle" | "ptr" | "TensorMap":
             return Typed("handle")
         case "var":
             return Typed(as_dtype(given.need(0, "dtype")))

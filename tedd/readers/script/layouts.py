@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import bits_of
+from tedd.ir.layouts import MEMORY_AXIS, fields_of
 from tedd.readers.script.arithmetic import expression, operation
 from tedd.readers.script.syntax import NeedsPython, Unreadable
 from tedd.readers.script.values import (
@@ -18,9 +19,9 @@ from tedd.readers.script.values import (
     record,
 )
 
+KINDS = ("TileLayout", "ComposeLayout")
 VIEWS = ("view", "local", "permute", "partition")
 
-_MEMORY = "m"
 _THREAD_AXES = ("laneid", "warpid", "wgid", "tid_in_wg", "wid_in_wg", "tx", "bx", "by", "bz")
 _Evaluate = Callable[[ast.expr], Meaning]
 
@@ -47,7 +48,7 @@ def _row_major(shape: Sequence[ir.Expr]) -> list[ir.Expr]:
 
 def default_layout(shape: Sequence[ir.Expr]) -> ir.Opaque:
     pairs = zip(shape, _row_major(shape), strict=True)
-    return _tiled([_iterator(size, stride, _MEMORY) for size, stride in pairs], (), {})
+    return _tiled([_iterator(size, stride, MEMORY_AXIS) for size, stride in pairs], (), {})
 
 
 def tile_layout(spec: ast.expr, value: _Evaluate) -> ir.Opaque:
@@ -66,6 +67,9 @@ def tile_layout(spec: ast.expr, value: _Evaluate) -> ir.Opaque:
                     raise NeedsPython(term)
                 for size, step in zip(sizes, steps, strict=True):
                     parts[part].append(_iterator(size, *_on_axis(step, value)))
+            case ast.Subscript(ast.Attribute(_, "S") | ast.Name("S"), extents):
+                shape = tuple(map(expression, as_tuple(value(extents))))
+                parts["S"] += fields_of(default_layout(shape))["shard"].operands
             case _:
                 distance, axis = _on_axis(term, value)
                 offset[axis] = expression(operation("Add", offset.get(axis, 0), distance))
@@ -84,7 +88,7 @@ def _on_axis(node: ast.expr, value: _Evaluate) -> tuple[Meaning, str]:
     match node:
         case ast.BinOp(amount, ast.MatMult(), ast.Attribute(_, axis) | ast.Name(axis)):
             return value(amount), axis
-    return value(node), _MEMORY
+    return value(node), MEMORY_AXIS
 
 
 def composed_layout(given: Arguments) -> ir.Opaque:
@@ -99,21 +103,16 @@ def composed_layout(given: Arguments) -> ir.Opaque:
     return record("ComposeLayout", {**fields, **derived, "tile_layout": given.need(3)})
 
 
-def _fields(node: ir.Expr | None) -> dict[str, ir.Expr]:
-    held = node.contents if isinstance(node, ir.Opaque) else ()
-    return {entry.key: entry.value for entry in held if isinstance(entry, ir.Entry)}
-
-
 def _iterators(buffer: ir.Buffer, part: str) -> Sequence[ir.Expr]:
-    found = _fields(buffer.layout).get(part)
+    found = fields_of(buffer.layout).get(part)
     return found.operands if found else ()
 
 
 def _own_size(parent: ir.Buffer, *, dense: bool) -> ir.Expr:
     """The elements that one thread holds: with the gaps between them, unless `dense`."""
     size: Meaning = 1
-    for each in map(_fields, (*_iterators(parent, "shard"), *_iterators(parent, "replica"))):
-        axis = _fields(each["axis"])["name"]
+    for each in map(fields_of, (*_iterators(parent, "shard"), *_iterators(parent, "replica"))):
+        axis = fields_of(each["axis"])["name"]
         if isinstance(axis, ir.Text) and axis.value not in _THREAD_AXES:
             reach = operation("Mul", operation("Sub", each["extent"], 1), each["stride"])
             size = (
@@ -138,7 +137,7 @@ def viewed(parent: ir.Buffer, method: str, given: Arguments) -> ir.Buffer:
             raise Unreadable(f"{given.name} does not name each axis of {parent.name} once")
         shape, shard = tuple(parent.shape[n] for n in order), _iterators(parent, "shard")
         if len(shard) == len(order):
-            rest = _iterators(parent, "replica"), _fields(parent.layout)["offset"]
+            rest = _iterators(parent, "replica"), fields_of(parent.layout)["offset"]
             layout, is_default = _tiled([shard[n] for n in order], *rest), False
     elif method == "partition":
         counts = tuple(map(expression, as_tuple(given.need(0, "num_tiles"))))
@@ -153,4 +152,7 @@ def viewed(parent: ir.Buffer, method: str, given: Arguments) -> ir.Buffer:
             shape = shape or (_own_size(parent, dense=stated is not None),)
             is_default = stated is None
     layout = default_layout(shape) if is_default else layout
-    return replace(parent, shape=shape, dtype=dtype, strides=strides, layout=layout)
+    address = parent.address if parent.scope == "tmem" else ()
+    return replace(
+        parent, shape=shape, dtype=dtype, strides=strides, layout=layout, address=address
+    )

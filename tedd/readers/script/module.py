@@ -77,7 +77,8 @@ class ScriptModule(State):
 
     @cached_property
     def default(self) -> str | None:
-        return entry_among(self.functions, self._callees)
+        graphs = [name for name, text in self.functions.items() if text.is_relax]
+        return entry_among(self.functions, graphs, self._callees)
 
     def _callees(self, name: str) -> set[str]:
         text = self.functions[name].piece.text.replace(f"{self.around.module}.", "cls.")

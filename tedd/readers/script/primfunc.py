@@ -21,7 +21,7 @@ def read_program(
     options = options_of(node, values)
     is_s_tir = bool(options.get("s_tir"))
     names = Declarations(values, is_laid_out=around.release.has_scalars and not is_s_tir)
-    reader = StatementReader(names, position)
+    reader = StatementReader(node, names, position)
     declare_sizes(node, values)
     for parameter in node.args.args:
         position.line = parameter.lineno
@@ -53,7 +53,7 @@ def _parameter(parameter: ast.arg, names: Declarations) -> ir.Buffer | ir.Var:
     match annotation:
         case None:
             raise Unreadable(f"the parameter {name} has no type")
-        case ast.Call(ast.Attribute(_, "Buffer" | "Tensor")):
+        case ast.Call(ast.Attribute(_, "Buffer" | "buffer" | "Tensor")):
             return names.bound(names.buffer(name, values.arguments(annotation), is_matched=True))
         case ast.Subscript(ast.Attribute(_, "Buffer"), listed):
             given = Arguments("Buffer", as_tuple(values.value(listed)), {})

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from tedd.formats.pasted import Dump, runs_of
 from tedd.readers.modules import module_to_take
 from tedd.readers.script.excerpts import excerpt_in
-from tedd.readers.script.files import Definition, ScriptFile
+from tedd.readers.script.files import PRINTED, Definition, ScriptFile
 from tedd.readers.script.module import AlreadyRead, FunctionText, ScriptModule
-from tedd.readers.script.scope import FileFacts, release_of
+from tedd.readers.script.scope import FileFacts, Release, release_of
 from tedd.readers.script.syntax import OnlyRunning
 
 _RELAX = re.compile(r"\bR\.\w|\bcls\.")
@@ -30,12 +30,14 @@ class ScriptReader:
     def logged(self, dumps: Sequence[Sequence[Definition]]) -> list[Dump[ScriptModule]]:
         """The module of each dump, with the lines of the log above it."""
         ends = [0, *(dump[-1].end for dump in dumps)]
-        return [
-            Dump(
-                self._chosen(dump, None)[0], self.file.lines[end : dump[0].start], dump[0].start + 1
-            )
-            for dump, end in zip(dumps, ends, strict=False)
-        ]
+        found = []
+        for dump, end in zip(dumps, ends, strict=False):
+            # A report may quote two releases, and each prints its own imports.
+            text = "\n".join(self.file.lines[end : dump[-1].end])
+            release = release_of(text) if PRINTED in text else self._release
+            module, _ = self._chosen(dump, None, release)
+            found.append(Dump(module, self.file.lines[end : dump[0].start], dump[0].start + 1))
+        return found
 
     def module(self, function: str | None) -> tuple[ScriptModule, str | None]:
         """That of a file with one dump, and the function to read from it.
@@ -50,14 +52,14 @@ class ScriptReader:
                 "can tell which counts; save one in a file of its own, or give the command --exec"
             )
         if self.dumps:
-            return self._chosen(self.dumps[0], function)
+            return self._chosen(self.dumps[0], function, self._release)
         piece = excerpt_in(self.file.lines)
         text = FunctionText(piece, bool(_RELAX.search(piece.text)), is_excerpt=True)
         around = FileFacts(self._release, {}, self.file.namespaces)
         return ScriptModule(self._source, {"main": text}, around, "", self._library), function
 
     def _chosen(
-        self, dump: Sequence[Definition], function: str | None
+        self, dump: Sequence[Definition], function: str | None, release: Release
     ) -> tuple[ScriptModule, str | None]:
         modules = {each.name: each for each in dump if each.kind == "module"}
         bare = {each.name: each for each in dump if each.kind != "module"}
@@ -71,7 +73,7 @@ class ScriptReader:
         settings = self.file.settings(modules[name]) if name else ""
         own = {**dict.fromkeys(_MACRO.findall(settings)), **sizes}
         constants = {**self.file.constants, **own} if own else self.file.constants
-        around = FileFacts(self._release, constants, self.file.namespaces, name, functions)
+        around = FileFacts(release, constants, self.file.namespaces, name, functions)
         found = ScriptModule(
             self._source, functions, around, settings, self._library, self.file.is_printed
         )

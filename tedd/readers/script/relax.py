@@ -15,7 +15,7 @@ from tedd.readers.script.relax_calls import TermReader, is_scalar
 from tedd.readers.script.scope import FileFacts
 from tedd.readers.script.signatures import declare_sizes, options_of
 from tedd.readers.script.syntax import NeedsPython, Position, Unreadable
-from tedd.readers.script.values import Typed, as_tuple, expect
+from tedd.readers.script.values import Typed, expect
 
 _Bindings = list[tuple[GraphTerm, GraphTerm]]
 
@@ -74,11 +74,13 @@ class FunctionReader:
         for node in nodes:
             self.position.line = node.lineno
             match node:
-                case ast.AnnAssign(ast.Name(name), stated, None):
-                    self.terms.free[name] = self.variable(name, self.types.type(stated, name))
-                case ast.AnnAssign(ast.Name(name), stated, ast.expr() as value):
-                    term = self.terms.term(value)
-                    found.append(self.bound(name, term, self.types.type(stated, name)))
+                case ast.AnnAssign() if isinstance(node.target, ast.Name):
+                    name, term = node.target.id, node.value and self.terms.term(node.value)
+                    annotated = self.types.type(node.annotation, name)
+                    if term:
+                        found.append(self.bound(name, term, annotated))
+                    else:
+                        self.terms.free[name] = self.variable(name, annotated)
                 case ast.Assign([target], value):
                     found += self.assigned(target, value)
                 case ast.With([ast.withitem(ast.Call(func))], body) if self.is_word(
@@ -120,23 +122,34 @@ class FunctionReader:
     def assigned(self, target: ast.expr, node: ast.expr) -> _Bindings:
         names = names_of(target)
         if isinstance(node, ast.Name) and node.id == (self.values.around.module or "Module"):
+            self.values.module_names.update(names)
             return []
         if is_type_variable(node):
             self.values.symbol(names[0])
             return []
         parts = node.elts if isinstance(node, ast.Tuple) and len(names) > 1 else [node]
-        if all(isinstance(p, ast.Call) and self.values.word(p.func)[0] == "T" for p in parts):
-            kinds = as_tuple(self.values.value(node))
-            if all(isinstance(kind, Typed) for kind in kinds):
-                for name in names:
+        if len(parts) == len(names) and all(map(self.is_size, parts)):
+            for name, size in zip(names, [*map(self.values.value, parts)], strict=True):
+                if isinstance(size, Typed):
                     self.values.symbol(name)
-                return []
+                else:
+                    self.values.scope.bind(name, size)
+            return []
         value = self.terms.term(node)
         if isinstance(target, ast.Name):
             return [self.bound(name_of(target), value, None)]
         if value.kind == "tuple" and len(value.args) == len(names):
             return [self.bound(*pair, None) for pair in zip(names, value.args, strict=True)]
         return [self.bound(name, terms.item(value, n), None) for n, name in enumerate(names)]
+
+    def is_size(self, node: ast.expr) -> bool:
+        """Whether it declares a size, or names one for the parser alone."""
+        if not isinstance(node, ast.Call):
+            return False
+        space, word = self.values.word(node.func)
+        if word == "meta_var" and any(map(self.terms.holds_tensors, node.args)):
+            raise NeedsPython(node)
+        return word == "meta_var" or (space == "T" and isinstance(self.values.value(node), Typed))
 
     def branch(self, node: ast.If, depth: int) -> tuple[str, GraphTerm, Type | None]:
         """Each side ends by assigning the one name that the `if` gives a value."""

@@ -17,6 +17,8 @@ from tedd.readers.script.values import as_dtype, as_number, as_text
 ARGUMENTS = {
     op: tuple(names.split())
     for ops, names in {
+        "add subtract multiply divide floor_divide floor_mod mod power minimum maximum": "x1 x2",
+        "equal not_equal less less_equal greater greater_equal": "x1 x2",
         "arange": "start end step",
         "assert_op print": "vals",
         "broadcast_to collapse_sum_to reshape": "x shape",
@@ -85,30 +87,33 @@ class TermReader:
         return found if isinstance(found, GraphTerm) else None
 
     def term(self, node: ast.expr) -> GraphTerm:
+        # Most of a model is these four, and a pattern takes ten times as long as a test.
+        if type(node) is ast.Name:
+            return self.known(node.id) or self._unbound(node)
+        if type(node) is ast.Call:
+            return self._call(node)
+        if type(node) is ast.Tuple or type(node) is ast.List:
+            return _tuple([self.term(item) for item in node.elts])
+        if type(node) is ast.Constant:
+            return self._literal(node)
         match node:
-            case ast.Name(name):
-                return self.known(name) or self._unbound(node)
-            case ast.Call():
-                return self._call(node)
-            case ast.Tuple(items) | ast.List(items):
-                return _tuple([self.term(item) for item in items])
             case ast.Subscript(ast.Subscript(ast.Name("metadata"), ast.Constant(str(kind))), index):
                 if "Const" in kind:
                     fresh = GraphTerm("constant", "constant")
                     return self._constants.setdefault(as_number(self.values.value(index)), fresh)
-            case ast.Subscript(whole, index) if self._holds_tensors(whole):
+            case ast.Subscript(whole, index) if self.holds_tensors(whole):
                 return terms.item(self.term(whole), as_number(self.values.value(index)))
             case ast.Attribute() if name := self.values.member(node):
                 return GraphTerm("global", callee=name)
-            case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if self._holds_tensors(node):
+            case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if self.holds_tensors(node):
                 return self._operator(node, op, [a, b])
-            case ast.UnaryOp(op, a) if self._holds_tensors(a):
+            case ast.UnaryOp(op, a) if self.holds_tensors(a):
                 return self._operator(node, op, [a])
-        if self._holds_tensors(node):
+        if self.holds_tensors(node):
             raise NeedsPython(node)
         return self._literal(node)
 
-    def _holds_tensors(self, node: ast.expr) -> bool:
+    def holds_tensors(self, node: ast.expr) -> bool:
         """Whether it is a value of the graph, and no sum of sizes."""
         for part in ast.walk(node):
             if isinstance(part, ast.Name) and (term := self.known(part.id)) and not is_scalar(term):
@@ -145,6 +150,7 @@ class TermReader:
             target = self._callee(call)
             attrs = self.types.keywords(call, _NO_ATTRIBUTES)
             return GraphTerm("call", args=[target, *map(self.term, call.args)], attrs=attrs)
+        word = word.removeprefix("op.")  # As in `relax.op.nn.relu`.
         if space != "R" or word in LITERALS:
             return self._literal(call)
         match word, call.args:
@@ -177,6 +183,8 @@ class TermReader:
         while isinstance(value, tuple):
             shape.append(len(value))
             value = value[0] if value else 0.0
+        if value in ("inf", "-inf", "nan"):
+            value = float(str(value))
         if not isinstance(value, int | float):
             value = self.types.plain(call.args[0])
         if not isinstance(value, int | float):
@@ -195,19 +203,23 @@ class TermReader:
 
     def _op(self, op: str, call: ast.Call) -> GraphTerm:
         named = {keyword.arg: keyword.value for keyword in call.keywords}
-        listed, stated = (
-            list(call.args),
-            next((named[k] for k in _TYPE_KEYWORDS if k in named), None),
-        )
+        listed, stated = list(call.args), None
+        for keyword in _TYPE_KEYWORDS:
+            stated = named.pop(keyword, stated)
+        indices = listed.pop(2) if op == "call_tir_inplace" and len(listed) > 2 else None
         if op in _WITH_OUTPUT and len(listed) > 2:
             stated = listed.pop(2)
         if "format" in named:
             listed.insert(op == "assert_op", named["format"])
-        # By hand, an operand may be passed by its name.
-        passed = [key for key, node in named.items() if key and self._is_operand(key, node)]
-        listed += [named[key] for key in passed]
-        attrs = self.types.keywords(call, (*_NO_ATTRIBUTES, *passed))
-        attrs |= {key: "" for key, value in attrs.items() if value == "void"}
+        attrs = {}
+        if named:
+            # By hand, an operand may be passed by its name.
+            passed = [key for key, node in named.items() if key and self._is_operand(key, node)]
+            listed += [named[key] for key in passed]
+            attrs = self.types.keywords(call, (*_NO_ATTRIBUTES, *passed))
+            attrs |= {key: "" for key, value in attrs.items() if value == "void"}
+        if indices:
+            attrs["inplace_indices"] = tuple(map(self.types.plain, items_of(indices)))
         if op == "call_tir_with_grad":
             attrs.setdefault("te_grad_kwargs", {})
         if op == "hint_on_device" and len(listed) > 1 and isinstance(device := listed[1], ast.Call):
@@ -240,6 +252,8 @@ class TermReader:
     def _named_function(self, node: ast.expr) -> str:
         if isinstance(node, ast.Name) and not self.known(node.id) and not self._is_value(node.id):
             return node.id
+        if name := self.values.member(node):
+            return name
         term = self.term(node)
         return (
             as_text(term.attrs["value"])

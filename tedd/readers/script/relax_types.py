@@ -3,7 +3,7 @@
 import ast
 import functools
 import re
-from typing import Any
+from typing import Any, TypeGuard
 
 from tedd.base import limits
 from tedd.ir import grammar as ir
@@ -19,23 +19,29 @@ from tedd.readers.script.values import Meaning, Typed, as_dtype, as_number, as_t
 
 _Shape = tuple[Any, ...] | None
 
-_TENSOR = re.compile(r'\bR\.Tensor\(\([\w ,"*+/-]{0,200}\), dtype="\w+"\)')
+_REPEATED = re.compile(
+    r'R(?<!\wR)\.(?:Tensor\(\([\w ,"*+/-]{0,200}\), dtype="\w+"|shape\(\[[\w ,*+/-]{0,200}\]'
+    r'|(?:dtype|str)\("\w+"|prim_value\(\d+)\)'
+    r'|"(?:[^"\\\n]|\\.){0,2000}"'  # What only stands in a string is passed over.
+)
 
 
 def with_aliases(piece: Piece) -> tuple[Piece, dict[str, ast.expr]]:
-    """With a name for each tensor type. They are most of a model's text, and few of them differ."""
+    """With a name for each tensor type and literal. They are most of a model, and few differ."""
     aliases: dict[str, ast.expr] = {}
 
     @functools.cache
     def alias(text: str) -> str:
-        name = f"_tensor_type{len(aliases)}"
+        name = f"_r_{len(aliases)}_"
+        if text.startswith('"') or len(name) > len(text):
+            return text
         try:
             aliases[name] = ast.parse(text, mode="eval").body
         except (SyntaxError, RecursionError, MemoryError):
             return text  # It is refused in its place.
         return name.ljust(len(text))
 
-    return piece._replace(text=_TENSOR.sub(lambda found: alias(found[0]), piece.text)), aliases
+    return piece._replace(text=_REPEATED.sub(lambda found: alias(found[0]), piece.text)), aliases
 
 
 def argument(call: ast.Call, position: int, *names: str) -> ast.expr | None:
@@ -54,6 +60,7 @@ class TypeReader:
         self.shapes: dict[str, _Shape] = {}
         """The sizes that each variable of a Shape type holds."""
         self._aliased: dict[str, Type] = {}
+        self._literals: dict[str, Any] = {}
 
     def stated(self, node: ast.expr | None, name: str = "") -> Type | None:
         return None if node is None else self.type(node, name)
@@ -130,6 +137,14 @@ class TypeReader:
 
     def plain(self, node: ast.expr, *, is_size: bool = False) -> Any:
         """An attribute or a literal as a Python value."""
+        if type(node) is ast.Constant and type(node.value) is int:
+            return self.values.value(node)
+        if type(node) is ast.Name and _is_literal(
+            alias := self.values.around.constants.get(node.id)
+        ):
+            if node.id not in self._literals:
+                self._literals[node.id] = self.plain(alias)
+            return self._literals[node.id]
         if isinstance(node, ast.Tuple | ast.List) and ast.Starred not in map(type, node.elts):
             return tuple([self.plain(item, is_size=is_size) for item in node.elts])
         if isinstance(node, ast.Call):
@@ -152,6 +167,10 @@ class TypeReader:
 
 LITERALS = ("shape", "ShapeExpr", "prim_value", "str", "dtype", "ExternFunc")
 """The calls that only wrap a value."""
+
+
+def _is_literal(node: ast.expr | None) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", "") in LITERALS
 
 
 def _flat(node: ast.expr) -> list[ast.expr]:

@@ -9,10 +9,11 @@ from tedd.ir import grammar as ir
 from tedd.readers.script.constants import Constants
 from tedd.readers.script.values import Meaning
 
-_TIRX = ("tirx", "sblock")
+# None of these can be part of a name, as "sblock" is of "resblock".
+_TIRX = ("import tirx", "script.tirx", '"tirx.', "@tirx.", ".sblock(", ".sblock_alloc_buffer(")
 _SCALARS = (
-    *("s_tir=", "import Axis", "T.let[", "T.let ", "alloc_local(", "alloc_shared("),
-    *("_id([", "device_entry", "layout=None"),
+    *("s_tir=", "import Axis", "T.let[", "T.let ", ".alloc_local(", ".alloc_shared("),
+    *("_id([", ".device_entry", " layout=None"),
 )
 _BARE_SCALAR = re.compile(r": T\.\w+\n(?! *\))")
 

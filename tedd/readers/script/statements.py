@@ -3,10 +3,12 @@
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from tedd.base.limits import limit_nesting, limit_nodes
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant, dtype_of
+from tedd.ir.tiles import composed
 from tedd.readers.script import arithmetic, intrinsics, tiles
 from tedd.readers.script.arithmetic import expression, operation, region
 from tedd.readers.script.blocks import BlockDraft
@@ -42,7 +44,8 @@ _NOTHING = ir.Evaluate(_ZERO)
 
 
 class StatementReader:
-    def __init__(self, names: Declarations, position: Position) -> None:
+    def __init__(self, function: ast.FunctionDef, names: Declarations, position: Position) -> None:
+        self._function = function
         self.names, self.values, self.scope = names, names.values, names.scope
         self.position = position
         self.attributes: dict[Meaning, Meaning] = {}
@@ -155,8 +158,20 @@ class StatementReader:
         dtype = dtype or (dtype_of(held) if held else "")
         if held is not None and (not self.names.release.has_scalars or dtype in ("", "handle")):
             return (self.names.let(name, held, dtype),)
-        allocation = self.names.scalar(name, dtype)
+        is_shared = held is None and name in self._in_shared
+        allocation = self.names.scalar(name, dtype, "shared" if is_shared else "local")
         return (allocation, *([_store(Scalar(allocation.buffer), held)] if held else []))
+
+    @cached_property
+    def _in_shared(self) -> set[str]:
+        """A scalar is printed with no scope, which only the use of its address tells."""
+        found: set[str] = set()
+        for node in ast.walk(self._function):
+            match node:
+                case ast.Call(ast.Attribute(_, "cvta_generic_to_shared"), [pointer]):
+                    held = pointer.args[:1] if isinstance(pointer, ast.Call) else [pointer]
+                    found.update(name for each in held for name in dotted(each)[:1])
+        return found
 
     def _annotated(self, name: str, annotation: ast.expr, value: Meaning) -> ir.Statements:
         match annotation:
@@ -174,7 +189,7 @@ class StatementReader:
         if space == "Tx" and not tiles.is_primitive(word):
             word = f"tile.{word}"
         if tiles.is_primitive(word):
-            return (ir.Unknown(tiles.primitive(word, self.values.arguments(call))),)
+            return (tiles.primitive(word, self.values.arguments(call)),)
         match word:
             case "reads" | "writes":
                 listed = [each for a in self.values.arguments(call).listed for each in as_tuple(a)]
@@ -270,6 +285,8 @@ class StatementReader:
                 return lambda body: (replace(loop, body=body),)
             case "attr" | "hint" | "device_entry":
                 return self._attributes(word, given)
+            case "compose_op" | "tile.compose_op":
+                return lambda body: (composed(tiles.settings_of(given.named), body),)
             case "Assert":
                 return lambda body: (_assertion(given.need(0), given.get(1)), *body)
             case "let":

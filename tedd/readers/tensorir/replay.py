@@ -7,14 +7,20 @@ from typing import Any, NamedTuple
 import tvm
 
 from tedd.analysis.loops.history import Instruction
-from tedd.errors import InputTypeError, TeddError
+from tedd.errors import InputTypeError
 from tedd.ir.printer import text_of
 from tedd.model.schedule import ScheduleData
 from tedd.readers.failure import Refusal, refusals
 from tedd.readers.modules import choose_function, functions
 from tedd.readers.tensorir.tracked import Tracked, instruction_of
 from tedd.readers.tir.expressions import lift_expr
-from tedd.readers.versions import replayable, s_tir, structural_equal, tir, writing_json_crashes
+from tedd.readers.versions import (
+    refuse_where_json_crashes,
+    replayable,
+    s_tir,
+    structural_equal,
+    tir,
+)
 
 _LINE = re.compile(
     r"(?:(?P<outputs>[\w, ]*) = )?sch\.(?P<name>\w+)\((?P<arguments>.*)\)", re.DOTALL
@@ -87,13 +93,14 @@ def replay(trace: Any, initial: Any) -> Replay:
             f"initial= is of type {type(initial).__name__}; pass the IRModule or PrimFunc that "
             "the schedule was made from"
         )
-    if writing_json_crashes() and any(inst.kind.name == "Tensorize" for inst in trace.insts):
-        raise TeddError(
-            "replaying a tensorize would crash Python with this release of apache-tvm-ffi; "
-            "run: pip install 'apache-tvm-ffi==0.1.14.post1'"
-        )
+    if any(inst.kind.name == "Tensorize" for inst in trace.insts):
+        refuse_crashing_tensorize()
     module = initial if isinstance(initial, tvm.IRModule) else tvm.IRModule({"main": initial})
     return _Recorder(trace, module).run()
+
+
+def refuse_crashing_tensorize() -> None:
+    refuse_where_json_crashes("replaying a tensorize")
 
 
 def primfunc_name(module: Any, function: str | None) -> str:

@@ -13,6 +13,7 @@ from tedd.ir import grammar as ir
 from tedd.ir.printer import Printer
 from tedd.model.schedule import ScheduleData
 from tedd.readers.lowering.passes import compaction_of
+from tedd.readers.lowering.tiles import with_tile_facts
 from tedd.readers.lowering.whole import with_lowered
 from tedd.readers.tir.statements import lift_function
 from tedd.readers.versions import intrinsic_function
@@ -26,14 +27,14 @@ class Tracked:
     @classmethod
     def inferred(cls, func: Any, trace: Any = None) -> "Tracked":
         """From the bindings alone. A TVM trace adds the names of its intrinsics."""
-        history = inferred_history(_layout(func))
+        history = inferred_history(live_layout(func))
         if trace is not None:
             history = replace(history, intrinsics=_intrinsics_in(history.layout, trace))
         return cls(func, history)
 
     def after(self, instruction: Instruction, func: Any) -> "Tracked":
         """`func`, which `instruction` has made of this function."""
-        return Tracked(func, history_after(self.history, instruction, _layout(func)))
+        return Tracked(func, history_after(self.history, instruction, live_layout(func)))
 
     def snapshot(
         self, name: str | None, *, lower: bool = False, midway: bool = False
@@ -42,6 +43,8 @@ class Tracked:
         schedule = schedule_of(
             self.history, name, lambda: compaction_of(self.func, program, midway)
         )
+        if schedule.language and not midway:
+            schedule = with_tile_facts(schedule, self.func)
         return with_lowered(schedule, self.func) if lower else schedule
 
 
@@ -58,7 +61,7 @@ def instruction_of(
     return Instruction(kind, name, taken, given, intrinsic=intrinsic)
 
 
-def _layout(func: Any) -> Layout:
+def live_layout(func: Any) -> Layout:
     return layout_of(*lift_function(func))
 
 

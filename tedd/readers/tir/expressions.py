@@ -100,7 +100,8 @@ class Lifter:
                 dtype,
             )
         elif kind in _VARIABLES:
-            found = self.new_var(table.text(node, "name"), table.dtype(node))
+            # tirx makes variables with no name, which TVM prints as v.
+            found = self.new_var(table.text(node, "name") or "v", table.dtype(node))
             self.variables[found] = node
         elif kind == "IntImm":
             found = ir.Int(table.number(node, "value"), table.dtype(node))
@@ -196,6 +197,7 @@ class Lifter:
             table.number(facts, "offset_factor"),
             self.fields(facts, "axis_separators"),
             self.unless(None, facts, "layout"),
+            self.fields(facts, "allocated_addr"),
         )
 
     def _scope(self, pointer: Ref) -> str:
@@ -245,6 +247,8 @@ class Lifter:
                 return ir.Opaque(kind, "?")
         if kind in _REGIONS:
             return self.region(node)
+        if kind == "Cast" and (options := self.entries(node, "annotations")):  # TileLang's.
+            return ir.Call(table.dtype(node), operands, table.dtype(node), False, ir.Items(options))
         if kind in _UNARY:
             return ir.Unary(_UNARY[kind], operands[0], table.dtype(node))
         return ir.Call(kind.lower(), operands, table.dtype(node))
@@ -259,7 +263,8 @@ class Lifter:
     def _call(self, node: Ref, args: tuple[ir.Expr, ...]) -> ir.Expr:
         table = self.table
         op, dtype = table.ref(node, "op"), table.dtype(node)
-        attributes = self.unless(None, node, "attrs")
+        options = self.entries(node, "annotations")  # TileLang's TVM has these for `attrs`.
+        attributes = ir.Items(options) if options else self.unless(None, node, "attrs")
         if table.types[op] == "GlobalVar":
             return ir.Call(table.text(op, "name_hint"), args, dtype, True, attributes)
         name = str(table.plain(op) or f"<{table.types[op]}>")

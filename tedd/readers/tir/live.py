@@ -1,5 +1,6 @@
 """Live TVM objects as a table, read field by field. Serialising them can crash today's TVM."""
 
+import ctypes
 import hashlib
 from typing import Any
 
@@ -12,10 +13,13 @@ _fields: dict[type, dict[str, None]] = {}
 
 def address(obj: Any) -> int:
     """The identity of a TVM object, for as long as it is held."""
-    return int(obj.__chandle__() if hasattr(type(obj), "__chandle__") else obj.handle.value)
+    if hasattr(type(obj), "__chandle__"):
+        return int(obj.__chandle__())
+    handle = obj.handle  # That of an array, on 0.19, is a typed pointer.
+    return int(handle.value if hasattr(handle, "value") else ctypes.addressof(handle.contents))
 
 
-def _fields_of(obj: Any) -> dict[str, None]:
+def fields_of(obj: Any) -> dict[str, None]:
     """Ask before reading: on 0.19, an object that lacks a field builds a stack trace to say so."""
     kind = type(obj)
     if kind in _fields:
@@ -59,7 +63,7 @@ class LiveTable:
 
     def _field(self, node: Ref, field: str) -> Any:
         obj = self.objects[node]
-        return getattr(obj, field) if field in _fields_of(obj) else None
+        return getattr(obj, field) if field in fields_of(obj) else None
 
     def ref(self, node: Ref, field: str) -> Ref:
         return self.add(self._field(node, field))
@@ -113,4 +117,4 @@ class LiveTable:
             # TVM's order varies between runs.
             keys = sorted(((str(getattr(k, "name", k)), k) for k in obj.keys()), key=lambda p: p[0])  # noqa: SIM118
             return [("".join(name), self.add(obj[key])) for name, key in keys]
-        return [(name, self.ref(node, name)) for name in _fields_of(obj) if name != "span"]
+        return [(name, self.ref(node, name)) for name in fields_of(obj) if name != "span"]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from tedd.base.limits import limit_nesting, limit_nodes
 from tedd.base.trampoline import Steps, run
 from tedd.ir import grammar as ir
+from tedd.readers.tir import tiles
 from tedd.readers.tir.expressions import Lifter
 from tedd.readers.tir.live import LiveTable
 from tedd.readers.tir.table import Ref
@@ -82,7 +83,11 @@ class _StatementLifter:
                 value, mask = lift.field(node, "value"), lift.unless(1, node, "predicate")
                 return ir.Store(lift.accessed(node), indices, value, mask)
             case "Evaluate":
-                return ir.Evaluate(lift.field(node, "value"))
+                return tiles.evaluation(lift.field(node, "value"))
+            case "TilePrimitiveCall":
+                return tiles.primitive(lift, node)
+            case "ScopeIdDefStmt":
+                return tiles.scope_ids(lift, table.ref(node, "def"))
             case "LetStmt" | "Bind":
                 return ir.Let(lift.var(table.ref(node, "var")), lift.field(node, "value"))
             case "DeclBuffer":

@@ -17,7 +17,6 @@ from tedd.recording import frames
 from tedd.recording.hooks.log import Log, listeners
 from tedd.recording.hooks.passes import subject_of
 from tedd.recording.hooks.primitives import Patch
-from tedd.recording.states import ModuleState
 from tedd.snapshots.step import Step
 
 _PREFIX = "target.build."
@@ -84,7 +83,7 @@ def _recorded(
 
 
 def _step(log: Log, module: Any, target: Any, product: str) -> Step:
-    state = ModuleState(module, log.library)
+    state = log.library.state_of(module)
     step = Step("codegen", "codegen", subject_of(log, state), state, state, product)
     return replace(step, source=frames.user_line(), built_for=read_device(target))
 

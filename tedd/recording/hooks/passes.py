@@ -31,15 +31,15 @@ class _TeddRecorder:
     def run_before_pass(self, module: Any, info: Any) -> None:
         for log in listeners():
             with log.guarded():
-                _begin(log, str(info.name), ModuleState(module, log.library))
+                _begin(log, str(info.name), log.library.state_of(module))
 
     def run_after_pass(self, module: Any, info: Any) -> None:
         for log in listeners():
             with log.guarded():
                 catch_up(log, log.touched)
-                state = ModuleState(module, log.library)
+                state = log.library.state_of(module)
                 if step := log.end(str(info.name), state):
-                    log.modules.update(dict.fromkeys(state.variables(), step.subject))
+                    log.modules.update(dict.fromkeys(state.variables, step.subject))
 
 
 def _begin(log: Log, name: str, state: ModuleState) -> None:
@@ -53,14 +53,14 @@ def _begin(log: Log, name: str, state: ModuleState) -> None:
 
 
 def _is_fresh_from_te(log: Log, state: ModuleState) -> bool:
-    if any(each in log.modules for each in state.variables()):
+    if any(each in log.modules for each in state.variables):
         return False
     return any(func.attrs and _FROM_TE in func.attrs for func in state.live.values())
 
 
 def subject_of(log: Log, state: ModuleState) -> str:
     """Passes replace a module and its functions, but keep the variables that name them."""
-    variables = state.variables()
+    variables = state.variables
     known = next((log.modules[each] for each in variables if each in log.modules), None)
     subject = known or log.new_subject("module")
     log.modules.update(dict.fromkeys(variables, subject))

@@ -3,7 +3,7 @@
 import functools
 import gc
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import tvm
@@ -11,8 +11,10 @@ from tvm import te
 
 from tedd.errors import TeddError
 from tedd.ir.printer import text_of
+from tedd.model.trace import State
 from tedd.readers.tir.expressions import lift_expr
 from tedd.readers.tir.live import address
+from tedd.recording.digests import digest_of
 from tedd.recording.hooks.log import Log, listeners
 from tedd.recording.hooks.primitives import Patch, recorded
 from tedd.recording.hooks.tracks import PrimitiveCall, Track
@@ -25,10 +27,10 @@ _UNSERIALISED = ("set_store_predicate", "rolling_buffer")
 
 
 class _TeTrack(Track):
-    def __init__(self, schedule: Any) -> None:
-        self.schedule = schedule
+    def __init__(self, schedule: Any, known: dict[Hashable, State]) -> None:
+        self.schedule, self._known = schedule, known
         self._hidden = 0
-        self._state = self.state = TeState(schedule, stages_text(schedule))
+        self._take(stages_text(schedule))
 
     def title(self) -> str:
         return output_names(self.schedule)
@@ -50,7 +52,7 @@ class _TeTrack(Track):
 
     def refresh(self) -> str:
         text = stages_text(self.schedule)
-        if not self._state.holds(text):
+        if digest_of(text) != self._digest:
             self._take(text)
         return ""
 
@@ -59,7 +61,10 @@ class _TeTrack(Track):
         return lambda: self._take(stages_text(self.schedule))
 
     def _take(self, text: str) -> None:
-        self._state = self.state = TeState(self.schedule, text, self._hidden)
+        """Equal kernels go through equal states, each of which is then read only once."""
+        self._digest = digest_of(text)
+        state = TeState(self.schedule, text, self._hidden)
+        self.state = self._known.setdefault(self._digest, state) if state.is_its_text else state
 
 
 def patches() -> list[Patch]:
@@ -90,7 +95,7 @@ def _noting_owner(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _track_of(log: Log, schedule: Any) -> Track:
     if address(schedule) not in log.tracks:
-        log.tracks[address(schedule)] = _TeTrack(schedule)
+        log.tracks[address(schedule)] = _TeTrack(schedule, log.library.te_states)
     return log.tracks[address(schedule)]
 
 

@@ -7,77 +7,29 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tedd.analysis.loops.history import Instruction
-from tedd.model.finding import Finding
-from tedd.model.schedule import ScheduleData
 from tedd.model.trace import UNNAMED
 from tedd.readers.own_work import own_work
 from tedd.readers.tensorir.replay import rv_text
-from tedd.readers.tensorir.tracked import Tracked, instruction_of
+from tedd.readers.tensorir.tracked import instruction_of
 from tedd.readers.tir.live import address
 from tedd.readers.versions import s_tir
 from tedd.recording.hooks.log import Log, listeners
 from tedd.recording.hooks.primitives import Patch, recorded
 from tedd.recording.hooks.tracks import PrimitiveCall, Track
-from tedd.recording.states import Library, ModuleState, working_function
+from tedd.recording.scheduled_states import ScheduledState
+from tedd.recording.states import ModuleState
 from tedd.recording.titles import title_of
 
 _NO_PRIMITIVES = ("copy", "seed", "fork_seed", "show", "get", "get_sref", "remove_rv", "work_on")
 _QUERIES = ("get_", "can_", "has_")
 
 
-class _ScheduledState(ModuleState):
-    """The module of a schedule, which also knows how its loops came about."""
-
-    def __init__(
-        self,
-        sch: Any,
-        library: Library,
-        previous: "_ScheduledState | None" = None,
-        call: Instruction | None = None,
-    ) -> None:
-        super().__init__(sch.mod, library, working_function(sch))
-        self.kernel: str | None = previous.kernel if previous else None
-        """What its one function is called in the module that it was taken from."""
-        self._trace, self._previous, self._call = sch.trace, previous, call
-        self._known: dict[str, Tracked] = {}
-        self._snapshots: dict[tuple[str, int], ScheduleData] = (
-            previous._snapshots if previous else {}
-        )
-
-    @property
-    def faults(self) -> tuple[Finding, ...]:
-        return ()  # A primitive changes no graph, and keeps its function well-formed.
-
-    def read_primfunc(self, name: str) -> ScheduleData:
-        key = name, address(self.live[name])
-        if key not in self._snapshots:
-            self._snapshots[key] = self._tracked(name).snapshot(self.kernel or name)
-        return self._snapshots[key]
-
-    def _tracked(self, name: str) -> Tracked:
-        pending: list[_ScheduledState] = []
-        state: _ScheduledState | None = self
-        while state and name not in state._known and name in state.live:
-            pending.append(state)
-            state = state._previous
-        known = state._known.get(name) if state else None
-        for state in reversed(pending):
-            known = state._known[name] = state._following(known, state.live[name])
-        return self._known[name]
-
-    def _following(self, before: Tracked | None, func: Any) -> Tracked:
-        if before and before.func.same_as(func):
-            return before
-        if before and self._call:
-            return before.after(self._call, func)
-        return Tracked.inferred(func, self._trace)
-
-
 class _TensorIrTrack(Track):
     def __init__(self, sch: Any, log: Log) -> None:
         self._sch, self._library = sch, log.library
-        self._first = self._state = self.state = _ScheduledState(sch, log.library)
+        self._first = self._state = self.state = ScheduledState(sch, log.library)
         self._first.kernel = _kernel_name(self._first, log)
+        log.library.arrivals.append(self._first)
         self._seen = len(self._instructions())
         self._worked_on: dict[str | None, None] = {}
 
@@ -113,8 +65,9 @@ class _TensorIrTrack(Track):
         return advance
 
     def _take(self, call: Instruction | None) -> None:
-        state = _ScheduledState(self._sch, self._library, self._state, call)
+        state = ScheduledState(self._sch, self._library, self._state, call)
         if state.key != self._state.key:
+            self._state.next = state
             self._state = self.state = state
 
     def _instructions(self) -> Any:
@@ -146,7 +99,7 @@ def _kernel_name(state: ModuleState, log: Log) -> str | None:
     latest = (track.state for track in itertools.islice(reversed(log.touched), 1))
     for other in (*log.modules_at_hand(), *latest):
         if isinstance(other, ModuleState) and body in other.bodies:
-            name = other.kernel if isinstance(other, _ScheduledState) else other.bodies[body]
+            name = other.kernel if isinstance(other, ScheduledState) else other.bodies[body]
             if name not in (None, UNNAMED):
                 return name
     return None

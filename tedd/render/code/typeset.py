@@ -82,7 +82,7 @@ def typeset(shown: Listing | SideBySide) -> Galley:
 def _paired(pair: SideBySide) -> Iterator[tuple[Strip, Strip]]:
     old, new = _Setter(pair.before, 2), _Setter(pair.after, 2)
     blank = Strip(fill=theme.TONES["muted"])
-    before, after = (Strip([Run(title, is_bold=True)]) for title in ("Before", "After"))
+    before, after = (Strip([Run(one_line(title), is_bold=True)]) for title in pair.titles)
     yield before, after
     for left, right, kind in pair.passages:
         if kind == "far":

@@ -11,19 +11,24 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from tedd.analysis.trace.blame import Blame
+from tedd.base.progress import progress
+from tedd.model.candidates import CandidatesData
 from tedd.model.trace import TraceData
 from tedd.render.forms import prose_of
+from tedd.render.page.candidates import candidates_contents
 from tedd.render.page.catalogue import NEEDED, Catalogue
 from tedd.render.page.style import theme_rules
 from tedd.render.page.trace import trace_contents
 from tedd.render.quoting import visible
+from tedd.views.diff.view import DiffView, file_names
 from tedd.views.graph.view import GraphView
 from tedd.views.schedule.view import ScheduleView
 from tedd.views.view import CODE, View
 
 _EXPLORER_SCRIPTS = (
     *("theme", "dom", "packs", "address", "viewport", "drawing", "listing", "lines", "code"),
-    *("rounds", "search", "selection", "panel", "steps", "explorer", "controls"),
+    *("rounds", "parts", "matches", "search", "selection", "panel", "steps", "tables"),
+    *("words", "following", "explorer", "arrows", "controls"),
 )
 """They share one scope, in this order."""
 _NOSCRIPT_CHARACTERS = 100_000
@@ -54,8 +59,17 @@ def trace_page(trace: TraceData, blame: Blame, text: str, timeout: float | None 
     `timeout` is for each layout.
     """
     catalogue = Catalogue(timeout)
-    packs = catalogue.finish(trace_contents(trace, blame, catalogue))
+    contents = trace_contents(trace, blame, catalogue)
+    with progress("drawing pictures"):
+        packs = catalogue.finish(contents)
     return _explorer("Trace", text, packs)
+
+
+def candidates_page(candidates: CandidatesData, text: str) -> str:
+    """The page with a table of tuning candidates, whose `text` stands in without scripts."""
+    catalogue = Catalogue(None)
+    packs = catalogue.finish(candidates_contents(candidates, catalogue))
+    return _explorer("Candidates", text, packs)
 
 
 def index_page(title: str, entries: Sequence[IndexEntry]) -> str:
@@ -75,6 +89,8 @@ def _title(view: View) -> str:
         return view.schedule.function or "Schedule"
     if isinstance(view, GraphView):
         return view.graph.function or "Model"
+    if isinstance(view, DiffView) and all(view.files):
+        return " → ".join(file_names(view.files))
     return "Diff"
 
 
@@ -96,7 +112,9 @@ def _explorer(title: str, text: str, packs: list[tuple[int, str]]) -> str:
     body = _filled(
         "explorer.html", title=_escaped(title), text=_escaped(text), packs=json.dumps(packs)
     )
-    return _document(title, body, ["base", "explorer", "code", "rounds"], _EXPLORER_SCRIPTS)
+    return _document(
+        title, body, ["base", "explorer", "code", "rounds", "tables"], _EXPLORER_SCRIPTS
+    )
 
 
 def _document(title: str, body: str, styles: Sequence[str], scripts: Sequence[str]) -> str:

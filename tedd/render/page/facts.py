@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tedd.model.finding import Finding
-from tedd.render.page.packs import Json, Packs
+from tedd.render.page.packs import Json, PackedRow, Packs
 from tedd.render.quoting import visible
 from tedd.views.diagram import Detail, Line
 from tedd.views.diff.view import DiffView
@@ -11,23 +11,24 @@ from tedd.views.view import View
 
 
 def findings_of_view(view: View) -> list[Json]:
-    return list(map(_finding, view.findings))
+    return list(map(packed_finding, view.findings))
 
 
 def changes_of_view(view: View) -> list[Json]:
     """A diff's outline is its list of changes, each with the id that it has in this view."""
-    lines = view.outline() if isinstance(view, DiffView) and view.changes else []
-    return list(map(_change, lines))
+    if not isinstance(view, DiffView) or not view.changes:
+        return []
+    return list(map(_change, view.outline(), view.places()))
 
 
 def packed_details(details: Mapping[str, Detail], packs: Packs) -> Json:
     return {
-        "ids": packs.put_list(details),
-        "packs": packs.put_list(packs.put(_detail(d)) for d in details.values()),
+        "ids": packs.put_list([(key,) for key in details]),
+        "rows": packs.put_list(list(map(_detail, details.values()))),
     }
 
 
-def _finding(finding: Finding) -> Json:
+def packed_finding(finding: Finding) -> Json:
     return {
         "kind": finding.severity,
         "heading": finding.code,
@@ -36,18 +37,21 @@ def _finding(finding: Finding) -> Json:
     }
 
 
-def _change(line: Line) -> Json:
+def _change(line: Line, places: list[tuple[str, str]]) -> Json:
     message, remark = visible(line.text), visible(line.remark)
     ids = [line.id] if line.id else []
-    return {"kind": "changed", "message": message, "remark": remark, "ids": ids}
+    found: Json = {"kind": "changed", "message": message, "remark": remark, "ids": ids}
+    if len(places) > 1:
+        found["places"] = [(key, visible(name)) for key, name in places]
+    return found
 
 
-def _detail(detail: Detail) -> Json:
-    """Without the fields that are empty."""
-    shown = detail._replace(
-        title=visible(detail.title),
-        within=visible(detail.within),
-        facts=[fact._replace(text=visible(fact.text)) for fact in detail.facts],
-        parts=list(map(visible, detail.parts)),
+def _detail(detail: Detail) -> PackedRow:
+    """In the order that `viewer/packs.js` reads."""
+    return (
+        visible(detail.title),
+        visible(detail.within),
+        [(heading, visible(text), int(others)) for heading, text, others in detail.facts],
+        list(map(visible, detail.parts)),
+        *(detail.producers, detail.consumers, detail.lineage, detail.reads, detail.writes),
     )
-    return {name: value for name, value in shown._asdict().items() if value}

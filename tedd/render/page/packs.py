@@ -1,17 +1,20 @@
 """The data of a page, as numbered packs. What is equal is stored once."""
 
 import base64
+import itertools
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 Json = dict[str, Any]
+PackedRow = Sequence[Any]
+"""It begins with a text."""
 
 _BUNDLE = 2**18
 """Characters of JSON that are compressed together, and that the page opens to read one pack."""
 _PIECE = 24
-"""Items in a piece of a list, on average."""
+"""Rows in a piece of a list, on average."""
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -24,15 +27,11 @@ class Packs:
         """The number by which the page gets `value`."""
         return self._numbers.setdefault(_encode(value), len(self._numbers))
 
-    def put_list(self, items: Iterable[object]) -> int:
-        """A long list, in pieces. Its items decide where those end, so an edit changes only one."""
-        pieces, piece = [], []
-        for item in items:
-            piece.append(item)
-            if zlib.crc32(repr(item).encode()) % _PIECE == 0:
-                pieces.append(self.put(piece))
-                piece = []
-        return self.put([*pieces, self.put(piece)])
+    def put_list(self, rows: Sequence[PackedRow]) -> int:
+        """A long list, in pieces. Its rows decide where those end, so an edit changes only one."""
+        ends = [n for n, row in enumerate(rows, 1) if zlib.crc32(row[0].encode()) % _PIECE == 0]
+        pieces = itertools.pairwise([0, *ends, len(rows)])
+        return self.put([self.put(rows[start:end]) for start, end in pieces if start < end])
 
     def bundles(self) -> list[tuple[int, str]]:
         """All the packs in order, in bundles: how many each has, and their compressed list."""

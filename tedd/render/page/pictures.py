@@ -9,7 +9,9 @@ import re
 from typing import cast
 
 from tedd.errors import LayoutError
+from tedd.render.cost import layout_cost
 from tedd.render.dot import to_dot
+from tedd.render.economy import affordable
 from tedd.render.engine import layout_seconds
 from tedd.render.page.packs import Json, Packs
 from tedd.render.quoting import visible
@@ -21,14 +23,15 @@ from tedd.views.schedule.view import ScheduleView
 from tedd.views.view import Sketched, View
 
 BUDGET = 8.0
-"""Seconds."""
+"""Seconds, for the code views and the pictures together."""
+_LEAST_SHARE = 1 / 16
+"""Of the budget, what pictures get however long the code views take."""
+_EACH_LINE = 2e-4
+"""Seconds to read a line of code, and to list it. To put it in a diagram takes about as long."""
 
 _EACH = 0.004
 _TO_DESCRIBE = 1e-6
-_TO_LAY_OUT = 1.5e-6
 """Seconds for a picture, and for each character of its DOT."""
-_CROSSINGS = 4e-6
-"""Seconds for each pair of edges."""
 _TO_SKETCH = 0.05
 _EACH_TILE = 0.0015
 _NEAR_ROUNDS = 8
@@ -43,17 +46,26 @@ class Pictures:
         self._left = BUDGET
         self._failed_size, self._failure = math.inf, ""
 
+    def pay_for_code(self, lines: int) -> None:
+        """The code views are there whatever they take, and leave the pictures what is over."""
+        self._left = max(BUDGET - _EACH_LINE * lines, BUDGET * _LEAST_SHARE)
+
+    def may_fit(self, lines: int) -> bool:
+        """Whether there is time to even describe the picture of so many lines of code."""
+        return _EACH_LINE * lines < self._left
+
     @property
     def has_time(self) -> bool:
         return self._left > 0
 
     def laid_out(self, diagram: Diagram, *, is_needed: bool) -> int | None:
         """The pack of a picture; None if it would pass the budget, and the page can do without."""
+        diagram = affordable(diagram)
         dot = to_dot(diagram, selectable=True)
         key = hashlib.sha256(dot.encode()).digest()
         self._left -= _EACH + _TO_DESCRIBE * len(dot)
         if key not in self._layouts:
-            cost = _TO_LAY_OUT * len(dot) + _CROSSINGS * len(diagram.edges) ** 2
+            cost = layout_cost(diagram)
             if cost > self._left and not is_needed:
                 return None
             self._left -= min(cost, BUDGET / 2)

@@ -1,6 +1,7 @@
 """A trace as the page's list of steps, each with the code of every function."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 
 from tedd.analysis.changes.steps import function_changes
 from tedd.analysis.memory.changes import is_schedule, step_figures
@@ -8,16 +9,18 @@ from tedd.analysis.trace.blame import Blame
 from tedd.analysis.trace.ledger import Fault
 from tedd.analysis.trace.outline import Outline
 from tedd.base.phrases import some
-from tedd.ir import grammar as ir
+from tedd.base.progress import each_of
 from tedd.model.change import Change
 from tedd.model.finding import SEVERITIES
+from tedd.model.graph import GraphData
 from tedd.model.schedule import ScheduleData
-from tedd.model.trace import StepData, TraceData
+from tedd.model.trace import State, StepData, TraceData
 from tedd.render.page.catalogue import Catalogue
+from tedd.render.page.lives import lives_contents
 from tedd.render.page.packs import Json
 from tedd.render.quoting import visible
 from tedd.views.choice import view_of
-from tedd.views.code.generated import GeneratedCode
+from tedd.views.code.generated import GeneratedCode, symbol_of
 from tedd.views.diagram import Options
 from tedd.views.diff.view import DiffView
 from tedd.views.steps import alike_faults, ending_text, fate_text, functions_text
@@ -37,19 +40,27 @@ def trace_contents(trace: TraceData, blame: Blame, catalogue: Catalogue) -> Json
         return {**contents, "functions": catalogue.put([{"name": "Trace", "subject": blank}])}
     start = _opening_step(trace, blame)
     entries = [_entry(blame, number) for number in range(len(steps))]
-    wanted = [each for number in range(len(steps)) for each in _ranked(outline, number, start)]
+    names = list(map(_function_names, steps))
+    wanted = [each for n in range(len(steps)) for each in _ranked(outline, n, names[n], start)]
+    made: dict[tuple[int, str], Json] = {}
+    known: dict[Hashable, Json] = {}
+    subjects: dict[str, int] = {}
     # A picture that several steps share keeps the rank that it is first added with.
-    made = {
-        (n, name): _function(steps[n], name, rank, catalogue) for rank, n, _, name in sorted(wanted)
-    }
+    for rank, number, _, name in each_of(sorted(wanted), "function"):
+        if (key := _all_that_shows(steps[number], name)) not in known:
+            known[key] = _function(steps[number], name, rank, catalogue)
+        made[number, name] = known[key]
     for number, (step, entry) in enumerate(zip(steps, entries, strict=True)):
-        functions = [made[number, name] for name in _function_names(step)]
+        functions = [made[number, name] for name in names[number]]
         _add_texts(step, functions, catalogue)
         if not functions:
             blank = catalogue.add_text("", "There is no function to show at this step.")
             functions.append({"name": entry["name"], "subject": blank})
         entry["functions"] = catalogue.put(functions)
-    return {**contents, "steps": entries, "start": start}
+        entry["subject"] = subjects.setdefault(step.subject, len(subjects))
+        if not outline.only_runs_others(number) and (alike := _alike_changes(step)):
+            entry["alike"] = catalogue.put(alike)
+    return {**contents, "steps": entries, "start": start, **lives_contents(outline, catalogue)}
 
 
 def _opening_step(trace: TraceData, blame: Blame) -> int:
@@ -78,9 +89,9 @@ def _add_texts(step: StepData, functions: list[Json], catalogue: Catalogue) -> N
     """A step's code, and all of its error, are too wide for the panel: they join its functions."""
     if step.code is not None:
         generated = GeneratedCode(step.code)
-        for name, function in zip(_function_names(step), functions, strict=True):
-            if part := generated.of(_symbol(step, name)):
-                function["generated"] = catalogue.add_listing(part)
+        for place, name in enumerate(_function_names(step)):
+            if part := generated.of(symbol_of(step.after, name)):
+                functions[place] = {**functions[place], "generated": catalogue.add_listing(part)}
         functions.sort(key=lambda function: "generated" not in function)
         whole = {"name": "generated code", "subject": catalogue.add_text(step.code)}
         functions.insert(sum("generated" in function for function in functions), whole)
@@ -89,30 +100,49 @@ def _add_texts(step: StepData, functions: list[Json], catalogue: Catalogue) -> N
         functions.append({"name": "whole error message", "subject": subject})
 
 
-def _symbol(step: StepData, name: str) -> str:
-    """What a function is called in generated code."""
-    found = step.after.read(name)
-    attributes = (
-        found.program.attributes if isinstance(found, ScheduleData) and found.program else ()
-    )
-    stated = (entry.value for entry in attributes if entry.key == "global_symbol")
-    return next((value.value for value in stated if isinstance(value, ir.Text)), name)
+def _alike_changes(step: StepData) -> list[tuple[str, list[str]]]:
+    """What a step did in more than one function, each with those functions, the commonest first."""
+    places: dict[str, dict[str, None]] = defaultdict(dict)
+    for name in step.changed_functions if step.before and len(step.changed_functions) > 1 else ():
+        for change in function_changes(step, name):
+            places[change.detail.lstrip(": ") or change.message][visible(name)] = None
+    shared = [(visible(text), list(names)) for text, names in places.items() if len(names) > 1]
+    return sorted(shared, key=lambda each: -len(each[1]))
 
 
 def _function_names(step: StepData) -> list[str]:
     """Those that the step changed come first, and then the default one."""
-    others = sorted(step.after.digests, key=lambda name: (name != step.after.default, name))
+    others = sorted(step.after.digests)
+    if len(others) > 1:
+        others.sort(key=lambda name: name != step.after.default)
     return list(dict.fromkeys([*step.changed_functions, *others]))
 
 
-def _ranked(outline: Outline, number: int, start: int) -> Iterator[tuple[int, int, int, str]]:
+def _ranked(
+    outline: Outline, number: int, names: list[str], start: int
+) -> Iterator[tuple[int, int, int, str]]:
     """Each function of a step, after its rank. Every active step gets one picture first."""
     step = outline.steps[number]
     first_rank = -1 if number == start else 2 if outline.is_idle(number) else 0
     # A Sequential only repeats what the passes inside it show.
     own = () if outline.only_runs_others(number) else step.changed_functions
-    for place, name in enumerate(_function_names(step)):
+    for place, name in enumerate(names):
         yield first_rank if place == 0 else 1 if name in own else 3, number, place, name
+
+
+def _all_that_shows(step: StepData, name: str) -> Hashable:
+    """Equal where `_function` gives the same. Most steps leave most functions as they were."""
+    after = step.after
+    shown = (name, step.device, step.kind == "pass", _version(after, name))
+    if step.before is None or name not in step.changed_functions:
+        return shown
+    return shown, _version(step.before, name), function_changes(step, name), len(after.digests) > 1
+
+
+def _version(state: State, name: str) -> Hashable:
+    """A graph is shown with its kernels. Its state keeps each snapshot, and so its address."""
+    found = state.fullest(name) if name in state.digests else None
+    return id(found), *(state.digests.items() if isinstance(found, GraphData) else ())
 
 
 def _function(step: StepData, name: str, rank: int, catalogue: Catalogue) -> Json:
@@ -134,8 +164,10 @@ def _function(step: StepData, name: str, rank: int, catalogue: Catalogue) -> Jso
         remark += "It is shown as it was before this step." if new is None else ""
         subject = catalogue.add(view_of(shown, CODE, options), rank)
         return {**entry, "subject": subject, "remark": visible(remark)}
-    reason = remark or f"tedd cannot read {name}: {step.after.read(name)}"
-    return {**entry, "subject": catalogue.add_text("", reason)}
+    state = step.after if name in step.after.digests or not step.before else step.before
+    cause = str(state.read(name))
+    reason = remark if cause in remark else f"{remark}tedd cannot read {name}: {cause}"
+    return {**entry, "subject": catalogue.add_text("\n".join(state.script(name)), reason)}
 
 
 def _entry(blame: Blame, number: int) -> Json:
@@ -173,6 +205,8 @@ def _facts(blame: Blame, number: int) -> Iterator[tuple[str, str]]:
     if number == blame.outline.failed:
         for fault in _standing_errors(blame)[:_ERRORS_NAMED]:
             yield f"Error since step {fault.step}", fault.latest.message
+    if step.number is not None:
+        yield "Whole trace", f"step {step.number}"
     yield "Arguments", step.arguments
     if step.source:
         yield "Source", f"{step.source}\n{step.source.text}".strip()

@@ -2,6 +2,9 @@
 
 import re
 
+from tedd.ir import grammar as ir
+from tedd.model.schedule import ScheduleData
+from tedd.model.trace import State
 from tedd.views.listing import CodeLine, Listing
 
 _IN_LLVM = re.compile(r'@"?([\w.$]+)"?\(')
@@ -32,18 +35,28 @@ class GeneratedCode:
                 start = number + 1
 
     def of(self, symbol: str) -> Listing | None:
-        """The definition of `symbol`, then of all that it uses; None if there is none."""
+        lines = self.lines_of(symbol)
+        return _listing_of(lines) if lines else None
+
+    def lines_of(self, symbol: str) -> list[str]:
+        """The definition of `symbol`, then of all that it uses; nothing if there is none."""
         names = (prefix + symbol for prefix in _SYMBOL_PREFIXES)
         parts = [self._definitions[name] for name in names if name in self._definitions][:1]
         for part in parts:  # The list grows meanwhile.
             text = "\n".join(self._lines[part.start : part.stop])
             used = (self._definitions.get(name) for name in _MENTIONED.findall(text))
             parts += [each for each in dict.fromkeys(used) if each and each not in parts]
-        if not parts:
-            return None
-        return _listing_of(
-            [line for part in parts for line in (*self._lines[part.start : part.stop], "")]
-        )
+        return [line for part in parts for line in (*self._lines[part.start : part.stop], "")]
+
+
+def symbol_of(state: State, name: str) -> str:
+    """What a function is called in generated code."""
+    found = state.read(name)
+    attributes = (
+        found.program.attributes if isinstance(found, ScheduleData) and found.program else ()
+    )
+    stated = (entry.value for entry in attributes if entry.key == "global_symbol")
+    return next((value.value for value in stated if isinstance(value, ir.Text)), name)
 
 
 def _listing_of(lines: list[str]) -> Listing:

@@ -24,7 +24,7 @@ _TITLES = ("block ", "stage ")
 _FIRST_WORDS = {
     *("for", "if", "else", "while", "with", "where", "init", "match", "allocate", "declare"),
     *("assert", "return", "break", "continue", "input", "output", "parameter", "inlined"),
-    *("weight", "constant", "gives", "then"),
+    *("weight", "constant", "gives", "then", "view", "kernel"),
 }
 """They are keywords where they begin a line, and may be names anywhere else."""
 _KEYWORDS = {
@@ -36,6 +36,18 @@ _KEYWORDS = {
     },
 }
 _THREADS = ("blockIdx", "threadIdx", "vthread", "cthread")
+
+
+@functools.cache
+def vocabulary(language: Language) -> dict[str, list[str]]:
+    """What `viewer/words.js` needs to give the same words."""
+    return {
+        "comments": [*_COMMENTS[language]],
+        "titles": [*_TITLES] if language == "program" else [],
+        "first_words": sorted(_FIRST_WORDS),
+        "keywords": sorted(_KEYWORDS[language]),
+        "threads": [*_THREADS],
+    }
 
 
 def code_words(text: str, language: Language, values: Container[str]) -> list[CodeWord]:

@@ -5,16 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.graph.repeats import Repeat, find_repeats
+from tedd.base.groups import grouped
 from tedd.base.phrases import counted
 from tedd.model.graph import LEAVES, GraphData, node_id
 from tedd.snapshots.graph import public_graph
-from tedd.views.choice import view_of
 from tedd.views.diagram import Detail, Diagram, Mark, Options
-from tedd.views.graph.details import details_of, openings_of
 from tedd.views.graph.drawing import diagram_of
 from tedd.views.graph.scene import Scene, Stretch, scene_of
+from tedd.views.graph.view import GraphView
 from tedd.views.view import View
 
 _FEWEST_FOLDED = 6
@@ -32,6 +31,7 @@ class GraphSide:
     ) -> None:
         self.graph = public_graph(graph).layers() if view == "layers" else graph
         self.options = options
+        self.hidden = () if options.bookkeeping else self.graph.bookkeeping
         # Merging layers numbers the nodes anew, but keeps their names.
         named = {node.name: node.index for node in self.graph.nodes}
         self.index_of = {node.id: named[node.name] for node in graph.nodes}
@@ -45,7 +45,14 @@ class GraphSide:
         repeats = list(self._repeats()) if fold or len(self.marks) > _MANY_CHANGES else []
         stretches = list(self._stretches(repeats, _FEWEST_ON_REQUEST if fold else _FEWEST_FOLDED))
         layers = {node.index for node in self.graph.nodes if node.kind == "layer"}
-        scene = Scene(self.graph, repeats, stretches, layers, shapes=self.options.shapes)
+        scene = Scene(
+            self.graph,
+            repeats,
+            stretches,
+            layers,
+            shapes=self.options.shapes,
+            bookkeeping=self.options.bookkeeping,
+        )
         crowded = len(scene.boxes) > _MOST_BOXES
         return replace(scene, closed={*layers, *scene.boxes}) if crowded else scene
 
@@ -60,23 +67,31 @@ class GraphSide:
             ]
             return list(found) if any(found) else []
 
-        for repeat in find_repeats(self.graph):
+        for repeat in find_repeats(self.graph, self.hidden):
+            start = 0
             for changed, run in groupby(repeat.rounds, changes):
-                if changed and len(rounds := list(run)) > 1:
-                    yield Repeat(rounds)
+                end = start + len(list(run))
+                if changed and end - start > 1:
+                    yield repeat.some(start, end)
+                start = end
 
     def _stretches(self, repeats: Sequence[Repeat], fewest: int) -> Iterator[Stretch]:
         """Runs of top-level nodes. Each follows all that it reads, so no cycle can appear."""
         graph = self.graph
         near = self._near_changes() | {self.top[n] for r in repeats for ns in r.rounds for n in ns}
         ops = [node.index for node in graph.producers_first() if node.kind not in LEAVES]
+        ops = [index for index in ops if index not in self.hidden]
         runs = [list(run) for is_near, run in groupby(ops, near.__contains__) if not is_near]
         runs = [run for run in runs if len(run) >= fewest]
         counts = [len(run) for run in runs]
         run_of = {index: n for n, run in enumerate(runs) for index in run}
         for node in graph.producers_first():
             if node.kind in LEAVES and node.index not in near and node.index != graph.result:
-                homes = [run_of.get(self.top[reader]) for reader in graph.readers[node.index]]
+                homes = [
+                    run_of.get(self.top[reader])
+                    for reader in graph.readers[node.index]
+                    if reader not in self.hidden
+                ]
                 if homes and None not in homes:
                     runs[homes[0] or 0].append(node.index)
         for run, count in zip(runs, counts, strict=True):
@@ -93,8 +108,9 @@ class GraphSide:
     def _near_changes(self) -> set[int]:
         graph, near = self.graph, set()
         for index in {self.top[index] for index in self.marks}:
-            parents = [parent.index for parent in graph.parents(graph.nodes[index])]
-            readers = [self.top[reader] for reader in graph.readers[index][:_MOST_NEIGHBOURS]]
+            parents = graph.sources(index)
+            users = [*graph.readers[index], *[n.index for n in graph.children(graph.nodes[index])]]
+            readers = [self.top[reader] for reader in users[:_MOST_NEIGHBOURS]]
             near.update([index, *parents[:_MOST_NEIGHBOURS], *readers])
         return near
 
@@ -127,11 +143,14 @@ class GraphSide:
         within = node.inside and node.inside[0] in self.scene.closed
         return Mark(shown, "changed" if within else mark.kind, mark.text)
 
+    @cached_property
+    def _view(self) -> GraphView:
+        view = GraphView(self.graph, None, self.options)
+        view.scene = self.scene
+        return view
+
     def details(self) -> dict[str, Detail]:
-        return details_of(self.scene)
+        return self._view.details()
 
     def openings(self) -> dict[str, tuple[str, View]]:
-        return {
-            key: (title, view_of(snapshot, None, options))
-            for key, (title, snapshot, options) in openings_of(self.scene).items()
-        }
+        return self._view.openings()

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
+from tedd.base.groups import grouped
 from tedd.base.phrases import and_more, counted, some
 from tedd.model.schedule import ScheduleData, stage_id, stages_by_id
-from tedd.views.diagram import Cell, Detail, Diagram, DiagramNode, Fact, Mark, Options, Row
-from tedd.views.schedule import labels
+from tedd.views.diagram import Cell, Detail, Diagram, DiagramNode, Fact, Mark, Options, Row, holders
+from tedd.views.schedule import labels, tiles
 from tedd.views.schedule.view import FORMS, ScheduleView
 from tedd.views.view import View
 
@@ -16,6 +16,8 @@ _FEWEST_FOLDED = 5
 _MOST_NEIGHBOURS = 8
 _MOST_NAMED = 3
 _MOST_WORDED = 6
+_MOST_ROWS = 80
+"""Stages of a tile program, whose tree has only a row for each, that are not worth folding."""
 
 
 class ScheduleSide:
@@ -27,6 +29,8 @@ class ScheduleSide:
         self.stage_of = stages_by_id(schedule)
         self.folded = self._far_from({self.stage_of[mark.id] for mark in marks})
         by_default = options.fold is None and len(self.folded) >= _FEWEST_FOLDED
+        self._has_rows = bool(schedule.language) and view == "tree"
+        by_default &= not (self._has_rows and len(schedule.stages) <= _MOST_ROWS)
         if not (options.fold or by_default):
             self.folded = []
 
@@ -51,18 +55,23 @@ class ScheduleSide:
         hidden = set(self.folded)
         shown = [number for number in range(len(self.schedule.stages)) if number not in hidden]
         picture = FORMS[self.view.name][0](self.nest, shown)
+        if self._has_rows:
+            tiles.stack(picture)
         picture.captions = labels.captions(self.schedule)
         picture.marks = [mark for mark in self.view.marks() if mark.kind != "note"]
-        picture.marks += self._placed_marks()
+        picture.marks += self._placed_marks({g.id for h in holders(picture) for g in h.groups})
         if self.folded:
             texts = (counted(len(self.folded), "unchanged stage"), self._folded_names(_MOST_NAMED))
             rows = [Row([Cell(text, "quiet", "center")], "muted") for text in texts]
             picture.nodes.append(DiagramNode(_FOLDED, rows, "dashed"))
         return picture
 
-    def _placed_marks(self) -> Iterator[Mark]:
-        """A loop has room for one sign only, so its words go on its stage."""
-        for number, marks in grouped(self.marks, lambda mark: self.stage_of[mark.id]).items():
+    def _placed_marks(self, boxes: set[str]) -> Iterator[Mark]:
+        """A loop that is no box has room for one sign only, so its words go on its stage."""
+        boxed = {mark for mark in self.marks if self._has_rows and mark.id in boxes}
+        yield from filter(boxed.__contains__, self.marks)
+        others = (mark for mark in self.marks if mark not in boxed)
+        for number, marks in grouped(others, lambda mark: self.stage_of[mark.id]).items():
             stage = stage_id(number)
             signs = {mark.id: mark.kind for mark in reversed(marks) if mark.id != stage}
             yield from (Mark(loop, kind) for loop, kind in signs.items())
@@ -79,10 +88,10 @@ class ScheduleSide:
 
     def details(self) -> dict[str, Detail]:
         found = self.view.details()
-        if self.folded:
-            names = self._folded_names(len(self.folded))
-            found[_FOLDED] = Detail("unchanged stages", [Fact("Stages", names)])
-        return found
+        if not self.folded:
+            return found
+        names = self._folded_names(len(self.folded))
+        return {**found, _FOLDED: Detail("unchanged stages", [Fact("Stages", names)])}
 
     def openings(self) -> dict[str, tuple[str, View]]:
         return {_FOLDED: ("all stages", self.view)} if self.folded else {}

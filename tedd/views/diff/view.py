@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Protocol, cast
 
 from tedd.analysis.changes.compare import changes_between, not_compared
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.memory.changes import figure_changes
+from tedd.analysis.tuning import time_changes
+from tedd.base.groups import grouped
 from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.finding import Finding
@@ -67,6 +69,16 @@ class _CodeSide:
         return key
 
 
+def _is_bookkeeping_changed(
+    before: "ScheduleData | GraphData", after: "ScheduleData | GraphData", changes: Sequence[Change]
+) -> bool:
+    """A diff never hides what has changed."""
+    if isinstance(before, ScheduleData) or isinstance(after, ScheduleData):
+        return False
+    old, new = ({graph.nodes[n].id for n in graph.bookkeeping} for graph in (before, after))
+    return not all(old.isdisjoint(c.before) and new.isdisjoint(c.after) for c in changes)
+
+
 class DiffView:
     def __init__(
         self,
@@ -76,11 +88,22 @@ class DiffView:
         options: Options,
         changes: Sequence[Change] | None = None,
         left_out: Sequence[str] = (),
+        files: Sequence[str] = ("", ""),
     ) -> None:
-        """`changes` saves finding them again, for a caller that has them and what they omit."""
+        """`changes` saves finding them again, for a caller that has them and what they omit.
+
+        `files` has the path that each side was read from, if any.
+        """
+        self.files = files
+        self.titles = [
+            f"{side.title()}: {name}" if name else side.title()
+            for side, name in zip(SIDES, file_names(files), strict=True)
+        ]
         self.left_out = left_out
         self.before, self.after, self.options = before, after, options
         self.changes = changes_between(before, after) if changes is None else tuple(changes)
+        if _is_bookkeeping_changed(before, after, self.changes):
+            self.options = options = replace(options, bookkeeping=True)
         self._later = view_of(after, name, options)
         self.name, self.names = self._later.name, self._later.names
         if self.name != MEMORY:  # A trace's page would draw it for both sides of every step.
@@ -96,11 +119,16 @@ class DiffView:
 
     @cached_property
     def figures(self) -> tuple[Change, ...]:
-        """What the changes did to sectors, bank conflicts and strides."""
-        return figure_changes(self.before, self.after, self.options.device) if self.changes else ()
+        """What the changes did to sectors, bank conflicts and strides, and to a measured time."""
+        if not self.changes:
+            return ()
+        counted = figure_changes(self.before, self.after, self.options.device)
+        return (*counted, *time_changes(self.before, self.after))
 
     def switch(self, name: str) -> View:
-        other = DiffView(self.before, self.after, name, self.options, self.changes, self.left_out)
+        other = DiffView(
+            self.before, self.after, name, self.options, self.changes, self.left_out, self.files
+        )
         other.figures = self.figures
         return other
 
@@ -135,8 +163,8 @@ class DiffView:
         later = halves["after"]
         direction = "left" if halves["before"].direction == "left" else later.direction
         whole = Diagram(later.name, direction, arrangement="grid")
-        for side, half in halves.items():
-            box = _group(side, Group("all", side.title(), "plain", half.nodes, half.groups))
+        for title, (side, half) in zip(self.titles, halves.items(), strict=True):
+            box = _group(side, Group("all", title, "plain", half.nodes, half.groups))
             whole.groups.append(box)
             whole.edges += [
                 edge._replace(source=_id(side, edge.source), target=_id(side, edge.target))
@@ -156,26 +184,43 @@ class DiffView:
         named = (key for change in self.changes for key in change.after[:1])
         told = ["  # ".join(filter(None, (line.text, line.remark))) for line in self.outline()]
         captions = list(_of_sides(old.captions, new.captions))
-        return SideBySide(old, new, passages(old, new, named, self.options.fold), told, captions)
+        return SideBySide(
+            old, new, passages(old, new, named, self.options.fold), told, captions, self.titles
+        )
 
     def sketch(self) -> "Sketch":
         from tedd.views.memory.sketch import side_by_side
 
-        return side_by_side({k: cast(Sketched, view).sketch() for k, view in self.wholes.items()})
+        return side_by_side(
+            {k: cast(Sketched, view).sketch() for k, view in self.wholes.items()}, self.titles
+        )
 
     def outline(self) -> list[Line]:
         """Changes that read alike share a line."""
-        alike = grouped((*self.changes, *self.figures), lambda change: change.message).values()
-        return [self._line(changes) for changes in alike] or self._no_changes()
+        return [self._line(changes) for changes in self._alike] or self._no_changes()
+
+    def places(self) -> list[list[tuple[str, str]]]:
+        """For each line of the outline, the id and the name of every place that it is about."""
+        found = (enumerate(changes, 1) for changes in self._alike)
+        return [
+            [(key, self._node_name(c) or f"place {n}") for n, c in each if (key := self._place(c))]
+            for each in found
+        ]
+
+    @cached_property
+    def _alike(self) -> list[list[Change]]:
+        return [*grouped((*self.changes, *self.figures), lambda change: change.message).values()]
+
+    def _place(self, change: Change) -> str:
+        side, keys = ("after", change.after) if change.after else ("before", change.before)
+        return _id(side, self._sides[side].place(keys[0])) if keys else ""
 
     def _line(self, changes: list[Change]) -> Line:
         first = changes[0]
         remarks = [f"{len(changes):,} times"] if len(changes) > 1 else []
         if names := [name for name in map(self._node_name, changes) if name]:
             remarks.append(f"at {some(names, _MOST_PLACES)}")
-        side, keys = ("after", first.after) if first.after else ("before", first.before)
-        key = _id(side, self._sides[side].place(keys[0])) if keys else ""
-        return Line(0, first.message, key, ", ".join(remarks))
+        return Line(0, first.message, self._place(first), ", ".join(remarks))
 
     def _node_name(self, change: Change) -> str:
         """A graph's changes name ops, of which there are many; this tells which one is meant."""
@@ -234,6 +279,14 @@ class DiffView:
         }
 
 
+def file_names(paths: Sequence[str]) -> list[str]:
+    """The ends of two paths: their names, with as many folders as tell them apart."""
+    old, new = (PurePath(path).parts for path in paths)
+    differing = (n for n in range(1, max(len(old), len(new)) + 1) if old[-n:] != new[-n:])
+    length = next(differing, 1)
+    return [str(PurePath(*parts[-length:])) if parts else "" for parts in (old, new)]
+
+
 def _of_sides(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
     """The captions of both halves. One that only a half has names it."""
     for caption in dict.fromkeys([*before, *after]):
@@ -270,6 +323,8 @@ def _mark_kind(change: Change, side: str, key: str) -> MarkKind:
         return "changed"  # The stage that gained or lost a loop.
     if side == "before":
         return "removed" if change.kind in _GOES else "changed"
+    if change.kind == "layout" and not about_loops:  # That of a tile.
+        return "changed"
     comes = change.kind in _COMES or (change.kind in _COMES_FIRST and key == change.after[0])
     return "added" if comes else "changed"
 

@@ -20,11 +20,15 @@ def graph_listing(scene: Scene) -> Listing:
         margin = _margin(scene, nodes[line.id]) if line.id in nodes else ()
         lines.append(CodeLine(line.depth, line.text, line.id, margin))
     values = {node.name: key for key, node in nodes.items()}
+    if scene.part:
+        read = (scene.graph.nodes[index] for node in scene.shown for index in node.inputs)
+        values |= {node.name: node.id for node in read if scene.is_beyond(node.index)}
     return Listing(lines, values, captions=wording.captions(scene))
 
 
 def _margin(scene: Scene, node: Node) -> tuple[Aside, ...]:
-    facts = [wording.type_label(node.type), _size(node.type)] if scene.shapes else []
+    type = scene.type_of(node)
+    facts = [wording.type_label(type), _size(type)] if scene.shapes else []
     if called := scene.graph.kernels.get(node.callee):
         facts += map(launch_text, called.kernels)
     return asides(facts)

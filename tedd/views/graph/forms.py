@@ -1,39 +1,29 @@
-"""The forms of a Graph's views: picture, text, details and openings."""
+"""The views of a Graph, and the scene that each shows."""
+
+from dataclasses import replace
 
 from tedd.snapshots.graph import Graph
-from tedd.views.diagram import Detail, Diagram, Line, Options
-from tedd.views.graph.code import graph_listing
-from tedd.views.graph.details import Opening, details_of, openings_of
-from tedd.views.graph.drawing import diagram_of
-from tedd.views.graph.outline import outline_of
+from tedd.views.diagram import Options
 from tedd.views.graph.scene import Scene, listed_scene, scene_of
-from tedd.views.listing import Listing
 from tedd.views.view import CODE
 
 VIEWS = ("graph", "layers", CODE)
 
 
-def _scene(graph: Graph, view: str, options: Options) -> Scene:
-    if view == CODE:
-        return listed_scene(graph, options)
-    return scene_of(graph.layers() if view == "layers" else graph, options)
+def scene_for(graph: Graph, view: str, options: Options) -> Scene:
+    if view == "layers":
+        return scene_of(graph.layers(), options)
+    if isinstance(options.focus, str):
+        options = replace(options, focus=_unmerged(graph, options.focus))
+    return listed_scene(graph, options) if view == CODE else scene_of(graph, options)
 
 
-def diagram(graph: Graph, view: str, options: Options) -> Diagram:
-    return diagram_of(_scene(graph, view, options))
-
-
-def listing(graph: Graph, options: Options) -> Listing:
-    return graph_listing(listed_scene(graph, options))
-
-
-def outline(graph: Graph, view: str, options: Options) -> list[Line]:
-    return outline_of(_scene(graph, view, options))
-
-
-def details(graph: Graph, view: str, options: Options) -> dict[str, Detail]:
-    return details_of(_scene(graph, view, options))
-
-
-def openings(graph: Graph, view: str, options: Options) -> dict[str, Opening]:
-    return openings_of(_scene(graph, view, options))
+def _unmerged(graph: Graph, name: str) -> str:
+    """Where layers are not merged, the op that gives a layer's value stands for it."""
+    names = {node.name for node in graph.nodes}
+    if name in names or all(node.name != name for node in graph.layers().nodes):
+        return name
+    node = graph.layers().find(name)
+    while node.name not in names:
+        node = graph.layers().nodes[node.bodies[0].result if node.bodies else node.inputs[0]]
+    return node.name

@@ -1,9 +1,10 @@
 """A scene as lines of text, one for each node."""
 
+from tedd.analysis.graph.order import kept_together
 from tedd.model.graph import GROUPS, LEAVES, Node
 from tedd.views.diagram import Line
 from tedd.views.graph import wording
-from tedd.views.graph.scene import OUTPUT, Scene, Stretch, repeat_id
+from tedd.views.graph.scene import OUTPUT, Scene, repeat_id
 
 
 def outline_of(scene: Scene) -> list[Line]:
@@ -25,22 +26,29 @@ class _GraphOutline:
     def write(self) -> None:
         scene, graph = self.scene, self.graph
         starts = {repeat.rounds[0][0]: repeat for repeat in scene.repeats}
+        blocks = scene.part.blocks if scene.part else ()
+        titles = {block.members[0]: block.title for block in blocks}
+        framed = [*[r.rounds[0] for r in scene.repeats], *[b.members for b in blocks]]
         repeated = {
             index
-            for first, repeat in starts.items()
-            for index in repeat.rounds[0]
-            if graph.nodes[index].inside == graph.nodes[first].inside
+            for members in framed
+            for index in members
+            if graph.nodes[index].inside == graph.nodes[members[0]].inside
         }
         stretches = {min(stretch.nodes): stretch for stretch in scene.stretches if stretch.nodes}
         shown = {node.index for node in scene.shown}
         waiting: list[Line] = []
-        for node in graph.nodes:
+        for node in kept_together(graph, scene.nodes, framed):
             if node.index in shown:
                 depth = self.enter(node.inside)
                 if repeat := starts.get(node.index):
                     last = graph.nodes[repeat.rounds[-1][-1]].name
-                    text = f"x{len(repeat.rounds)}, up to {last}:"
+                    text = wording.repeat_title(repeat) + (
+                        ":" if repeat.paths else f", up to {last}:"
+                    )
                     self.lines.append(Line(depth, text, repeat_id(repeat)))
+                if title := titles.get(node.index):
+                    self.lines.append(Line(depth, f"{title}:"))
                 self.add(node, depth + (node.index in repeated))
             elif stretch := stretches.get(node.index):
                 waiting.append(Line(0, f"... {stretch.label}", "" if stretch.entry else stretch.id))
@@ -49,7 +57,7 @@ class _GraphOutline:
                 self.lines += waiting
                 waiting.clear()
         self.enter(None)
-        if not isinstance(scene.stand_ins.get(graph.result), Stretch):
+        if scene.shows_output:
             aliases = f" as {', '.join(graph.output_aliases)}" if graph.output_aliases else ""
             self.lines.append(Line(0, f"output {self.operand(graph.result)}{aliases}", OUTPUT))
 
@@ -80,13 +88,14 @@ class _GraphOutline:
 
     def add(self, node: Node, depth: int) -> None:
         scene = self.scene
-        typed = f": {wording.type_label(node.type)}" if scene.shapes and node.type else ""
+        type = scene.type_of(node)
+        typed = f": {wording.type_label(type)}" if scene.shapes and type else ""
         if node.kind in LEAVES or node.kind == "parameter":
             value = f" = {wording.title(node)}" if "value" in node.attrs else ""
             self.lines.append(Line(depth, f"{node.kind} {node.name}{value}{typed}", node.id))
             return
         listed = [
-            *map(self.operand, scene.operands(node)),
+            *[self.operand(index, node.index) for index in scene.operands(node)],
             *wording.key_attributes(self.graph, node),
         ]
         text = f"{node.name} = {wording.title(node)}({', '.join(listed)}){typed}"
@@ -96,10 +105,16 @@ class _GraphOutline:
             text = f"{node.name} = {wording.title(node)}{typed}"
         elif node.index in scene.closed:
             text += f"  [{wording.parts_text(self.graph, node)}]"
+        if module := wording.module_label(scene, node):
+            text += f"  in {module}"
         self.lines.append(Line(depth, text, node.id))
         if node.bodies and node.index not in scene.closed:
             self.pending.append((node, depth, -1))
 
-    def operand(self, index: int) -> str:
-        node = self.graph.nodes[index]
+    def operand(self, index: int, reader: int | None = None) -> str:
+        graph = self.graph
+        if self.scene.hidden and (call := graph.source(index, reader)) != index:
+            filled = graph.filled[call]
+            return graph.nodes[call].name + (f"[{filled.index(index)}]" if filled[1:] else "")
+        node = graph.nodes[index]
         return wording.folded_text(self.scene, node) if index in self.scene.rows else node.name

@@ -5,6 +5,8 @@ import zlib
 from typing import Any
 
 from tedd.analysis.graph import ops
+from tedd.analysis.graph.modules import range_text
+from tedd.analysis.graph.repeats import Repeat
 from tedd.base.phrases import and_more
 from tedd.model.graph import GROUPS, Body, GraphData, Node
 from tedd.model.graph_layout import default_layouts
@@ -17,8 +19,10 @@ _LONGEST_TYPE = 90
 _MOST_NAMED = 6
 _BOOKKEEPING = {"Primitive", "Composite", "PartitionedFromPattern", "hash", "index", "value"}
 _NEUTRAL = {"strides": 1, "dilation": 1, "groups": 1, "padding": 0, "output_padding": 0}
-_MOVES = ops.TRANSPOSES | ops.RESHAPES | {"split", "concat", "concatenate", "strided_slice"}
+_MOVES = ops.TRANSPOSES | ops.RESHAPES | ops.SPREADS
+_MOVES |= {"split", "concat", "concatenate", "strided_slice"}
 _MOVES |= {"layout_transform", "nn.batch_flatten", "flatten", "nn.pad", "take", "embedding"}
+_MINOR = (_MOVES | ops.CASTS | {"shape_of", "shape_to_tensor"}) - {"take"}
 _GROUP_TONES = {"fused": "info", "composite": hue(9), "external": hue(10)}
 
 
@@ -69,9 +73,28 @@ def operand_name(node: Node, position: int) -> str:
 
 
 def parts_text(graph: GraphData, group: Node) -> str:
+    """Of a long layer, what computes comes before what only moves data about."""
     inner = [n.op for n in graph.nodes[group.index : graph.ends[group.index]] if n.kind == "op"]
-    more = f", {and_more(len(inner) - _MOST_NAMED)}" if len(inner) > _MOST_NAMED else ""
-    return ", ".join(inner[:_MOST_NAMED]) + more
+    named = inner
+    if group.kind == "layer" and len(inner) > _MOST_NAMED:
+        named = list(dict.fromkeys(op for op in inner if op not in _MINOR))
+    named = named[:_MOST_NAMED]
+    return ", ".join([*named, *[and_more(len(inner) - len(named))] * (len(inner) > len(named))])
+
+
+def block_title(repeat: Repeat, number: int) -> str:
+    title = f"block {number + 1} of {len(repeat.rounds)}"
+    return f"{range_text(repeat.paths[number])}, {title}" if repeat.paths else title
+
+
+def repeat_title(repeat: Repeat) -> str:
+    return f"x{len(repeat.rounds)} {repeat.title}".strip()
+
+
+def module_label(scene: Scene, node: Node) -> str:
+    """The module of a layer, or of an op if neither its name nor its weights spell that."""
+    is_told = node.kind != "layer" and (not node.origin or node.origin == node.name)
+    return "" if is_told else scene.modules.get(node.index, "")
 
 
 def body_label(graph: GraphData, body: Body) -> str:
@@ -84,7 +107,8 @@ def key_attributes(graph: GraphData, node: Node) -> list[str]:
     if node.kind in GROUPS:
         parts = graph.parts(node) if node.kind == "layer" else ()
         main = [p for p in parts if ops.is_convolution(p) or p.op in ops.DENSE | {node.op}]
-        return key_attributes(graph, main[0]) if main else []
+        own = [f"{k}={value_text(v)}" for k, v in node.attrs.items() if node.kind == "layer"]
+        return own + (key_attributes(graph, main[0]) if main else [])
     if not node.attrs:
         return []
     usual = dict(default_layouts(node.op))
@@ -146,12 +170,17 @@ def _op_tone(op: str) -> Tone:
 def captions(scene: Scene) -> list[str]:
     graph = scene.graph
     found = list(graph.notes)
-    if scene.graph.fillers:
+    if scene.hidden:
+        found.append(
+            "What only manages memory or checks shapes is left out; "
+            "bookkeeping=True (--bookkeeping) shows it."
+        )
+    elif scene.graph.fillers:
         found.append("An allocated tensor is filled by the first call that takes it.")
     if scene.shapes and any(node.kind == "op" and node.type is None for node in scene.shown):
         remedy = "run InferType first" if graph.dialect == "relay" else "pass what print(mod) gives"
         found.append(f"Some values have no type here; {remedy} to see their shapes.")
-    if scene.repeats:
+    if scene.drawn_repeats:
         found.append(
             "A box marked xN is the first of N equal blocks; fold=False (--no-fold) draws them all."
         )

@@ -8,13 +8,13 @@ from tedd.analysis.memory.references import Reference
 from tedd.analysis.memory.requests import (
     BANKS,
     SECTOR_BITS,
-    WARP,
     WORD_BITS,
     Request,
     served_together,
 )
 from tedd.base.phrases import counted
 from tedd.ir.dtypes import bits_of
+from tedd.model.device import WARP
 from tedd.model.memory import AccessFigures
 from tedd.views.memory.sketch import LEADING, Paint, Shape, Stroke, Swatch, Writing, fitted
 from tedd.views.memory.table import request_text

@@ -11,6 +11,7 @@ from tedd.model.finding import Finding
 from tedd.model.schedule import Path, ScheduleData, itervar_id, stage_id
 from tedd.views.diagram import Options
 from tedd.views.memory import cards
+from tedd.views.memory.layouts import card_shapes, layout_cards, layouts_remark
 from tedd.views.memory.nests import GAP, MARGIN, MOST_PANELS, TEXT_WIDTH, NestPicture
 from tedd.views.memory.sketch import (
     LEADING,
@@ -49,7 +50,12 @@ class MemoryPicture:
         for each in traffic.references:
             levels = each.context.levels
             nests.setdefault(levels[0].path if levels else None, []).append(each)
-        chosen, shown = _focused(traffic, options.focus, list(nests.values()))
+        if schedule.language:
+            self._add_findings(findings)
+            self._add_layouts(schedule, options.focus)
+            findings = []
+        focus = None if schedule.language else options.focus
+        chosen, shown = _focused(traffic, focus, list(nests.values()))
         left = list(findings)
         # A witness must be seen, however many nests come before its own.
         shown.sort(key=lambda nest: not any(f.witness for f in _about(nest, findings)))
@@ -82,6 +88,13 @@ class MemoryPicture:
     def _add_text(self, text: str, paint: Paint, key: str = "") -> None:
         lines = paragraph(text, TEXT_WIDTH, paint)
         self._add(lines, len(lines) * LEADING + 4, key)
+
+    def _add_layouts(self, schedule: ScheduleData, focus: str | None) -> None:
+        writers = {t.name: n for n, stage in enumerate(schedule.stages) for t in stage.outputs}
+        for card in layout_cards(schedule, focus):
+            stage = next((stage_id(writers[name]) for name in card.names if name in writers), "")
+            self._add(*card_shapes(card, TEXT_WIDTH), stage)
+        self._add_text(layouts_remark(schedule), "quiet")
 
     def _add_nest(
         self, references: list[Reference], findings: list[Finding], chosen: Path | None

@@ -12,8 +12,11 @@ from typing import Literal, NamedTuple
 Paint = Literal[
     "text", "quiet", "line", "empty", "padding", "read", "write", "both", "wasted",
     "error", "warning", "note",
+    "hue0", "hue1", "hue2", "hue3", "hue4", "hue5", "hue6", "hue7",
 ]
 # fmt: on
+TINTS: tuple[Paint, ...] = ("hue0", "hue1", "hue2", "hue3", "hue4", "hue5", "hue6", "hue7")
+"""Pale, and with no meaning of their own."""
 
 LEADING = 16
 _CHARACTER = 6.2
@@ -101,11 +104,11 @@ def fitted(text: str, width: float) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
-def side_by_side(sketches: Mapping[str, Sketch]) -> Sketch:
-    """Each under its name, with which its ids then begin."""
+def side_by_side(sketches: Mapping[str, Sketch], titles: Sequence[str]) -> Sketch:
+    """Each under its title. Its ids then begin with its key."""
     whole = Sketch(0, max(each.height for each in sketches.values()) + 2 * LEADING)
-    for name, sketch in sketches.items():
-        title = Writing(20, LEADING * 1.5, name.title(), size=16, is_bold=True)
+    for text, (name, sketch) in zip(titles, sketches.items(), strict=True):
+        title = Writing(20, LEADING * 1.5, text, size=16, is_bold=True)
         whole.panels.append(Panel(whole.width, 0, [title]))
         whole.panels += [
             Panel(x + whole.width, y + 2 * LEADING, shapes, key and f"{name}_{key}")

@@ -3,12 +3,13 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.memory.notes import CODES
 from tedd.analysis.wording import bytes_text
+from tedd.base.groups import grouped
 from tedd.base.phrases import counted
 from tedd.model.finding import Finding, Witness
 from tedd.model.memory import AccessFigures, KernelFigures, LoopFigures, MemoryFigures, Tile
+from tedd.views.columns import aligned
 from tedd.views.diagram import Line
 
 _WIDEST = 56
@@ -91,7 +92,7 @@ def _access_lines(accesses: list[AccessFigures]) -> Iterator[Line]:
             request = "?"
         text = each.text if len(each.text) <= _WIDEST else f"{each.text[: _WIDEST - 2]}…]"
         rows.append([each.stage, kind, text, each.scope, stride, lanes, request])
-    heading, *texts = _aligned(rows) or [""]
+    heading, *texts = aligned(rows) or [""]
     yield Line(1, heading)
     for each, text in zip(accesses, texts, strict=True):
         yield Line(1, text, remark=f"unknown: {each.unknown}" if each.unknown else "")
@@ -104,7 +105,7 @@ def _loop_lines(loops: list[LoopFigures]) -> Iterator[Line]:
         name = f"{loop.stage}.{loop.loop}" + (f" ({loop.thread})" if loop.thread else "")
         extent = "?" if loop.extent is None else f"{loop.extent:,}"
         rows.append([name, extent, " · ".join(f"{t.buffer} {tile_text(t)}" for t in loop.tiles)])
-    yield from (Line(bool(text), text) for text in ["", *_aligned(rows)] if shown)
+    yield from (Line(bool(text), text) for text in ["", *aligned(rows)] if shown)
 
 
 def tile_text(tile: Tile, before: str = " ×", after_size: str = "") -> str:
@@ -123,10 +124,3 @@ def _witness_text(witness: Witness) -> str:
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.5 else f"{value:.3g}"
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The first row is the heading. A column with nothing under it is left out."""
-    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    widths = [max(map(len, column)) for column in columns]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]

@@ -5,6 +5,9 @@ from tedd.model.schedule import Access, ScheduleData, Stage, Tensor, stage_id, t
 from tedd.views.diagram import Cell, Diagram, DiagramNode, Edge, Line, Row
 from tedd.views.schedule import labels
 
+_WIDEST = 36
+"""Characters of a tile program's statement."""
+
 
 def diagram(nest: Nest, shown: list[int]) -> Diagram:
     schedule, drawn = nest.schedule, set(shown)
@@ -22,6 +25,30 @@ def diagram(nest: Nest, shown: list[int]) -> Diagram:
         for n, tensor in enumerate(stage.outputs):
             picture.nodes.append(_tensor_node(schedule, stage, tensor, tensor_id((number, n))))
             picture.edges.append(Edge(name, tensor_id((number, n)), f"O_{n}"))
+    return picture
+
+
+def of_tiles(nest: Nest, shown: list[int]) -> Diagram:
+    """A statement of a tile program names what it reads and writes, and so needs only one row."""
+    stages = nest.schedule.stages
+    drawn = dict.fromkeys(n for n in shown if stages[n].inputs or stages[n].outputs)
+    picture = Diagram("Dataflow Graph")
+    for number in drawn:
+        stage, name = stages[number], stage_id(number)
+        if stage.placement == "input":
+            cells = [
+                Cell(stage.name, "strong"),
+                Cell(labels.buffer_text(stage.outputs[0]), "quiet"),
+            ]
+            row = Row(cells, "info", run_on=True)
+        else:
+            code = Cell(stage.compute or stage.name, "code", width=_WIDEST)
+            row = Row([code], labels.scope_tone(stage.scope))
+        picture.nodes.append(DiagramNode(name, [row], "box", stage.name))
+        sources = dict.fromkeys(path[0] for path in stage.inputs if path[0] in drawn)
+        picture.edges += [
+            Edge(stage_id(n), name, style="solid" if n < number else "dashed") for n in sources
+        ]
     return picture
 
 
@@ -52,7 +79,8 @@ def _stage_node(schedule: ScheduleData, number: int) -> DiagramNode:
     else:
         first, *others = rows[-1].cells
         rows[-1] = rows[-1]._replace(cells=[first._replace(port="O_0"), *others])
-    return DiagramNode(stage_id(number), rows, "dashed" if stage.placement == "inline" else "box")
+    is_inlined = stage.placement == "inline"
+    return DiagramNode(stage_id(number), rows, "dashed" if is_inlined else "box", stage.name)
 
 
 def _port_row(side: str, texts: list[str]) -> Row:

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from tedd.analysis.lineage import Lineage
 from tedd.analysis.nest import Nest
 from tedd.analysis.wording import loop_name, size_text
+from tedd.base.memo import remembered
 from tedd.model.schedule import Path, itervar_id, relation_id, stage_id, tensor_id
 from tedd.views.diagram import Detail, Fact
 from tedd.views.schedule import labels
 from tedd.views.schedule.itervars import node_name
 
 
+@remembered(lambda nest: (id(nest.schedule.stages), nest.schedule.ranges, nest.schedule.kernels))
 def details(nest: Nest) -> dict[str, Detail]:
     describer = _Describer(nest)
     found = {}
@@ -62,6 +64,7 @@ class _Describer:
                     f"at {stage.lost.name}, which is gone" if stage.lost else place,
                     about_others=True,
                 ),
+                Fact("Threads", stage.level or ""),
                 Fact("Scope", stage.scope),
                 Fact("Buffer", "\n".join(labels.buffer_lines(schedule, stage))),
                 Fact("Kernel", "\n".join(self.launches.get(number, ()))),
@@ -90,10 +93,11 @@ class _Describer:
         made_by = self.lineage.made_by.get(path)
         kin = self.lineage.ancestors([path])[1:] + self.lineage.descendants([path])[1:]
         guests = self.guests.get(path, [])
+        owner = "" if schedule.language else schedule.stages[path[0]].name
         return Detail(
             itervar.name,
             _stated(
-                Fact("Stage", schedule.stages[path[0]].name, about_others=True),
+                Fact("Stage", owner, about_others=True),
                 Fact("Role", f"loop {itervar.index}" if itervar.index >= 0 else "axis, not a loop"),
                 Fact(
                     "Range",
@@ -109,7 +113,7 @@ class _Describer:
                 ),
             ),
             lineage=[*map(itervar_id, kin), *map(stage_id, guests)],
-            within=schedule.stages[path[0]].name,
+            within=owner,
         )
 
     def tensor(self, path: Path) -> Detail:

@@ -17,7 +17,9 @@ def diagram(nest: Nest, shown: list[int]) -> Diagram:
     schedule = nest.schedule
     picture = Diagram("IterVar Relationship Graph", arrangement="grid")
     # Inputs come last, so that their empty boxes do not leave holes in the grid.
-    for number in sorted(shown, key=lambda n: not schedule.stages[n].itervars):
+    for number in sorted(
+        _worth_showing(schedule, shown), key=lambda n: not schedule.stages[n].itervars
+    ):
         stage = schedule.stages[number]
         paths = dict.fromkeys((number, n) for n in range(len(stage.itervars)))
         paths.update((p, None) for r in stage.relations for p in r.sources + r.targets)
@@ -31,10 +33,22 @@ def diagram(nest: Nest, shown: list[int]) -> Diagram:
             nodes = [
                 DiagramNode(f"{stage_id(number)}_empty", [Row([Cell(text, "quiet")])], "dashed")
             ]
-        title = stage.name + (" (inlined)" if stage.placement == "inline" else "")
+        title = _title(schedule, number) + (" (inlined)" if stage.placement == "inline" else "")
         picture.groups.append(Group(stage_id(number), title, "muted", nodes))
     picture.legend = labels.legend({n.rows[0].tone for g in picture.groups for n in g.nodes})
     return picture
+
+
+def _worth_showing(schedule: ScheduleData, shown: list[int]) -> list[int]:
+    """Most stages of a tile program are single operations, with no loop."""
+    looping = [number for number in shown if schedule.stages[number].itervars]
+    return looping if schedule.language and looping else shown
+
+
+def _title(schedule: ScheduleData, number: int) -> str:
+    """A loop of a tile program stands around its statements, and is none of theirs."""
+    stage = schedule.stages[number]
+    return f"around {stage.name}" if schedule.language and stage.itervars else stage.name
 
 
 def node_name(path: Path, stage: int) -> str:
@@ -113,12 +127,12 @@ def outline(nest: Nest, shown: list[int]) -> list[Line]:
         return ", ".join(f"{i.name} ({labels.extent_text(schedule, i)})" for i in itervars)
 
     lines = []
-    for number in shown:
+    for number in _worth_showing(schedule, shown):
         stage = schedule.stages[number]
         if stage.placement == "input":
             continue
         inlined = "inlined" if stage.placement == "inline" else ""
-        lines.append(Line(0, f"{stage.name}:", stage_id(number), inlined))
+        lines.append(Line(0, f"{_title(schedule, number)}:", stage_id(number), inlined))
         for n, relation in enumerate(stage.relations):
             made = f"{named(relation.sources)} -> {named(relation.targets)}".lstrip()
             how = labels.relation_text(schedule, relation)

@@ -1,12 +1,12 @@
 """The words and tones that the three schedule views share."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from tedd.analysis.lineage import SPLITS
 from tedd.analysis.nest import is_virtual
 from tedd.analysis.wording import launch_text, shape_text, size_text, tensor_bytes
 from tedd.model.schedule import IterVar, Kind, Path, Relation, ScheduleData, Stage, Tensor
-from tedd.views.diagram import Cell, Row, Tone
+from tedd.views.diagram import Cell, Row, Tone, hue
 
 _KIND_NAMES = {kind: "k" + kind.name.title().replace("_", "") for kind in Kind}
 _BOUND_KIND_NAMES = {**_KIND_NAMES, Kind.DATA_PAR: _KIND_NAMES[Kind.THREAD_INDEX]}
@@ -132,7 +132,25 @@ def stage_words(stage: Stage) -> str:
     if stage.placement in ("input", "inline"):
         return "inlined" if stage.placement == "inline" else "input"
     kind = "" if stage.op in ("compute", "block", stage.name) else stage.op
+    if stage.op == "tile":
+        kind = f"by a {stage.level}" if stage.level else "by its role"
     return " · ".join(filter(None, (kind, stage.scope)))
+
+
+def workers_text(stage: Stage) -> str:
+    """Who carries out a statement of a tile program, if more is known than "each thread"."""
+    if stage.op in ("barrier", "signal"):
+        return f"{stage.level or ''} {stage.op}".lstrip()
+    return (stage.level or "role") if stage.op == "tile" else ""
+
+
+def scope_tone(scope: str) -> Tone:
+    """In a tile program, of what is in that memory."""
+    return {"shared": hue(0), "global": "info", "": "plain"}.get(scope.partition(".")[0], hue(2))
+
+
+def tile_facts(stage: Stage, launches: Iterable[str]) -> list[str]:
+    return [workers_text(stage), *launches, *stage.annotations]
 
 
 def stage_facts(stage: Stage) -> list[str]:

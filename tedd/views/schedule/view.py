@@ -19,10 +19,33 @@ if TYPE_CHECKING:
     from tedd.views.memory.picture import MemoryPicture
     from tedd.views.memory.sketch import Sketch
 
+
+def _tree(nest: Nest, shown: list[int]) -> Diagram:
+    if nest.schedule.language:
+        from tedd.views.schedule import tiles, written
+
+        if source := written.as_written(nest):
+            return tiles.diagram(source, shown)
+    return tree.diagram(nest, shown)
+
+
+def _outline(nest: Nest, shown: list[int]) -> list[Line]:
+    if nest.schedule.language:
+        from tedd.views.schedule import tiles, written
+
+        if source := written.as_written(nest):
+            return tiles.outline(source, shown)
+    return outline.outline(nest, shown)
+
+
+def _dataflow(nest: Nest, shown: list[int]) -> Diagram:
+    return (dataflow.of_tiles if nest.schedule.language else dataflow.diagram)(nest, shown)
+
+
 FORMS = {
-    "tree": (tree.diagram, outline.outline),
+    "tree": (_tree, _outline),
     "itervars": (itervars.diagram, itervars.outline),
-    "dataflow": (dataflow.diagram, dataflow.outline),
+    "dataflow": (_dataflow, dataflow.outline),
 }
 _NO_FIGURES = "Accesses are not counted between lowering passes; tedd.draw of a snapshot does."
 
@@ -50,10 +73,10 @@ class ScheduleView:
         return Nest(self.schedule)
 
     @cached_property
-    def _faults(self) -> tuple[Finding, ...]:
+    def faults(self) -> tuple[Finding, ...]:
         """All that a diagram marks, which keeps the classic calls quick."""
         if self._source:
-            return self._source._faults
+            return self._source.faults
         found = findings_of(self._nest, self.options.device)
         if not (self.options.results or self.schedule.lowered):
             return found
@@ -66,8 +89,8 @@ class ScheduleView:
         from tedd.analysis.memory.notes import speed_notes
 
         if self._source or not self.options.figures:
-            return self._source.findings if self._source else self._faults
-        return (*self._faults, *speed_notes([self.schedule], self.options.device, self._faults))
+            return self._source.findings if self._source else self.faults
+        return (*self.faults, *speed_notes([self.schedule], self.options.device, self.faults))
 
     def switch(self, name: str) -> View:
         # The memory view's focus may be a loop, and the others' an inlined stage.
@@ -105,16 +128,20 @@ class ScheduleView:
     def outline(self) -> list[Line]:
         if self.name == MEMORY:
             from tedd.analysis.memory.figures import figures_of
+            from tedd.views.memory.layouts import layout_lines
             from tedd.views.memory.table import table_of
 
-            return table_of(figures_of(self.schedule, self.options.device), self.findings)
+            table = table_of(figures_of(self.schedule, self.options.device), self.findings)
+            if not self.schedule.language:
+                return table
+            return [*layout_lines(self.schedule, self.options.focus), Line(0, ""), *table]
         captions = [Line(0, "", remark=caption) for caption in self._captions()]
         return captions + FORMS[self.name][1](self._nest, list(self._shown))
 
     def marks(self) -> list[Mark]:
         """A finding's words go on its main stage, and its sign on the loops at fault."""
         marks = []
-        for finding in () if self.name == MEMORY else self._faults:
+        for finding in () if self.name == MEMORY else self.faults:
             if finding.ids and (finding.severity != "note" or self.name == "tree"):
                 marks.append(Mark(finding.ids[0], finding.severity, finding.summary))
             if finding.severity != "note":

@@ -12,6 +12,7 @@ from tests.analysis.graph.support import CONV, NORM, graph_of
         (CONV + "%0", ["nn.conv2d"]),
         (CONV + "nn.bias_add(%0, %b)", ["conv2d_bias"]),
         (CONV + "add(%channel, %0)", ["conv2d_bias"]),
+        (CONV + "add(%0, copy(%channel) /* ty=Tensor[(4, 1, 1), float32] */)", ["conv2d_bias"]),
         (CONV + "add(%0, %column)", ["nn.conv2d", "add"]),
         (CONV + "add(%0, %x)", ["nn.conv2d", "add"]),
         (CONV + NORM.format("%0") + ".0", ["conv2d_bn"]),

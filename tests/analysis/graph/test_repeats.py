@@ -1,7 +1,9 @@
 import pytest
 
+from tedd.analysis.graph.params import with_params
 from tedd.analysis.graph.repeats import find_repeats
-from tests.analysis.graph.support import TY, graph_of
+from tests.analysis.graph.support import IMAGE, TY, graph_of
+from tests.texts import relay_graph
 
 BLOCK = "%{a} = nn.leaky_relu({last}, alpha=0.1f){ty};"
 BLOCK += "%{b} = add(%{a}, 1f); %{c} = subtract(%{b}, {last});"
@@ -44,3 +46,15 @@ def test_a_block_that_differs_in_one_thing_is_not_folded(old, new):
 def test_a_value_that_leaves_one_round_ends_the_repeat():
     lines = "".join(f"%{n + 1} = exp(%{n});" for n in range(10))
     assert max(counts(graph_of(f"%0 = log(%x); {lines} add(%10, %5)"))) == 5
+
+
+@pytest.mark.parametrize(("turns", "rounds"), [("ab", 6), ("aab", 4)])
+def test_layers_that_take_turns_between_masks_repeat_together(turns, rounds):
+    weights = [f"layers_{n}_fc_weight" for n in range(12)]
+    inputs = ", ".join(f"%{name}: {IMAGE}" for name in ("x", "a", "b", *weights))
+    body = f"%0 = log(%x){TY};"
+    for n, (weight, mask) in enumerate(zip(weights, turns * rounds, strict=True)):
+        body += f"%{n + 1} = add(multiply(%{n}, %{weight}), %{mask}){TY};"
+    graph = with_params(relay_graph(f"fn ({inputs}) {{ {body} %12 }}"), dict.fromkeys(weights))
+    found = [(len(repeat.rounds), repeat.title) for repeat in find_repeats(graph)]
+    assert found == [(rounds, "layers_0 to 11")]

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.readers.tensorir.support import IS_CURRENT, block, script
+from tests.support import OTHER_TVM
 
 pytestmark = pytest.mark.tvm
 
@@ -16,7 +17,7 @@ import tedd
 from tedd.analysis.results import verdict
 from tedd.model.finding import Setting
 from tedd.readers.versions import s_tir
-from tests.cases import dlight
+from tests.cases import dlight, tensorir
 
 
 def report_of(obj, target=None):
@@ -209,6 +210,7 @@ def test_a_reduction_across_threads_loses_the_guard_of_its_store(cached):
 
 
 @pytest.mark.current
+@pytest.mark.skipif(tensorir.TENSORIZE_CRASHES, reason=OTHER_TVM)
 def test_fragments_and_symbolic_grids_are_modelled():
     sizes = [te.var(name) for name in "nm"]
     sch = dlight.half_matmul(*sizes, 128, tvm.target.Target("apple/m1-gpu"))

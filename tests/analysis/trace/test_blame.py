@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support import OTHER_TVM
+from tests.support import OTHER_TVM, skip_on_tvm
 
 tvm = pytest.importorskip("tvm", reason=OTHER_TVM)
 pytestmark = pytest.mark.tvm
@@ -126,6 +126,7 @@ def test_an_error_that_needs_the_target_of_the_build_is_the_primitives():
 @pytest.mark.current
 @pytest.mark.parametrize("target", [None, "cuda"])
 def test_a_stage_that_a_gpu_build_leaves_on_the_host_is_told_once(target):
+    skip_on_tvm("0.25", reason="refuses such a build")
     with tedd.Trace(target) as trace:
         sch, loop = doubling(64)
         sch.split(loop, [8, 8])

@@ -14,7 +14,7 @@ from tedd.analysis.checks import barriers, rules
 from tests.analysis.checks import oracle
 from tests.cases import dlight
 from tests.readers.lowering.test_build import mapped, model, on_threads, shuffled, told
-from tests.support import faults
+from tests.support import faults, skip_on_tvm
 
 
 def test_a_vector_that_storage_rewriting_cannot_make():
@@ -212,6 +212,7 @@ def test_an_extern_op_that_launches_its_own_threads(threads):
 
 @pytest.mark.current
 def test_a_function_that_a_kernel_calls_needs_no_threads():
+    skip_on_tvm("0.25", reason="refuses a function that has no threads, whoever calls it")
     module = tvm.script.from_source("""
 @I.ir_module
 class Module:

@@ -8,7 +8,7 @@ import pytest
 import tedd
 from tedd.base import limits
 from tedd.errors import LimitError
-from tests.readers.script.support import read, sample
+from tests.readers.script.support import read, sample, structure
 
 BLOCKS = sample("blocks")
 
@@ -52,6 +52,81 @@ def test_one_spelling_has_a_meaning_for_each_release():
     assert [s.op for s in read(kernel(*lines)).stages] == ["let", "store"]
     today = read(kernel(*lines).replace("prim_func", "prim_func(s_tir=True)"))
     assert [s.op for s in today.stages] == ["allocate", "store", "store"]
+
+
+def test_a_name_is_no_sign_of_a_release():
+    renamed = read(BLOCKS.replace("twice", "resblock_tirx"))
+    assert structure(renamed) == structure(read(BLOCKS))
+
+
+def test_a_call_as_the_first_printer_wrote_it():
+    assert "helper(A[1])" in tedd.draw(read(kernel('A[0] = "helper"(A[1])'))).text
+
+
+@pytest.mark.parametrize(
+    ("written", "printed"),
+    [
+        ('A[0] = A[1].astype("int8")', 'A[0] = T.Cast("int8", A[1])'),
+        ("A[0] = T.i8(A[1])", 'A[0] = T.Cast("int8", A[1])'),
+        ("T.touch(A.ptr_to([3]))", "T.touch(T.address_of(A[3]))"),
+        ('p = T.ptr("int8"); T.f(p)', 'p = T.handle("int8"); T.f(p)'),
+        ("T.cuda.iket.mark(1)", "T.cuda.iket_mark(1)"),
+        ('T.ptx["fence.sc"](A[0])', "T.ptx.fence.sc(A[0])"),
+    ],
+)
+def test_what_people_write_for_what_tvm_prints(written, printed):
+    assert read(kernel(written)).program is read(kernel(printed)).program
+
+
+def test_the_places_of_a_call_in_place_may_come_without_their_name():
+    call = 'y = R.call_tir_inplace(cls.f, (x,), {}[0], {}R.Tensor((2,), "int32"))'
+    plain, named = read(call.format("", "")), read(call.format("inplace_indices=", "out_ty="))
+    assert plain.nodes == named.nodes
+
+
+def test_a_scalar_is_shared_if_its_address_is_taken_so():
+    use = "T.f(T.cuda.cvta_generic_to_shared(T.address_of(x)), T.address_of(y))"
+    snap = read(kernel("x: T.uint32", "y: T.uint32", "x = 1", "y = 2", use))
+    scopes = {t.name: t.scope for stage in snap.stages for t in stage.outputs}
+    assert (scopes["x"], scopes["y"]) == ("shared", "local")
+
+
+def test_a_negative_number_of_threads_has_no_figures():
+    snap = read(kernel('for i in T.thread_binding(-1, thread="threadIdx.x"):', "    A[i] = 0"))
+    assert "negative" in str(tedd.accesses(snap))
+
+
+def test_a_layout_that_tvm_works_out_asks_for_python():
+    with pytest.raises(tedd.TeddError, match=r"line 3: `'PF'` needs Python"):
+        read(kernel('B = T.alloc_buffer((8, 8), layout="PF")'))
+
+
+def test_a_binding_that_is_printed_alone():
+    graph = read(
+        'n = T.int64()\na: R.Tensor((n, 3), dtype="float32")\n'
+        'b: R.Tensor((n, 3), dtype="float32") = R.sin(a)'
+    )
+    assert [(each.name, each.shape) for each in graph.inputs] == [("a", ("n", 3))]
+
+
+def test_a_model_in_other_words():
+    graph = read(
+        """
+@I.ir_module
+class Net:
+    @R.function
+    def main(x: R.Tensor(("n", 4), "float32")):
+        n, half = T.int64(), I.meta_var(2)
+        net = Net
+        return net.other(relax.op.reshape(x, (n * half, half)))
+
+    @R.function
+    def other(y: R.Tensor):
+        return y
+"""
+    )
+    shown = tedd.draw(graph).text
+    assert "= reshape(x, shape=[n * 2, 2])" in shown and "@other(" in shown
 
 
 def test_an_unfamiliar_call_is_kept():
@@ -161,7 +236,7 @@ def test_the_kernels_of_a_large_module_wait_to_be_looked_at(monkeypatch):
     assert read(text) == whole == pickle.loads(pickle.dumps(read(text)))
     assert read(text).to_json() == whole.to_json()
     graph = read(text.replace("Y[v] = X[v]", "Y[v] = = X[v]"))
-    assert "negate" in tedd.draw(graph).text
+    assert "negate" in [node.callee for node in graph.nodes]
     with pytest.raises(tedd.TeddError, match=r"dump\.txt.*line 13, column"):
         tedd.check(graph)
 
@@ -188,6 +263,16 @@ def test_a_diff_takes_in_the_whole_module(tmp_path):
     assert changes("A[0] = 1", "A[0] = 2")[0].startswith("spare: ")
     assert changes('"note": 1', '"note": 2') == ["the module: its attributes changed"]
     assert "Object" in changes('"bool")):', '"bool")) -> R.Object:')[0]
+
+
+@pytest.mark.parametrize("head", ["", "# from tvm.script import tir as T\n"])
+@pytest.mark.parametrize(("old", "new"), [('"int8"', '"int16"'), ("True", "False")])
+def test_what_no_snapshot_holds_is_not_passed_over(tmp_path, head, old, new):
+    text = f'{head}@T.prim_func(check=True)\ndef f(p: T.handle("int8")):\n    T.use(p)\n'
+    (tmp_path / "a").write_text(text)
+    (tmp_path / "b").write_text(text.replace(old, new))
+    found = tedd.diff(tmp_path / "a", tmp_path / "b")
+    assert new in found.text and bool(found.changes) == bool(head)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import tvm
 from tvm import te
 
 import tedd
-from tedd.readers.tensorir import replay as replaying
 from tedd.readers.tensorir.replay import replay
 from tests.cases import tensorir
 
@@ -191,7 +190,7 @@ def test_each_step_has_its_arguments_and_its_own_snapshot():
 
 def test_a_tensorize_that_would_crash_is_refused(monkeypatch):
     if not tensorir.TENSORIZE_CRASHES:
-        monkeypatch.setattr(replaying, "writing_json_crashes", lambda: True)
+        monkeypatch.setattr("tedd.readers.versions.writing_json_crashes", lambda: True)
     func, sch, (i,) = add_one(8)
     trace = s_tir.schedule.Trace(list(sch.trace.insts), {})
     kind = s_tir.schedule.InstructionKind.get("Tensorize")

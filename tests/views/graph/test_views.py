@@ -4,9 +4,9 @@ import pytest
 
 import tedd
 from tedd.errors import InputError
-from tedd.formats.graph_json import validate
 from tedd.views.diagram import Options
-from tedd.views.graph import forms as views
+from tedd.views.graph.view import GraphView
+from tests.analysis.graph.support import CONV, graph_of
 from tests.support import ROOT
 from tests.texts import relay_graph
 
@@ -35,8 +35,10 @@ def edges(graph, view="graph", **options):
     subject = graph.layers() if view == "layers" else graph
     names = {node.id: node.name for node in subject.nodes}
     return {
-        (names.get(edge.source, edge.source), names.get(edge.target, edge.target)): edge.label
-        for edge in views.diagram(graph, view, Options(**options)).edges
+        (names.get(edge.source, edge.source), names.get(edge.target, edge.target)): (
+            f"{edge.label} {edge.carries}".strip()
+        )
+        for edge in GraphView(graph, view, Options(**options)).diagram().edges
     }
 
 
@@ -45,20 +47,19 @@ FUSED_STEP += "(%{last}, meta[relay.Constant][{n}]);"
 
 
 @pytest.mark.parametrize("graph", [*map(tedd.load, CASES), chain(FUSED_STEP, 4)])
-@pytest.mark.parametrize("view", views.VIEWS)
+@pytest.mark.parametrize("view", GraphView.names)
 def test_every_form_refers_only_to_what_is_drawn(graph, view):
     for options in (Options(fold=True), *[Options(focus=node.name) for node in graph.nodes]):
-        diagram = views.diagram(graph, view, options)
+        diagram = GraphView(graph, view, options).diagram()
         nodes, groups = contents(diagram)
         drawn = {node.id for node in nodes}
         assert len(drawn) == len(nodes)
         assert {end for edge in diagram.edges for end in edge[:2]} <= drawn
         drawn |= {group.id for group in groups} | {row.id for node in nodes for row in node.rows}
-        assert {line.id for line in views.outline(graph, view, options)} <= drawn | {""}
-        assert {node.id for node in nodes} <= set(views.details(graph, view, options))
-        for key, opening in views.openings(graph, view, options).items():
-            assert key in drawn
-            validate(opening.snapshot)
+        assert {line.id for line in GraphView(graph, view, options).outline()} <= drawn | {""}
+        assert {node.id for node in nodes} <= set(GraphView(graph, view, options).details())
+        for _, opened in GraphView(graph, view, options).openings().values():
+            assert opened.opening.of in drawn
 
 
 def test_fused_bodies_are_wired_in():
@@ -77,7 +78,9 @@ def test_fused_bodies_are_wired_in():
     [("composite", ["my.conv_relu"]), ("if", ["then", "else"]), ("match", ["Some(v)", "Nope"])],
 )
 def test_boxes_are_named(name, labels):
-    assert [group.label for group in views.diagram(case(name), "graph", Options()).groups] == labels
+    assert [
+        group.label for group in GraphView(case(name), "graph", Options()).diagram().groups
+    ] == labels
 
 
 def test_operands_are_numbered_where_order_matters():
@@ -117,19 +120,18 @@ def test_large_graphs_fold_unless_told_not_to():
     }
 
 
-def test_a_repeat_opens_to_its_blocks():
-    openings = views.openings(chain(FUSED_STEP, 4), "graph", Options(fold=True))
-    (opening,) = [value for key, value in openings.items() if key.startswith("Repeat")]
-    assert opening.title == "all 4 blocks"
-    assert opening.snapshot.inspect()["ops"] == {"nn.dense": 4, "exp": 4}
-
-
 def test_focus_shows_two_steps_each_way():
     graph = chain("%{n} = exp(%{last});", 20)
     names = ["Rest", *[f"exp_{n}" for n in range(8, 13)], "Rest_entry"]
     assert set(edges(graph, focus="exp_10")) == set(pairwise(names))
     with pytest.raises(InputError, match="no node named"):
         edges(graph, focus="nothing")
+
+
+def test_a_page_focused_on_a_layer_has_its_last_op_in_the_other_views():
+    graph = graph_of(CONV + "exp(nn.bias_add(%0, %b))")
+    assert tedd.draw(graph, "layers", focus="conv2d_bias").html
+    assert edges(graph, focus="conv2d_bias") == edges(graph, focus="bias_add")
 
 
 def test_names_stay_text():
@@ -141,32 +143,19 @@ def test_a_called_function_is_not_its_own_argument():
     graph = relay_graph("fn (%x, %y) { let %f = fn (%a, %b) { %a - %b }; %f(%x, %y) }")
     found = edges(graph)
     assert [found[source, "call"] for source in "fxy"] == ["callee", "[0]", "[1]"]
-    assert [g.label for g in views.diagram(graph, "graph", Options()).groups] == ["body of f"]
+    assert [g.label for g in GraphView(graph, "graph", Options()).diagram().groups] == ["body of f"]
 
 
 def test_a_name_that_only_ends_like_its_op_is_shown():
     graph = relay_graph("fn (%x) { let %p = exp(%x); log(%p) }")
-    _, exp, log, _ = views.diagram(graph, "graph", Options()).nodes
+    _, exp, log, _ = GraphView(graph, "graph", Options()).diagram().nodes
     assert [[cell.text for cell in n.rows[0].cells] for n in (exp, log)] == [["exp", "p"], ["log"]]
-
-
-def test_very_long_edges_become_rows():
-    graph, options = chain("%{n} = subtract(%{last}, %x);", 100), Options(fold=False)
-    diagram = views.diagram(graph, "graph", options)
-    assert sum(edge.source == "Node_0" for edge in diagram.edges) == 1
-    assert sum(node.rows[-1].cells[0].text == "[1] from x" for node in diagram.nodes) == 100
-    assert len(views.details(graph, "graph", options)["Node_0"].consumers) == 101
-
-
-def test_many_short_edges_stay():
-    graph = relay_graph(f"fn (%x) {{ ({'exp(%x), ' * 300}) }}")
-    assert sum(source == "x" for source, _ in edges(graph)) == 300
 
 
 def test_among_hundreds_of_repeats_only_the_long_ones_fold():
     short = "".join(f"let %v = op{n}(op{n}(op{n}(%v)));" for n in range(300))
     graph = relay_graph(f"fn (%v) {{ {short} {'let %v = exp(%v);' * 30} %v }}")
-    assert [g.label for g in views.diagram(graph, "graph", Options()).groups] == ["x30"]
+    assert [g.label for g in GraphView(graph, "graph", Options()).diagram().groups] == ["x30"]
 
 
 def test_a_function_that_is_passed_on_is_not_written_as_a_call():

@@ -11,6 +11,7 @@ from tedd.analysis.changes.graph.regions import precision_changes, region_change
 from tedd.analysis.changes.graph.symbols import with_symbols_of
 from tedd.analysis.changes.graph.wording import attribute_changes, ids
 from tedd.analysis.changes.sequences import out_of_order
+from tedd.base.memo import remembered
 from tedd.base.phrases import counted, some
 from tedd.model.change import Change
 from tedd.model.graph import GraphData, Node
@@ -20,7 +21,7 @@ def graph_changes(before: GraphData, after: GraphData) -> list[Change]:
     """Those of the function and its inputs, then the others in program order."""
     if before is after:
         return []
-    pairs = match(with_symbols_of(before, after), after)
+    pairs = paired_graphs(before, after)
     has_bindings = before.bindings is not None and after.bindings is not None
     regions = pairs.regions()
     inner = [
@@ -34,6 +35,11 @@ def graph_changes(before: GraphData, after: GraphData) -> list[Change]:
     inner.sort(key=lambda c: places[NEW][c.after[0]] if c.after else places[OLD][c.before[0]])
     found = [*_function_changes(before, after), *_input_changes(pairs), *inner]
     return found or ([*writing_changes(pairs)] if has_bindings else [])
+
+
+@remembered(lambda before, after: (id(before), id(after)))
+def paired_graphs(before: GraphData, after: GraphData) -> Pairs:
+    return match(with_symbols_of(before, after), after)
 
 
 def _places(pairs: Pairs) -> tuple[dict[str, float], dict[str, float]]:

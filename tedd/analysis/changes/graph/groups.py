@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from tedd.analysis.changes.graph.flow import GraphFlow
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Rewrite
 from tedd.analysis.changes.graph.wording import attribute_changes, ids, word, working
-from tedd.analysis.changes.sequences import grouped
+from tedd.base.groups import grouped
 from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.graph import Node

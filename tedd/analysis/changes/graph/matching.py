@@ -17,8 +17,9 @@ from tedd.analysis.changes.graph.lowering import (
     work_of,
 )
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Rewrite
-from tedd.analysis.changes.sequences import grouped, in_step
+from tedd.analysis.changes.sequences import in_step
 from tedd.analysis.graph.ops import COMMUTATIVE, is_op
+from tedd.base.groups import grouped
 from tedd.model.graph import GROUPS, GraphData, Node
 
 Likeness = Callable[[GraphFlow, int], Hashable]

@@ -7,7 +7,8 @@ from tedd.analysis.changes.graph.flow import types_differ
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs
 from tedd.analysis.changes.graph.wording import attribute_changes, ids, tally, word
 from tedd.analysis.changes.schedule.compare import schedule_changes
-from tedd.analysis.changes.sequences import grouped, out_of_order
+from tedd.analysis.changes.sequences import out_of_order
+from tedd.base.groups import grouped
 from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.graph import GROUPS, LEAVES, Node

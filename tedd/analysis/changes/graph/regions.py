@@ -6,8 +6,8 @@ from tedd.analysis.changes.arrows import arrow
 from tedd.analysis.changes.graph.flow import is_scalar, types_differ
 from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs, Rewrite, Wire
 from tedd.analysis.changes.graph.wording import ids, summary, tally, word, working
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.graph import ops
+from tedd.base.groups import grouped
 from tedd.base.phrases import counted, some
 from tedd.model.change import Change
 from tedd.model.graph import Node

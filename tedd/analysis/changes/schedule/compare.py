@@ -48,10 +48,11 @@ def schedule_changes(
     if old is None or new is None or "te" in (before.dialect, after.dialect):
         found += _stage_changes(before, after)
         return found or [*remaining_changes(before, after)] or _lowered_changes(before, after)
+    has_stages = not (before.language or after.language) and has_blocks(old.body)
     if not any(differences(bare(old), bare(new))):
-        named = _stage_changes(before, after) if old != new and has_blocks(old.body) else []
+        named = _stage_changes(before, after) if old != new and has_stages else []
         return [*found, *[change for change in named if change.kind == "renamed"]]
-    if has_blocks(old.body) and has_blocks(new.body):
+    if has_stages and has_blocks(new.body):
         inner = _stage_changes(before, after)
         is_told = before.root_annotations != after.root_annotations
         if is_told or any(change.kind != "renamed" for change in inner):

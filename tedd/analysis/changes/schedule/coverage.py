@@ -12,9 +12,9 @@ from itertools import compress
 from tedd.analysis.changes.schedule.integers import Rounds, UncountableError, values_of
 from tedd.analysis.changes.schedule.loops import LoopPairs
 from tedd.analysis.changes.schedule.rebinding import is_permuted
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.loops.guards import guards_of, tests_of
-from tedd.analysis.loops.sites import Site, find_sites
+from tedd.analysis.loops.sites import Site, sites_of
+from tedd.base.groups import grouped
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant
 from tedd.ir.walks import variables
@@ -31,7 +31,7 @@ def differently_bound(loops: LoopPairs) -> set[int]:
     if stages.old.program is None or stages.new.program is None:
         return set()
     old, new = (
-        grouped(find_sites(program, {}).sites, lambda site: site.block and site.block.name)
+        grouped(sites_of(program).sites, lambda site: site.block and site.block.name)
         for program in (stages.old.program, stages.new.program)
     )
     found = set()

@@ -6,6 +6,7 @@ from typing import Any
 
 from tedd.ir import grammar as ir
 from tedd.ir.printer import Printer
+from tedd.ir.tiles import language_of, stated_layout
 from tedd.ir.walks import descend
 
 LONGEST = 2_000
@@ -32,11 +33,17 @@ class ProgramLine:
 def lines_of(program: ir.Function, printer: Printer) -> list[ProgramLine]:
     lines: list[ProgramLine] = []
     around: list[ProgramLine] = []
+    is_tiled = language_of(program) is not None
+    write = printer.tile_line if is_tiled else printer.line
     for stmt, depth in descend(program.body):
         outer = around[depth - 1] if depth else None
         block = stmt if isinstance(stmt, ir.Block) else outer.block if outer else None
-        lines.append(ProgramLine(stmt, printer.line(stmt), outer, block))
+        lines.append(ProgramLine(stmt, write(stmt), outer, block))
         around[depth:] = lines[-1:]
+        if is_tiled and isinstance(stmt, ir.Block):
+            # As tirx has them, each with its layout.
+            held = (replace(each, layout=stated_layout(each, stmt)) for each in stmt.allocations)
+            lines += [ProgramLine(a, write(a), around[-1], block) for a in map(ir.Allocate, held)]
     return lines
 
 

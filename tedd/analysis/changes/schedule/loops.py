@@ -10,8 +10,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tedd.analysis.changes.schedule.stages import StagePairs
-from tedd.analysis.changes.sequences import equal_tokens, grouped
+from tedd.analysis.changes.sequences import equal_tokens
 from tedd.analysis.nest import Nest
+from tedd.base.groups import grouped
 from tedd.model.schedule import IterVar, Path, Relation, ScheduleData
 
 _STEPS = ("Split", "MultiSplit", "Fuse", "MultiFuse", "Singleton", "Transform", "Bind")

@@ -1,4 +1,4 @@
-"""The changes of a program that has no blocks, line by line.
+"""The changes of a tile program, or of one that has no blocks, line by line.
 
 Its statements have no names by which to know them again, so the lines are aligned like a text.
 """
@@ -9,16 +9,19 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from tedd.analysis.changes.arrows import arrow, quoted
-from tedd.analysis.changes.schedule import details
+from tedd.analysis.changes.schedule import details, tiles
 from tedd.analysis.changes.schedule.lines import LONGEST, ProgramLine, lines_of
 from tedd.analysis.changes.schedule.program import placings
 from tedd.analysis.changes.schedule.stages import renamed
-from tedd.analysis.changes.sequences import equal_tokens, grouped
-from tedd.analysis.loops.sites import find_sites
+from tedd.analysis.changes.sequences import equal_tokens
+from tedd.analysis.loops.sites import sites_of
+from tedd.base.groups import grouped
 from tedd.base.phrases import counted
 from tedd.ir import grammar as ir
 from tedd.ir.differences import Difference, differences
+from tedd.ir.lengths import dtype_of
 from tedd.ir.printer import Printer
+from tedd.ir.tiles import id_word, writes
 from tedd.model.change import Change
 from tedd.model.schedule import ScheduleData, itervar_id, stage_id
 
@@ -35,7 +38,8 @@ def line_changes(
     """Those of the parameters and of dtypes, then the others in program order."""
     printer = Printer(longest=LONGEST)
     was, now = lines_of(old, printer), lines_of(new, printer)
-    comparison = _LineComparison(printer, {**_ids(before, old, was), **_ids(after, new, now)})
+    ids = {**_ids(before, old, was), **_ids(after, new, now)}
+    comparison = _LineComparison(printer, ids, bool(before.language and after.language))
     outlined = []
     for name, callee in callees.items():
         lines = _outlined(was, now, lines_of(callee, printer))
@@ -65,7 +69,7 @@ def _outlined(was: Lines, now: Lines, callee: Lines) -> dict[ProgramLine, None]:
 
 def _ids(schedule: ScheduleData, program: ir.Function, lines: Lines) -> dict[ProgramLine, str]:
     """The stage or loop that is drawn for each line that has one."""
-    sites = find_sites(program, {}).sites
+    sites = sites_of(program).sites
     first = len(schedule.stages) - len(sites)
     waiting: dict[Hashable, deque[str]] = {}
     for site in sites if first >= 0 else ():
@@ -74,7 +78,10 @@ def _ids(schedule: ScheduleData, program: ir.Function, lines: Lines) -> dict[Pro
         for n in stage.loops:
             waiting.setdefault(stage.itervars[n].name, deque()).append(itervar_id((number, n)))
     keys = {x: x.stmt.var.name if isinstance(x.stmt, ir.For) else x.stmt for x in lines}
-    return {line: waiting[key].popleft() for line, key in keys.items() if waiting.get(key)}
+    ids = {line: waiting[key].popleft() for line, key in keys.items() if waiting.get(key)}
+    # The buffers of a kernel of TileLang are no stages.
+    held = (x for x in lines if isinstance(x.stmt, ir.Allocate) and x not in ids)
+    return ids | {line: ids[line.outer] for line in held if schedule.language and line.outer in ids}
 
 
 def _subject(stmt: ir.Stmt) -> str:
@@ -86,6 +93,10 @@ def _subject(stmt: ir.Stmt) -> str:
             return buffer.name
         case ir.Evaluate(ir.Call(name)) | ir.Attr(name) | ir.Block(name):
             return name
+        case ir.TileOp():
+            return ", ".join(region.buffer.name for region in writes(stmt))
+        case ir.Ids():
+            return id_word(stmt)
     return ""
 
 
@@ -98,6 +109,8 @@ def _former_names(old: ir.Function, was: Lines, new: ir.Function, now: Lines) ->
             if isinstance(line.stmt, ir.For | ir.Let | ir.Allocate | ir.Declare):
                 name = _subject(line.stmt)
                 found.setdefault(name, renamed(line.text, {name: ""}))
+            elif isinstance(line.stmt, ir.Ids):
+                found |= {var.name: (id_word(line.stmt), n) for n, var in enumerate(line.stmt.vars)}
         return found
 
     olds, news = defined(old, was), defined(new, now)
@@ -112,8 +125,8 @@ def _former_names(old: ir.Function, was: Lines, new: ir.Function, now: Lines) ->
 
 
 class _LineComparison:
-    def __init__(self, printer: Printer, ids: dict[ProgramLine, str]) -> None:
-        self.printer, self.ids = printer, ids
+    def __init__(self, printer: Printer, ids: dict[ProgramLine, str], is_tiled: bool) -> None:
+        self.printer, self.ids, self.is_tiled = printer, ids, is_tiled
         self.partner: dict[ProgramLine, ProgramLine] = {}
         """Both ways."""
         self.displaced: set[ProgramLine] = set()
@@ -136,6 +149,7 @@ class _LineComparison:
         for old, new in hunks:
             self.pair(old, new, subject)
             self.pair(old, new, lambda x: isinstance(x.stmt, ir.Store) or x, evenly=True)
+            self.pair(old, new, lambda x: isinstance(x.stmt, ir.TileOp) or x, evenly=True)
         allocations = ([x for x in each if isinstance(x.stmt, ir.Allocate)] for each in (was, now))
         self.displaced.update(self.pair(next(allocations), next(allocations), subject, evenly=True))
 
@@ -168,8 +182,12 @@ class _LineComparison:
             self.retyped += filter(details.is_retyping, differences(was, now))
         old, new = self.described(was), self.described(now)
         if old != renamed(new, self.former):
-            yield "type", f"{name}: {arrow(old, new)}"
+            is_tile = self.is_tiled and _is_tile(was) and dtype_of(was) == dtype_of(now)
+            yield "tile" if is_tile else "type", f"{name}: {arrow(old, new)}"
         if isinstance(was, ir.Buffer) and isinstance(now, ir.Buffer):
+            if self.is_tiled:
+                yield from tiles.layout_edits(self.printer, was, now)
+                was, now = replace(was, layout=None), replace(now, layout=None)
             if was.scope != now.scope:
                 yield "scope", f"{name}: scope {arrow(was.scope, now.scope)}"
             if texts := list(placings(self.printer, was, now)):
@@ -217,8 +235,15 @@ class _LineComparison:
         is_same = was.text == renamed(now.text, self.former)
         if isinstance(old, ir.Allocate | ir.Declare) and isinstance(new, ir.Allocate | ir.Declare):
             texts = list(self.declared(old.buffer, new.buffer))
-            is_same = is_same or bool(texts)
+            is_same = is_same or (bool(texts) and not self.views_another(old, new))
             yield from texts
+        if isinstance(old, ir.TileOp) and isinstance(new, ir.TileOp):
+            yield from tiles.operation_edits(self.printer, old, new, is_same)
+            self.retyped += filter(details.is_retyping, differences(old, new) if is_same else ())
+            return
+        if self.is_tiled:
+            yield from tiles.setting_edits(self.printer, old, new)
+            old, new = tiles.untold(old), tiles.untold(new)
         if not is_same:
             yield _kind(old, new), arrow(was.text, now.text)
         elif isinstance(old, ir.For) and isinstance(new, ir.For) and old.style != new.style:
@@ -236,6 +261,11 @@ class _LineComparison:
             ):
                 told[details.told(self.printer, found)] = None
         yield from told
+
+    def views_another(self, old: ir.Stmt, new: ir.Stmt) -> bool:
+        if not (self.is_tiled and isinstance(old, ir.Declare) and isinstance(new, ir.Declare)):
+            return False
+        return self.printer.text(old.data) != renamed(self.printer.text(new.data), self.former)
 
     def move(self, previous: ProgramLine | None, line: ProgramLine) -> Iterator[tuple[str, str]]:
         """A line that went along with what holds it has not moved."""
@@ -268,7 +298,13 @@ class _LineComparison:
         return found
 
 
+def _is_tile(held: ir.Expr) -> bool:
+    return isinstance(held, ir.Buffer) and held.scope != "global"
+
+
 def _kind(old: ir.Stmt, new: ir.Stmt) -> str:
+    if isinstance(new, ir.Ids):
+        return "extent"
     if not (isinstance(old, ir.For) and isinstance(new, ir.For)):
         return "body"
     if old.thread != new.thread:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from tedd.analysis.changes.arrows import quoted
 from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.stages import StagePairs, copy_of
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.wording import loop_name, shape_text, tensor_bytes
+from tedd.base.groups import grouped
 from tedd.base.phrases import some
 from tedd.model.change import Change
 from tedd.model.schedule import ScheduleData, Stage, stage_id

@@ -9,7 +9,7 @@ from tedd.analysis.changes.schedule import details
 from tedd.analysis.changes.schedule.lines import LONGEST, ProgramLine, has_blocks, lines_of
 from tedd.analysis.changes.schedule.log import ChangeLog
 from tedd.analysis.changes.schedule.loop_changes import annotation_change
-from tedd.analysis.changes.sequences import grouped
+from tedd.base.groups import grouped
 from tedd.base.phrases import some
 from tedd.ir import grammar as ir
 from tedd.ir.differences import Difference, differences
@@ -20,7 +20,7 @@ from tedd.model.schedule import ScheduleData, stage_id
 
 _MOST_FOUND = 5_000
 _MOST_TOLD = 3
-_PLACING = ("strides", "offset", "alignment", "offset_factor", "layout")
+_PLACING = ("strides", "offset", "alignment", "offset_factor", "layout", "address")
 """The fields that say where a buffer's elements are."""
 _INCIDENTAL = ("s_tir", "from_legacy_te_schedule")
 """How a function came to be written."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.nest import Nest
+from tedd.base.groups import grouped
 from tedd.model.schedule import Copy, Path, ScheduleData, Stage
 
 _SUFFIXES = re.compile(r"(?:_update|\.repl|_o)+$")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from tedd.analysis.changes.sequences import grouped
 from tedd.analysis.memory.figures import Traffic
 from tedd.analysis.memory.references import Reference
+from tedd.base.groups import grouped
 from tedd.base.phrases import counted
 from tedd.ir import grammar as ir
 from tedd.ir.printer import Printer

@@ -30,7 +30,7 @@ class Margin:
             traffic_of(schedule, options.device) if options.figures else None
         )
         self._tails = labels.tails(schedule)
-        starts = (launch.loop for launch in launches(nest))
+        starts = (launch.loop for launch in launches(nest) if not schedule.language)
         self._kernels = dict(zip(starts, schedule.kernels, strict=False))
 
     def loop(self, path: Path, depth: int, name: str, text: str, style: str) -> list[CodeLine]:

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from tedd.analysis.changes.sequences import grouped
-from tedd.analysis.loops.sites import Layout, Site, find_sites
+from tedd.analysis.loops.sites import Layout, Site
 from tedd.analysis.nest import Nest
+from tedd.base.groups import grouped
 from tedd.ir import grammar as ir
+from tedd.ir import tiles
 from tedd.ir.printer import text_of
 from tedd.ir.walks import following, nested
 from tedd.model.schedule import Kind, Path, stage_id, tensor_id
@@ -13,6 +14,7 @@ from tedd.views.listing import CodeLine, Listing, asides
 from tedd.views.schedule import labels
 from tedd.views.schedule.code.margin import Margin, held_text
 from tedd.views.schedule.code.naming import Namer
+from tedd.views.schedule.written import Written
 
 
 class _Spot(NamedTuple):
@@ -25,16 +27,8 @@ class _Spot(NamedTuple):
     """The id of the block that has it in its own text, so that it is no stage."""
 
 
-def program_listing(nest: Nest, program: ir.Function, margin: Margin) -> Listing | None:
-    """None if the program is not that of the stages, as in a file that was edited."""
-    layout = find_sites(program, {})
-    first = len(nest.schedule.stages) - len(layout.sites)
-    if first < 0 or any(
-        len(site.loops) != len(list(nest.outward(nest.innermost(number))))
-        for number, site in enumerate(layout.sites, first)
-    ):
-        return None
-    lister = _ProgramLister(nest, layout, margin)
+def program_listing(source: Written, margin: Margin) -> Listing:
+    lister = _ProgramLister(source.nest, source.layout, margin)
     return Listing(lister.lines, lister.values)
 
 
@@ -47,6 +41,9 @@ class _ProgramLister:
         """The stage of the first site, and of the one that comes next."""
         paths = [(s, n) for s, stage in enumerate(self._stages) for n in range(len(stage.outputs))]
         self._tensors = grouped(paths, lambda path: nest.schedule.tensor(path).name)
+        self._is_tiled = layout.language is not None
+        self._views = tiles.undeclared_views(program) if self._is_tiled else {}
+        self._launches = labels.launch_lines(nest.schedule) if self._is_tiled else {}
         self._pending: list[tuple[ir.Stmt | CodeLine, _Spot]] = []
         self.lines: list[CodeLine] = []
         self.values: dict[str, str] = {}
@@ -85,14 +82,31 @@ class _ProgramLister:
         stmt = self._sites[number - self._first].stmt
         if isinstance(stmt, ir.Block):
             return [region.buffer for region in stmt.writes]
+        if isinstance(stmt, ir.TileOp):
+            return [region.buffer for region in tiles.writes(stmt)]
         return [stmt.buffer] if isinstance(stmt, ir.Store) else []
+
+    def _named(self, buffer: ir.Buffer, depth: int) -> str:
+        """Names go by pointer, so buffers that share one must keep their own."""
+        if buffer.data in self._views:
+            return buffer.name
+        return self._names.define(buffer.data, buffer.name, depth)
+
+    def _after_declaring(self, buffer: ir.Buffer, depth: int, key: str) -> None:
+        for view in self._views.get(buffer.data, ()):
+            text = f"view {view.name}: {self._names.printer.typed(view)} of {buffer.name}"
+            self._add(depth, text, key)
+
+    def _layout(self, buffer: ir.Buffer, block: ir.Block | None = None) -> str:
+        layout = tiles.stated_layout(buffer, block) if self._is_tiled else None
+        return f"layout {self._names.printer.text(layout)}" if layout else ""
 
     def _parameter(self, parameter: ir.Buffer | ir.Var) -> None:
         if isinstance(parameter, ir.Var):
             name = self._names.define(parameter, parameter.name, 0)
             self._add(0, f"parameter {name}: {parameter.dtype}", "")
             return
-        name = self._names.define(parameter.data, parameter.name, 0)
+        name = self._named(parameter, 0)
         text = f"{name}: {parameter.dtype}{self._names.printer.subscript(parameter.shape)}"
         path = self._tensor(parameter, name)
         if path is None:
@@ -100,14 +114,19 @@ class _ProgramLister:
             return
         word, key = ("input", stage_id(path[0])) if path[0] < self._first else ("output", "")
         size = held_text(self._nest.schedule.tensor(path))
-        self._add(0, f"{word} {text}", key or tensor_id(path), *size)
+        self._add(0, f"{word} {text}", key or tensor_id(path), *size, self._layout(parameter))
+        self._after_declaring(parameter, 0, key or tensor_id(path))
 
-    def _allocation(self, stmt: ir.Allocate, depth: int, key: str) -> None:
+    def _allocation(
+        self, stmt: ir.Allocate, depth: int, key: str, block: ir.Block | None = None
+    ) -> None:
         buffer = stmt.buffer
-        path = self._tensor(buffer, self._names.define(buffer.data, buffer.name, depth))
+        path = self._tensor(buffer, self._named(buffer, depth))
         facts = held_text(self._nest.schedule.tensor(path)) if path else []
         key = key or (tensor_id(path) if path else "")
-        self._add(depth, self._names.printer.line(stmt), key, *facts, *_stated(stmt.annotations))
+        facts += self._layout(buffer, block), *_stated(stmt.annotations)
+        self._add(depth, self._names.printer.line(stmt), key, *facts)
+        self._after_declaring(buffer, depth, key)
 
     def _site(self) -> Site | None:
         """The one that comes next."""
@@ -136,8 +155,13 @@ class _ProgramLister:
             names.define(stmt.var, stmt.var.name, spot.depth)
         elif isinstance(stmt, ir.Declare) and stmt.buffer.name not in self.values:
             self._tensor(stmt.buffer, stmt.buffer.name)
+        elif isinstance(stmt, ir.Ids):
+            for var in stmt.vars:
+                names.define(var, var.name, spot.depth)
         text, facts = names.printer.line(stmt), []
-        if isinstance(stmt, ir.Attr):
+        if self._is_tiled and key:
+            text, facts = names.printer.tile_line(stmt), self._tile_facts(self._next - 1)
+        if isinstance(stmt, ir.Attr) and not tiles.is_kernel(stmt):
             text = f"with {text}"
             if isinstance(stmt.subject, ir.Var | ir.Buffer):
                 facts.append(f"of {names.printer.text(stmt.subject)}")
@@ -146,6 +170,9 @@ class _ProgramLister:
         margin = asides(facts) + self._margin.accesses.of_statement(number, stmt, names.printer)
         self.lines.append(CodeLine(spot.depth, text + ":" * bool(body), key, margin))
         self._push(body, spot._replace(depth=spot.depth + 1))
+
+    def _tile_facts(self, number: int) -> list[str]:
+        return labels.tile_facts(self._stages[number], self._launches.get(number, ()))
 
     def _loop(self, loop: ir.For, spot: _Spot, site: Site | None) -> None:
         name = self._names.loop(
@@ -166,14 +193,17 @@ class _ProgramLister:
             number = self._first + site.position
             facts = [*self._margin.tiles(number), *self._stages[number].annotated("intrinsic")]
         title = f"block {block.name or '(unnamed)'}:"
-        self._add(spot.depth, title, key, *facts, *_stated(block.annotations))
+        if site and site.op == "kernel":
+            self._add(spot.depth, "kernel:", key, *self._tile_facts(self._first + site.position))
+        else:
+            self._add(spot.depth, title, key, *facts, *_stated(block.annotations))
         if block.predicate:
             self._add(depth, f"where {names.printer.text(names.simplified(block.predicate))}", key)
         for domain in block.iterators:
             if domain.value and (line := names.bind(domain.var, domain.value, depth)):
                 self._add(depth, line, key, labels.ROW_WORDS[Kind(domain.kind)] * bool(domain.kind))
         for buffer in block.allocations:
-            self._allocation(ir.Allocate(buffer), depth, "")
+            self._allocation(ir.Allocate(buffer), depth, "", block)
         for match in block.matches:
             source = names.printer.text(match.source)
             name = names.define(match.buffer.data, match.buffer.name, depth)

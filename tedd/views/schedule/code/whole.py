@@ -12,6 +12,7 @@ from tedd.views.schedule.code.margin import Margin
 from tedd.views.schedule.code.program import program_listing
 from tedd.views.schedule.code.stages import stage_listing
 from tedd.views.schedule.outline import shallow
+from tedd.views.schedule.written import as_written
 
 
 def schedule_listing(
@@ -24,9 +25,10 @@ def schedule_listing(
     schedule, margin = nest.schedule, Margin(nest, options)
     if schedule.dialect == "te" or schedule.program is None:
         listing = stage_listing(nest, margin)
+    elif source := as_written(nest):
+        listing = program_listing(source, margin)
     else:
-        found = program_listing(nest, schedule.program, margin)
-        listing = found or stage_listing(Nest(replace(schedule, program=None)), margin)
+        listing = stage_listing(Nest(replace(schedule, program=None)), margin)
     lines = listing.lines
     if len(shown) < len(schedule.stages):
         wanted = {*map(stage_id, shown), *(itervar_id(p) for n in shown for p in nest.loops[n])}
