@@ -15,9 +15,15 @@ PARTS = {
     "stages": ("schedules", "growth"),
     "renders": ("schedules", "renders"),
     "text": ("graphs", "growth"),
+    "layout": ("layout", "tangles"),
     "memory": ("memory", "notes_and_times"),
     "results": ("results", "costs"),
     "script": ("script", "growth"),
+    "profile": ("running", "sums"),
+    "bisect": ("running", "builds"),
+    "steps": ("traces", "growth"),
+    "minilm": ("traces", "minilm"),
+    "mobilenet": ("traces", "mobilenet"),
     "llama": ("llama", "growth"),
 }
 

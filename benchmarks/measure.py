@@ -24,7 +24,7 @@ def seconds(*rivals: Work, rounds: int = 5) -> list[float]:
     for _ in range(rounds + 1):
         for work, taken in zip(rivals, times, strict=True):
             gc.collect()
-            with _silence():
+            with silence():
                 start, calls = time.perf_counter(), 0
                 while (elapsed := time.perf_counter() - start) < _SHORTEST_TURN or not calls:
                     work()
@@ -48,7 +48,7 @@ def process_peak(work: Work) -> tuple[int, int]:
 
     def measure() -> None:
         before = psutil.Process().memory_info().rss
-        with _silence():
+        with silence():
             work()
         grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before
         theirs.send((max(grown, 0), sum(map(_high_water, psutil.Process().children()))))
@@ -65,7 +65,7 @@ def _high_water(process: psutil.Process) -> int:
 
 
 @contextlib.contextmanager
-def _silence() -> Iterator[None]:
+def silence() -> Iterator[None]:
     """The original TEDD writes pages of C++ traces to stderr."""
     kept = os.dup(2)
     with open(os.devnull, "w") as nowhere:

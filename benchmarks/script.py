@@ -7,6 +7,8 @@ from tests.readers.script.support import sample
 from tests.texts import from_text
 
 _TYPE = 'R.Tensor((1, n, 4096), dtype="float16")'
+_TO_PLANNED = """LegalizeOps RewriteDataflowReshape ToNonDataflow RemovePurityChecking
+CallTIRRewrite StaticPlanBlockMemory LowerAllocTensor KillAfterLastUse"""
 
 
 def _module(calls: int, kernels: int) -> str:
@@ -21,9 +23,25 @@ def _module(calls: int, kernels: int) -> str:
     return "\n".join([*lines, f"        return v{calls}"])
 
 
+def _llama(layers: int, passes: str = "") -> str:
+    from tvm import relax
+
+    from tests.cases.llama import llama
+
+    module = llama(layers)
+    for name in passes.split():
+        module = getattr(relax.transform, name)()(module)
+    return str(module.script())
+
+
 def growth() -> None:
-    for name, calls, kernels in (("one model", 3_400, 3), ("many kernels", 1_000, 1_000)):
-        texts = [_module(calls * times, kernels * times) for times in (1, 10)]
+    for name, make in {
+        "Llama": lambda times: _llama(82 * times),
+        "Llama with its memory planned": lambda times: _llama(43 * times, _TO_PLANNED),
+        "one model": lambda times: _module(3_400 * times, 3),
+        "many kernels": lambda times: _module(1_000 * times, 1_000 * times),
+    }.items():
+        texts = [make(1), make(10)]
         small, large = seconds(*(partial(from_text, text, "dump") for text in texts), rounds=3)
         size, ratio = f"{len(texts[1]) / 1e6:.1f} MB", large / small
         report(f"TVMScript, {name}, {size}", f"{large:.1f} s", "< 5", large < 5, "")
