@@ -109,5 +109,5 @@ measure(sch)
 tedd.draw(sch, "memory", focus="i_0")
 
 # %%
-# ``tedd.draw(sch, "memory").explore()`` steps through the rounds of any loop. Next, a whole model:
-# :doc:`50_tvm_relax_model`.
+# ``tedd.draw(sch, "memory").explore()`` steps through the rounds of any loop. Next, a kernel
+# in tiles: :doc:`47_tvm_tiles`.

@@ -80,3 +80,5 @@ tedd.draw(trace.steps[-1].snapshot)
 # %%
 # ``trace.save("passes.json")`` keeps all of it, for ``tedd.load`` on a machine with no TVM, and
 # ``trace.save("passes.html")`` writes a page that steps through the pictures.
+#
+# Last, run what the passes made: :doc:`80_tvm_running`.
