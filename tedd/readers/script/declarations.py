@@ -54,6 +54,8 @@ class Declarations:
         self.awaited: set[Meaning] = set()
         """What was only declared, and a loop, a let or an allocation may yet bind."""
         self.threads: dict[ir.Var, str] = {}
+        self._scopes: dict[ir.Var, str] = {}
+        """Where each pointer points. A buffer that shares one has its scope, stated or not."""
 
     def setting(self, value: Meaning) -> ir.Expr:
         return setting(tiles.regions_in(value), "int" if self.release.has_tirx else "int32")
@@ -95,12 +97,18 @@ class Declarations:
             return None
         return _DECLARING[word](self, name_of(target), self.values.arguments(call), word) or ()
 
-    def let(self, name: str, value: Meaning, dtype: str | None = None) -> ir.Let:
+    def let(self, name: str, value: Meaning, typed: Typed | None = None) -> ir.Let:
+        dtype, scope = (typed.dtype, typed.scope) if typed else ("", "")
         held = expression(value, dtype or "int32")
         if dtype and isinstance(held, ir.Call) and (not held.dtype or held.name in OF_ANY_DTYPE):
             held = replace(held, dtype=dtype)
         stated = dtype or ("handle" if isinstance(held, ir.Text) else dtype_of(held))
-        return ir.Let(self.variable(name, stated), held)
+        return ir.Let(self.pointing(self.variable(name, stated), scope), held)
+
+    def pointing(self, var: ir.Var, scope: str) -> ir.Var:
+        if scope and not self.release.has_scalars:
+            self._scopes[var] = scope
+        return var
 
     def variable(self, name: str, dtype: str) -> ir.Var:
         """One that is named before it is bound, as by a pragma, was declared there."""
@@ -146,9 +154,10 @@ class Declarations:
 
     def _sharing(self, buffer: ir.Buffer, data: Meaning) -> ir.Buffer:
         if data is None:
+            self.pointing(buffer.data, buffer.scope)
             return buffer
         pointer = expect(pointer_in(expression(data)), ir.Var, "a pointer")
-        return replace(buffer, data=pointer)
+        return replace(buffer, data=pointer, scope=self._scopes.get(pointer, buffer.scope))
 
     def _undeclared(self, name: str, given: Arguments, _: str) -> None:
         self.awaited.add(self.bound(self._sharing(self.buffer(name, given), given.get(2, "data"))))
@@ -192,8 +201,8 @@ class Declarations:
             shape, scope = given.need(0, "extents"), as_text(given.get(2, "scope") or "global")
             entries += _condition(given.get(3, "condition"))
         dtype, extents = as_dtype(given.need(1, "dtype")), tuple(map(expression, as_tuple(shape)))
-        memory = ir.Buffer(name, self.variable(name, "handle"), dtype, extents, scope)
-        return (ir.Allocate(memory, (), entries),)
+        pointer = self.pointing(self.variable(name, "handle"), scope)
+        return (ir.Allocate(ir.Buffer(name, pointer, dtype, extents, scope), (), entries),)
 
     def realized(self, given: Arguments) -> ir.Allocate:
         part = region(given.need(0, "buffer_slice"))
@@ -204,7 +213,7 @@ class Declarations:
         if var is not None:
             return (ir.Let(expect(var, ir.Var, "a variable"), expression(value)),)
         stated = given.get(1, "type_annotation")
-        return (self.let(name, value, stated.dtype if isinstance(stated, Typed) else None),)
+        return (self.let(name, value, stated if isinstance(stated, Typed) else None),)
 
     def _thread(self, name: str, given: Arguments, _: str) -> None:
         var = self.scope.bind_var(name, as_dtype(given.get(1, "dtype") or "int32"))

@@ -110,7 +110,9 @@ def _node(name: str, given: Arguments) -> Meaning:
         return expression(given.need(position, *names))
 
     match name:
-        case "handle" | "ptr" | "TensorMap":
+        case "handle" | "ptr":
+            return Typed("handle", as_text(given.get(1, "storage_scope") or ""))
+        case "TensorMap":
             return Typed("handle")
         case "var":
             return Typed(as_dtype(given.need(0, "dtype")))

@@ -58,5 +58,6 @@ def _parameter(parameter: ast.arg, names: Declarations) -> ir.Buffer | ir.Var:
         case ast.Subscript(ast.Attribute(_, "Buffer"), listed):
             given = Arguments("Buffer", as_tuple(values.value(listed)), {})
             return names.bound(names.buffer(name, given))
-    dtype = expect(values.value(annotation), Typed, "a type").dtype
-    return values.sizes.get(name) or values.scope.bind_var(name, dtype)
+    typed = expect(values.value(annotation), Typed, "a type")
+    var = values.sizes.get(name) or values.scope.bind_var(name, typed.dtype)
+    return names.pointing(var, typed.scope)

@@ -141,23 +141,23 @@ class StatementReader:
         known = self.scope.visible.get(name)
         if isinstance(value, Typed):
             var = self.values.sizes.get(name) or self.scope.new_var(name, value.dtype)
-            self.scope.bind(name, var)
+            self.scope.bind(name, self.names.pointing(var, value.scope))
             self.names.awaited.add(var)
         elif isinstance(known, ir.Var) and known in self.names.awaited:
-            return (self.names.let(name, value, known.dtype),)
+            return (self.names.let(name, value, Typed(known.dtype)),)
         elif isinstance(known, Scalar):
             return (_store(known, value),)
         elif isinstance(value, tuple | dict | ir.Buffer | ir.Opaque):
             self.scope.bind(name, value)
         else:
-            return self._variable(name, value, None)
+            return self._variable(name, value, Typed(""))
         return ()
 
-    def _variable(self, name: str, value: Meaning, dtype: str | None) -> ir.Statements:
-        held = None if value is None else expression(value, dtype or "int32")
-        dtype = dtype or (dtype_of(held) if held else "")
+    def _variable(self, name: str, value: Meaning, typed: Typed) -> ir.Statements:
+        held = None if value is None else expression(value, typed.dtype or "int32")
+        dtype = typed.dtype or (dtype_of(held) if held else "")
         if held is not None and (not self.names.release.has_scalars or dtype in ("", "handle")):
-            return (self.names.let(name, held, dtype),)
+            return (self.names.let(name, held, Typed(dtype, typed.scope)),)
         is_shared = held is None and name in self._in_shared
         allocation = self.names.scalar(name, dtype, "shared" if is_shared else "local")
         return (allocation, *([_store(Scalar(allocation.buffer), held)] if held else []))
@@ -178,10 +178,9 @@ class StatementReader:
             case ast.Attribute(_, "let"):
                 return (self.names.let(name, value),)
             case ast.Subscript(ast.Attribute(_, "let"), inner):
-                dtype = expect(self.values.value(inner), Typed, "a type").dtype
-                return (self.names.let(name, value, dtype),)
-        dtype = expect(self.values.value(annotation), Typed, "a type").dtype
-        return self._variable(name, value, dtype)
+                typed = expect(self.values.value(inner), Typed, "a type")
+                return (self.names.let(name, value, typed),)
+        return self._variable(name, value, expect(self.values.value(annotation), Typed, "a type"))
 
     def _called(self, call: ast.Call) -> ir.Statements:
         space, word = self.values.word(call.func)

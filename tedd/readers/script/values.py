@@ -23,6 +23,8 @@ class Typed:
     """A type, such as `T.int32`. Assigned to a name, `T.int32()` makes a variable of it."""
 
     dtype: str
+    scope: str = ""
+    """Where a pointer says that it points."""
 
 
 @dataclass(frozen=True, slots=True)

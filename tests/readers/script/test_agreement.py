@@ -201,6 +201,16 @@ def test_a_script_by_hand_is_completed_as_tvm_does():
     assert read(sample("blocks")).stages == theirs.stages
 
 
+@pytest.mark.te
+def test_a_buffer_by_hand_has_the_scope_of_the_pointer_that_it_shares():
+    def scopes(snapshot):
+        return [tensor.scope for stage in snapshot.stages for tensor in stage.outputs]
+
+    theirs = tedd.snapshot(*run_tvmscript(sample("pointers")))
+    assert scopes(read(sample("pointers"))) == scopes(theirs)
+    assert {"shared", "shared.dyn", "local"} < set(scopes(theirs))
+
+
 def test_text_against_the_live_module(tmp_path):
     sch = tensorir.split_with_tail()
     (path := tmp_path / "before.py").write_text(sch.mod.script())
