@@ -54,7 +54,7 @@ class Declarations:
         self.awaited: set[Meaning] = set()
         """What was only declared, and a loop, a let or an allocation may yet bind."""
         self.threads: dict[ir.Var, str] = {}
-        self._scopes: dict[ir.Var, str] = {}
+        self._scopes: dict[ir.Expr, str] = {}
         """Where each pointer points. A buffer that shares one has its scope, stated or not."""
 
     def setting(self, value: Meaning) -> ir.Expr:
@@ -106,7 +106,7 @@ class Declarations:
         return ir.Let(self.pointing(self.variable(name, stated), scope), held)
 
     def pointing(self, var: ir.Var, scope: str) -> ir.Var:
-        if scope and not self.release.has_scalars:
+        if scope:
             self._scopes[var] = scope
         return var
 
@@ -122,7 +122,10 @@ class Declarations:
         return ir.Allocate(self.bound(self.buffer(name, Arguments(name, [(1,), dtype], stated))))
 
     def bound(self, buffer: ir.Buffer) -> ir.Buffer:
-        self.scope.bind(buffer.name, Scalar(buffer) if buffer.layout is _SCALAR_LAYOUT else buffer)
+        is_scalar = buffer.layout is _SCALAR_LAYOUT
+        self.scope.bind(buffer.name, Scalar(buffer) if is_scalar else buffer)
+        if not is_scalar:  # A scalar is printed with no scope.
+            self.pointing(buffer.data, buffer.scope)
         return buffer
 
     def _iterators(self, names: list[str], kind: str, given: Arguments) -> None:
@@ -154,10 +157,15 @@ class Declarations:
 
     def _sharing(self, buffer: ir.Buffer, data: Meaning) -> ir.Buffer:
         if data is None:
-            self.pointing(buffer.data, buffer.scope)
             return buffer
         pointer = expect(pointer_in(expression(data)), ir.Var, "a pointer")
-        return replace(buffer, data=pointer, scope=self._scopes.get(pointer, buffer.scope))
+        return replace(self._placed(buffer, pointer), data=pointer)
+
+    def _placed(self, buffer: ir.Buffer, data: ir.Expr) -> ir.Buffer:
+        match data:
+            case ir.Call("address_of", [ir.Load(whole)]):
+                data = whole.data
+        return replace(buffer, scope=self._scopes.get(pointer_in(data), buffer.scope))
 
     def _undeclared(self, name: str, given: Arguments, _: str) -> None:
         self.awaited.add(self.bound(self._sharing(self.buffer(name, given), given.get(2, "data"))))
@@ -181,8 +189,10 @@ class Declarations:
                 given.name, [(1,), *given.listed], {"layout": _SCALAR_LAYOUT, **given.named}
             )
         buffer, data = self.buffer(name, given), given.get(2, "data")
-        if data is not None and not self.release.has_scalars:
+        if not self.release.has_scalars:
             buffer = self._sharing(buffer, data)
+        elif data is not None:
+            buffer = self._placed(buffer, expression(data))
         self.bound(buffer)
         if data is not None:
             return (ir.Declare(buffer, expression(data)),)

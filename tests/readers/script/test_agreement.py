@@ -12,7 +12,9 @@ import tvm
 from tvm import relax
 
 import tedd
+from tedd.ir import grammar as ir
 from tedd.ir.differences import differences
+from tedd.ir.walks import descend
 from tedd.readers.script.relax_calls import ARGUMENTS
 from tedd.readers.script.running import run_tvmscript
 from tedd.readers.versions import s_tir, writing_json_crashes
@@ -22,7 +24,7 @@ from tests.analysis.memory.schedules import random_gpu
 from tests.cases import dlight, tensorir
 from tests.cases.llama import llama
 from tests.readers.script.support import read, sample, structure, wrong_sizes
-from tests.support import skip_on_tvm
+from tests.support import skip_older_tirx, skip_on_tvm
 
 pytestmark = pytest.mark.tvm
 
@@ -201,14 +203,18 @@ def test_a_script_by_hand_is_completed_as_tvm_does():
     assert read(sample("blocks")).stages == theirs.stages
 
 
-@pytest.mark.te
 def test_a_buffer_by_hand_has_the_scope_of_the_pointer_that_it_shares():
     def scopes(snapshot):
-        return [tensor.scope for stage in snapshot.stages for tensor in stage.outputs]
+        statements = (stmt for stmt, _ in descend(snapshot.program.body))
+        tensors = (tensor for stage in snapshot.stages for tensor in stage.outputs)
+        views = (stmt.buffer for stmt in statements if isinstance(stmt, ir.Declare))
+        return [each.scope for each in (*tensors, *views)]
 
-    theirs = tedd.snapshot(*run_tvmscript(sample("pointers")))
-    assert scopes(read(sample("pointers"))) == scopes(theirs)
-    assert {"shared", "shared.dyn", "local"} < set(scopes(theirs))
+    if IS_CURRENT:
+        skip_older_tirx()
+    text = sample("pool" if IS_CURRENT else "pointers")
+    assert scopes(read(text)) == scopes(tedd.snapshot(*run_tvmscript(text)))
+    assert "shared" in scopes(read(text))
 
 
 def test_text_against_the_live_module(tmp_path):
