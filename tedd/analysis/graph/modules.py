@@ -70,12 +70,12 @@ def _common(paths: Iterable[str]) -> str:
 
 
 def block_of(path: str, other: str) -> str:
-    """`path` up to the first number in which the other differs; all of it if there is none."""
+    """`path` up to the first number in which the other differs; empty if there is none."""
     pieces = _PIECES.split(path)
     for n, (mine, theirs) in enumerate(zip(pieces, _PIECES.split(other), strict=False)):
         if mine != theirs:
-            return "".join(pieces[: n + 1]) if n % 2 else path
-    return path
+            return "".join(pieces[: n + 1]) if n % 2 else ""
+    return ""
 
 
 def stem_of_path(path: str) -> str:

@@ -15,6 +15,7 @@ RESHAPES = named("reshape dyn.reshape contrib_reverse_reshape expand_dims squeez
 SPREADS = named("broadcast_to dyn.broadcast_to repeat tile")
 QUANTIZING = named("quantize dequantize qnn.quantize qnn.dequantize qnn.requantize")
 CASTS = named("cast astype")
+WAVES = named("sin cos")
 MATMULS = named("matmul nn.matmul nn.batch_matmul qnn.batch_matmul")
 DENSE = named("nn.dense qnn.dense nn.linear nn.contrib_dense_pack qnn.contrib_dense_pack")
 ATTENTION = named("nn.attention nn.attention_bias")

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from tedd.analysis.graph.modules import block_of, module_paths, range_text, stem_of_path
 from tedd.analysis.graph.order import Reads, stream_order
+from tedd.analysis.graph.sharing import shared_values
 from tedd.model.graph import LEAVES, GraphData, Node
 
 _PERIODS_TRIED = 16
@@ -57,13 +58,18 @@ def find_repeats(graph: GraphData, without: Collection[int] = ()) -> list[Repeat
     paths = module_paths(graph)
     numbers: dict[Hashable, int] = {}
     tokens = {n: numbers.setdefault(_token(graph, graph.nodes[n]), len(numbers)) for n in reads}
-    shared = _unweighted(graph, reads, tokens)
+    shared = shared_values(graph, reads, tokens)
     finder = _Finder(graph, reads, tokens, paths, shared)
     found = finder.repeats()
     # What the later rounds share was computed within the first, which therefore looked different.
     if more := finder.sharing - shared:
-        found = _Finder(graph, reads, tokens, paths, shared | more).repeats()
+        again = _Finder(graph, reads, tokens, paths, shared | more).repeats()
+        found = max(again, found, key=_folded)
     return sorted(found)
+
+
+def _folded(repeats: Sequence[Repeat]) -> int:
+    return sum(len(members) for repeat in repeats for members in repeat.rounds[1:])
 
 
 def _token(graph: GraphData, node: Node) -> Hashable:
@@ -72,22 +78,6 @@ def _token(graph: GraphData, node: Node) -> Hashable:
     attrs = "" if is_unpacked else repr(sorted(node.attrs.items()))
     types = node.type, *[graph.nodes[n].type for n in graph.filled.get(node.index, ())]
     return node.kind, node.op, node.callee, len(node.inputs), labels, attrs, types
-
-
-def _unweighted(graph: GraphData, reads: Reads, tokens: Mapping[int, int]) -> set[int]:
-    """What owes nothing to a weight and is read by several equal ops, as a mask is."""
-    weighted = {
-        node.index
-        for node in graph.nodes
-        if node.kind == "weight" or (node.kind == "constant" and "value" not in node.attrs)
-    }
-    uses: Counter[tuple[int, int]] = Counter()
-    for index, sources in reads.items():
-        if not weighted.isdisjoint(sources):
-            weighted.add(index)
-        if index in weighted:
-            uses.update((n, tokens[index]) for n in set(sources) - weighted if n in reads)
-    return {source for (source, _), count in uses.items() if count > 1}
 
 
 def _periods(tokens: Sequence[int]) -> list[int]:
@@ -125,7 +115,7 @@ def _are_whole(paths: Sequence[Sequence[str]]) -> bool:
     """Whether each round is a numbered module, or some of one list, that no other has part of."""
     names = [name for each in paths for name in each]
     alike = all(len(set(map(stem_of_path, each))) == 1 for each in paths)
-    return alike and len(set(names)) == len(names) and all(name[-1].isdigit() for name in names)
+    return alike and len(set(names)) == len(names) and all(names)
 
 
 class _Round(NamedTuple):
@@ -168,7 +158,7 @@ class _Finder:
         self.crossing = list(accumulate(changes))
         """How many values are alive just before each place."""
         self.sharing: set[int] = set()
-        """The computed values that the rounds of some repeat share."""
+        """The computed values that rounds which are wired alike share."""
 
     def repeats(self) -> list[Repeat]:
         """Those that save most are chosen first."""
@@ -195,10 +185,6 @@ class _Finder:
     def repeat(self, starts: range) -> Repeat:
         period = starts.step
         rounds = [[node.index for node in self.nodes[start : start + period]] for start in starts]
-        first, second = (self.round(start, period).outer for start in starts[:2])
-        self.sharing.update(
-            a for a, b in zip(first, second, strict=True) if a == b and a in self.reads
-        )
         paths = []
         for start in starts:
             step = -period if start == starts[-1] else period
@@ -218,6 +204,8 @@ class _Finder:
         """For each repeat in a stretch of periodic tokens, where its rounds start."""
         blocks = self.blocks(start, start + period, period)
         blocks += self.blocks(start + period, start + 2 * period, -period)
+        # Only a number tells where a module of a list ends.
+        blocks = [(place, name) for place, name in blocks if name]
         cuts = range(start, min(start + period, end - 2 * period + 1))
         start = min(cuts, key=lambda at: self.cost(at, end, period, blocks))
         starts = range(start, end - period + 1, period)
@@ -265,8 +253,11 @@ class _Finder:
         middle, end = start + period, start + 2 * period
         if first.wiring != second.wiring or not self.is_whole(start, middle, end):
             return None
+        pairs = list(zip(first.outer, second.outer, strict=True))
+        if any(start <= self.places.get(new, -1) < middle for _, new in pairs):
+            self.sharing.update(old for old, new in pairs if old == new and old in self.reads)
         feeds: list[int | str] = []
-        for old, new in zip(first.outer, second.outer, strict=True):
+        for old, new in pairs:
             before, after = self.graph.nodes[old], self.graph.nodes[new]
             if old == new:
                 feeds.append("shared")

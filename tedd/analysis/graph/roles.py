@@ -109,7 +109,7 @@ def _other_constants(wiring: GraphWiring) -> Iterator[Node]:
 
 def _is_own(wiring: GraphWiring, node: Node, carrying: set[int]) -> bool:
     """On the way to a weight. Frequencies and other tables reach the data through functions."""
-    return wiring.is_fixed(node) and node.index not in carrying and node.op not in ("sin", "cos")
+    return wiring.is_fixed(node) and node.index not in carrying and node.op not in ops.WAVES
 
 
 def _is_tensor(node: Node) -> bool:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tedd.analysis.graph.params import with_params
@@ -58,3 +60,35 @@ def test_layers_that_take_turns_between_masks_repeat_together(turns, rounds):
     graph = with_params(relay_graph(f"fn ({inputs}) {{ {body} %12 }}"), dict.fromkeys(weights))
     found = [(len(repeat.rounds), repeat.title) for repeat in find_repeats(graph)]
     assert found == [(rounds, "layers_0 to 11")]
+
+
+def rotating(layers, table, masks):
+    """Each layer widens one table for its two halves, and adds the masks in turn."""
+    weights = [f"layers_{n}_fc_weight" for n in range(layers)]
+    inputs = ", ".join(f"%{name}: {IMAGE}" for name in ("x", "a", "b", "angles", *weights))
+    body = f"let %table = {table}; let %h0 = log(%x){TY};"
+    for n, weight in enumerate(weights):
+        body += f"let %q{n} = multiply(%h{n}, %{weight}); let %t{n} = copy(%table);"
+        both = f"subtract(multiply(%q{n}, %t{n}), multiply(erf(%q{n}), %t{n}))"
+        body += f"let %h{n + 1} = add({both}, %{masks[n % len(masks)]}){TY};"
+    graph = relay_graph(f"fn ({inputs}) {{ {body} %h{layers} }}")
+    return with_params(graph, dict.fromkeys([*weights, "angles"]))
+
+
+@pytest.mark.parametrize(
+    ("layers", "table", "masks"),
+    [(4, "exp(%a)", "a"), (2, "sin(%angles)", "a"), (4, "exp(%angles)", "ab")],
+)
+def test_layers_that_share_a_table_repeat(layers, table, masks):
+    found = find_repeats(rotating(layers, table, masks))
+    assert [repeat.title for repeat in found] == [f"layers_0 to {layers - 1}"]
+
+
+def test_paths_that_differ_in_no_number_do_not_shift_the_cut():
+    """An exporter calls the second use of a module `fc_1`."""
+    graph = stack([BLOCK] * 4)
+    uses = ("", "_1", "_2", "_3")
+    paths = ["", *[f"/{name}{use}/Op" for use in uses for name in ("act", "sum", "sum")]]
+    spans = iter(f"{path}:0:0" for path in paths)
+    nodes = [replace(n, span=next(spans)) if n.kind == "op" else n for n in graph.nodes]
+    assert counts(replace(graph, nodes=tuple(nodes))) == [4]
