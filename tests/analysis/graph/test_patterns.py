@@ -157,6 +157,16 @@ def transposed(q, k, v):
     return op.matmul(op.permute_dims(v, (0, 1, 3, 2)), shares)
 
 
+def swapped(x):
+    return op.permute_dims(x, (0, 1, 3, 2))
+
+
+def by_rows_and_columns(q, k, v):
+    """As an image's relative positions are added."""
+    biased = op.reshape(scores(q, k), (2, 2, 2, 2, 2)) + const(2, 1, 2, 1)
+    return op.matmul(op.nn.softmax(op.reshape(biased, HEAD)), v)
+
+
 def by_einsum(q, k, v):
     shares = op.nn.softmax(op.einsum([q, k], "bhid,bhjd->bhij") * number(0.5))
     return op.einsum([shares, v], "bhij,bhjd->bhid")
@@ -170,6 +180,10 @@ def by_einsum(q, k, v):
         capped,
         transposed,
         by_einsum,
+        lambda q, k, v: op.matmul(swapped(op.nn.softmax(scores(k, q), -2)), v),
+        lambda q, k, v: op.matmul(op.nn.softmax(swapped(scores(k, q))), v),
+        lambda q, k, v: op.matmul(op.nn.softmax(op.einsum([k, q], "bhjd,bhid->bhij")), v),
+        by_rows_and_columns,
     ],
 )
 def test_attention_is_one_layer(body):
@@ -212,6 +226,7 @@ def with_its_shares(q, k, v):
         lambda q, k, v: op.matmul(op.sigmoid(scores(q, k)), v),
         lambda q, k, v: op.matmul(op.nn.softmax(squared(scores(q, k))), v),
         lambda q, k, v: op.matmul(squared(op.nn.softmax(scores(q, k))), v),
+        lambda q, k, v: op.matmul(op.nn.softmax(op.einsum([q, k], "bhij,bhij->bhij")), v),
         with_its_shares,
     ],
 )
@@ -226,6 +241,65 @@ def test_rotary(first, found):
         return x * cos + op.concat([op.negative(halves[first]), halves[1 - first]], -1) * sin
 
     assert (computing(layers_of(model(body, HEAD, (4, 4), (4, 4)))) == ["rotary"]) == found
+
+
+def test_a_softmax_over_the_heads_is_no_attention():
+    def body(q, k, v):
+        return op.matmul(op.nn.softmax(op.permute_dims(scores(q, k), (0, 3, 2, 1))), v)
+
+    assert "attention" not in computing(layers_of(model(body, *[(1, 4, 4, 4)] * 3)))
+
+
+@pytest.mark.parametrize(
+    ("negated", "kept", "axis", "found"),
+    [
+        ((1, 4, 2), (0, 4, 2), -1, True),
+        ((0, 4, 2), (1, 4, 2), -1, False),
+        ((1, 4, 2), (0, 4, 2), -2, False),
+        ((2, 4, 1), (0, 2, 1), -1, False),
+    ],
+)
+def test_rotary_of_neighbours(negated, kept, axis, found):
+    def body(x, cos, sin):
+        b, a = (op.strided_slice(x, [3], *[[n] for n in each]) for each in (negated, kept))
+        pairs = op.concat([op.expand_dims(op.negative(b), axis), op.expand_dims(a, axis)], axis)
+        return x * cos + op.reshape(pairs, HEAD) * sin
+
+    layers = layers_of(model(body, HEAD, (4, 4), (4, 4)))
+    assert ("rotary" in computing(layers)) == found
+    if found:
+        assert computing(layers) == ["rotary"]
+        assert layers.find("rotary").attrs == {"interleaved": True}
+
+
+def keys_of_positions(x):
+    keys = op.reshape(op.matmul(const(4, 8), const(8, 16)), (4, 2, 8))
+    return op.matmul(x, op.permute_dims(keys, (1, 2, 0)))
+
+
+@pytest.mark.parametrize(
+    ("body", "shape"),
+    [
+        (lambda x: op.matmul(x, op.permute_dims(x)), (4, 8)),
+        (lambda x: op.matmul(x, op.tril(op.ones((8, 8), "float32"))), X),
+        (lambda x: op.matmul(x, const(8)) + const(4), X),
+        (keys_of_positions, X),
+        (lambda x: x + op.take(const(4, 8), number(0, "int64"), 0), X),
+    ],
+)
+def test_a_near_miss_is_no_linear_or_embedding(body, shape):
+    layers = layers_of(model(body, shape))
+    assert {node.op for node in layers.children("x0")} <= {"matmul", "permute_dims", "add"}
+    assert "embedding" not in computing(layers)
+    assert "input x0" in str(tedd.draw(layers))
+
+
+@pytest.mark.parametrize(("weights", "name"), [(None, "linear"), ({"w": (8,)}, "matmul")])
+def test_an_input_is_no_matrix_where_the_weights_are_marked(weights, name):
+    def body(x, y, *_):
+        return op.matmul(x, op.permute_dims(y))
+
+    assert computing(layers_of(model(body, (4, 8), (4, 8), weights=weights)))[-1] == name
 
 
 def quantized_by_range(x):

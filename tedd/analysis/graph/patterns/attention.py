@@ -49,16 +49,19 @@ def _written_out(wiring: GraphWiring) -> Iterator[LayerMatch]:
             continue
         mixing, shares, values = mixed
         core = _between(wiring, way[-1], shares)
-        keys = _factors(wiring, way[-1])[-1]
+        side = _side_of_keys(way, axis)
+        if side is None:
+            continue
+        factors = _factors(wiring, way[-1])
+        queries, keys = factors[1 - side], factors[side]
         if core and values not in core and not any(map(wiring.is_fixed, (keys, values))):
             shapes = [ops.shape_of(node) or () for node in (parts[-1], *way)]
             fullest = max(shapes, key=len)
             known = fullest and None not in fullest
             attrs = {"scores": dimensions_text(fullest)} if known else {}
             listed = [n for n in wiring.operands(mixing) if n.kind == "tuple"]
-            yield LayerMatch(
-                "attention", [*core, *listed, mixing], leading=[way[-1], values], attrs=attrs
-            )
+            leading = [queries, keys, way[-1], values]
+            yield LayerMatch("attention", [*core, *listed, mixing], leading=leading, attrs=attrs)
 
 
 def _factors(wiring: GraphWiring, product: Node) -> list[Node]:
@@ -82,6 +85,47 @@ def _way_to_scores(wiring: GraphWiring, start: Node) -> list[Node]:
             seen.update(n.index for n in fresh)
             ways += ([*way, n] for n in fresh)
     return []
+
+
+def _side_of_keys(way: Sequence[Node], axis: int) -> int | None:
+    """Which factor of the scores has the places that the softmax runs over, if only one has."""
+    *steps, product = way
+    last = way[0]
+    for node, source in zip(steps, way[1:], strict=True):
+        if node.op in ops.TRANSPOSES:
+            order, at = _order(node), _reshaped(last, node, axis)
+            if at is None or -at > len(order):
+                return None
+            last, axis = source, order[at]
+    at = _reshaped(last, product, axis)
+    if product.op != "einsum":
+        return {-2: 0, -1: 1}.get(at or 0)
+    factors, result = _subscripts(product)
+    sides = [n for n, each in enumerate(factors) if at and result[at:][:1] in tuple(each)]
+    contracts = set(factors[0]) & set(factors[-1]) - set(result)
+    return sides[0] if contracts and len(sides) == 1 else None
+
+
+def _reshaped(node: Node, other: Node, axis: int) -> int | None:
+    """Where an axis of `node` is in `other`, which has its numbers in the same order."""
+    sizes, others = (ops.shape_of(each) or () for each in (node, other))
+    if all(a == b or None in (a, b) for a, b in zip(sizes[axis:], others[axis:], strict=False)):
+        return axis
+    wanted = [size for size in sizes[axis:] if size != 1]
+    places = (n for n in range(-len(others), 0) if others[n] != 1)
+    return next((n for n in places if [size for size in others[n:] if size != 1] == wanted), None)
+
+
+def _order(transpose: Node) -> tuple[int, ...]:
+    rank = ops.rank_of(transpose)
+    return ops.axes_of(transpose.attrs.get("axes") or tuple(range(rank or 0))[::-1], rank) or ()
+
+
+def _subscripts(einsum: Node) -> tuple[list[str], str]:
+    """Those of each factor, and of the result."""
+    formula = str(einsum.attrs.get("subscripts") or einsum.attrs.get("equation"))
+    given, _, result = formula.replace(" ", "").partition("->")
+    return given.split(","), result
 
 
 def _mixing(wiring: GraphWiring, softmax: Node, axis: int) -> tuple[Node, Node, Node] | None:
@@ -112,9 +156,8 @@ def _keeps_shares(user: Node) -> bool:
 def _summed(product: Node, side: int) -> int | None:
     """The axis of one factor along which a product sums, counted from the end."""
     if product.op == "einsum":
-        formula = str(product.attrs.get("subscripts") or product.attrs.get("equation"))
-        given, _, result = formula.replace(" ", "").partition("->")
-        factor = given.split(",")[-side]
+        factors, result = _subscripts(product)
+        factor = factors[-side]
         summed = [n - len(factor) for n, letter in enumerate(factor) if letter not in result]
         return summed[0] if len(summed) == 1 else None
     if side == 0:
@@ -126,8 +169,7 @@ def _summed(product: Node, side: int) -> int | None:
 def _moved(source: Node, user: Node, axis: int) -> int | None:
     """Where an axis of `source` is in `user`."""
     if user.op in ops.TRANSPOSES:
-        rank = ops.rank_of(user)
-        order = ops.axes_of(user.attrs.get("axes") or tuple(range(rank or 0))[::-1], rank) or ()
+        order = _order(user)
         return order.index(axis) - len(order) if axis in order else None
     sizes = [(ops.shape_of(node) or ())[axis:] for node in (source, user)]
     differ = any(a != b and None not in (a, b) for a, b in zip(*sizes, strict=False))

@@ -15,13 +15,18 @@ _LONGEST_TAIL = 8
 
 
 def matrix_of(wiring: GraphWiring, node: Node) -> Node | None:
-    """The operand of a matmul that makes it a linear. A plain input counts only if transposed."""
+    """The operand of a matmul that makes it a linear."""
     if not ops.is_op(node, ops.MATMULS) or len(node.inputs) < 2:
         return None
     matrix = wiring.operands(node)[1]
     way = wiring.preparation(matrix)
-    transposed = any(step.op in ops.TRANSPOSES for step in way) and ops.rank_of(way[-1]) == 2
-    return matrix if transposed or wiring.is_fixed(matrix) else None
+    if way and way[-1].kind == "input":
+        transposed = any(step.op in ops.TRANSPOSES for step in way) and ops.rank_of(way[-1]) == 2
+        return matrix if transposed and not wiring.marks_weights else None
+    # A stack of matrices that is computed, as keys are from a table of positions, is data.
+    is_stack = not way and (ops.rank_of(wiring.before(matrix, _FOLDING)) or 0) > 2
+    is_matrix = not is_stack and ops.rank_of(matrix) != 1
+    return matrix if is_matrix and wiring.is_learned(matrix) else None
 
 
 def table_of(wiring: GraphWiring, node: Node) -> Node | None:
@@ -34,13 +39,18 @@ def table_of(wiring: GraphWiring, node: Node) -> Node | None:
         return None
     # A dump leaves out the table's shape, but each index gives a row.
     rank = ops.rank_of(indices)
+    if rank == 0 and indices.kind == "constant":  # It only picks a part of the weight.
+        return None
     gives_rows = leaf is table and rank is not None and ops.rank_of(node) == rank + 1
     return table if gives_rows or ops.rank_of(leaf) == 2 else None
 
 
 def is_product(wiring: GraphWiring, node: Node) -> bool:
     dense = ops.is_op(node, ops.DENSE) or ops.is_convolution(node)
-    return len(node.inputs) > 1 and (dense or matrix_of(wiring, node) is not None)
+    if len(node.inputs) < 2 or not (dense or matrix_of(wiring, node)):
+        return False
+    data, matrix = map(wiring.leaf_behind, wiring.operands(node)[:2])
+    return matrix is None or matrix is not data
 
 
 def _last_size(node: Node) -> object:

@@ -113,6 +113,16 @@ class GraphWiring:
         """Whether it follows from weights and constants alone."""
         return node.index in self._fixed
 
+    def is_learned(self, node: Node) -> bool:
+        """Whether it is fixed, and more than a pattern that ops make of plain numbers."""
+        behind = self.ancestors([node], self.is_fixed)
+        return any(self.is_leaf(n) and ops.rank_of(n) != 0 for n in behind)
+
+    @cached_property
+    def marks_weights(self) -> bool:
+        """If so, an input is known to be data."""
+        return any(node.kind == "weight" for node in self.nodes)
+
     def is_leaf(self, node: Node) -> bool:
         """An input, a constant, or an item of bundled weights."""
         bundled = node.kind == "item" and self.nodes[node.inputs[0]].kind == "weight"
