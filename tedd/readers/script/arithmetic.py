@@ -215,9 +215,11 @@ def region(value: Meaning) -> ir.Region:
     match value:
         case ir.Buffer() | Scalar():
             buffer = value if isinstance(value, ir.Buffer) else value.buffer
-            return region(Sliced(buffer, (slice(None),) * len(buffer.shape)))
+            return region(Sliced(buffer, ()))
         case ir.Load(buffer, items) | Sliced(buffer, items):
-            return ir.Region(buffer, tuple([_covered(*each) for each in _axes(buffer, items)]))
+            rest = (slice(None),) * (len(buffer.shape) - len(items))
+            axes = _axes(buffer, (*items, *rest))
+            return ir.Region(buffer, tuple([_covered(*each) for each in axes]))
     raise Unreadable(f"expected a part of a buffer, found {described(value)}")
 
 

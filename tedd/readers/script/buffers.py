@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 
 from tedd.ir import grammar as ir
+from tedd.ir.dtypes import bits_of
 from tedd.ir.lengths import as_expr, dtype_of, index_dtype, product, stated_offset
 from tedd.readers.script import arithmetic
 from tedd.readers.script.arithmetic import expression, operation
@@ -48,7 +49,9 @@ def declared(
         else size(each)
         for each in as_tuple(given.get(3, "strides"))
     ]
-    stated = size(given.get(4, "elem_offset"))
+    dtype, stated = as_dtype(given.get(1, "dtype") or "float32"), size(given.get(4, "elem_offset"))
+    if (skipped := given.get(None, "byte_offset")) is not None:
+        stated = operation("FloorDiv", operation("Mul", skipped, 8), bits_of(dtype))
     offset = ir.Int(0, index if shape else "int64") if stated is None else expression(stated, index)
     layout = given.named.get("layout", default_layout(shape) if is_laid_out else None)
     if isinstance(layout, str) and layout != "default":  # Such as Trainium's "PF".
@@ -56,7 +59,7 @@ def declared(
     return ir.Buffer(
         name,
         scope.new_var(name, "handle"),
-        as_dtype(given.get(1, "dtype") or "float32"),
+        dtype,
         shape,
         as_text(given.get(5, "scope") or "global") or "global",
         tuple(expression(each, index) for each in strides),

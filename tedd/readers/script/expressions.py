@@ -284,7 +284,8 @@ class Evaluator:
         items = as_tuple(index)
         whole = self._indexed(node.value, len(items))
         if isinstance(whole, ir.Buffer):
-            if slice in map(type, items):
+            is_short = self.around.release.has_scalars and len(items) < len(whole.shape)
+            if is_short or slice in map(type, items):
                 return Sliced(whole, items)
             return arithmetic.load(whole, arithmetic.indices_of(whole, items))
         if (

@@ -7,6 +7,7 @@ from dataclasses import replace
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import bits_of
 from tedd.ir.layouts import MEMORY_AXIS, fields_of
+from tedd.ir.lengths import as_expr, constant, product
 from tedd.readers.script.arithmetic import expression, operation
 from tedd.readers.script.syntax import NeedsPython, Unreadable
 from tedd.readers.script.values import (
@@ -121,16 +122,34 @@ def _own_size(parent: ir.Buffer, *, dense: bool) -> ir.Expr:
     return expression(size)
 
 
+def _recounted(count: ir.Expr, old: str, new: str) -> ir.Expr:
+    """So many elements of one dtype, as a number of those of another."""
+    ours, theirs = bits_of(old) or 1, bits_of(new) or 1
+    if theirs > ours:
+        return expression(operation("FloorDiv", count, theirs // ours))
+    return expression(operation("Mul", count, ours // theirs))
+
+
+def _completed(shape: Sequence[ir.Expr], whole: Sequence[ir.Expr]) -> tuple[ir.Expr, ...]:
+    """A size of -1 is whatever the others leave of `whole`."""
+
+    def left() -> ir.Expr:
+        others = as_expr(product([size for size in shape if constant(size) != -1]))
+        return expression(operation("FloorDiv", as_expr(product(whole)), others))
+
+    return tuple(left() if constant(size) == -1 else size for size in shape)
+
+
 def viewed(parent: ir.Buffer, method: str, given: Arguments) -> ir.Buffer:
     """`parent` as one of the `VIEWS` shows it, still under its own name."""
     stated = given.get(None, "layout")
     layout = parent.layout if stated is None else expect(stated, ir.Opaque, "a layout")
     is_default = stated is None and parent.layout is default_layout(parent.shape)
-    strides, dtype = parent.strides, parent.dtype
+    strides, dtype, offset = parent.strides, parent.dtype, parent.offset
     if method == "view" and isinstance(given.get(0), str) and parent.shape:
         dtype = as_dtype(given.get(0))
-        bits = operation("Mul", parent.shape[-1], bits_of(parent.dtype))
-        shape = (*parent.shape[:-1], expression(operation("FloorDiv", bits, bits_of(dtype))))
+        shape = (*parent.shape[:-1], _recounted(parent.shape[-1], parent.dtype, dtype))
+        offset = offset and _recounted(offset, parent.dtype, dtype)
     elif method == "permute":
         order = [as_number(axis) for axis in given.listed]
         if sorted(order) != list(range(len(parent.shape))):
@@ -147,12 +166,11 @@ def viewed(parent: ir.Buffer, method: str, given: Arguments) -> ir.Buffer:
         outer = (expression(operation("Mul", *pair)) for pair in zip(tile, inner, strict=False))
         shape, strides = (*counts, *tile), (*outer, *inner)
     else:
-        shape = tuple(map(expression, given.listed))
+        shape = _completed(tuple(map(expression, given.listed)), parent.shape)
         if method == "local":
             shape = shape or (_own_size(parent, dense=stated is not None),)
             is_default = stated is None
     layout = default_layout(shape) if is_default else layout
     address = parent.address if parent.scope == "tmem" else ()
-    return replace(
-        parent, shape=shape, dtype=dtype, strides=strides, layout=layout, address=address
-    )
+    view = replace(parent, shape=shape, dtype=dtype, strides=strides, offset=offset)
+    return replace(view, layout=layout, address=address)
