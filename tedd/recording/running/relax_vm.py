@@ -177,5 +177,6 @@ def _call(name: str, args: Sequence[Any]) -> Heard:
         args = [*args[1:-1], *map(int, args[-1])]
     known = [each for each in args if is_array(each) or isinstance(each, int)]
     shapes = tuple(each if isinstance(each, int) else tuple(map(int, each.shape)) for each in known)
-    bits = [math.prod(each.shape) * bits_of(str(each.dtype)) for each in args if is_array(each)]
+    tensors = {hash(each): each for each in args if is_array(each)}  # By their addresses.
+    bits = [math.prod(each.shape) * bits_of(str(each.dtype)) for each in tensors.values()]
     return Heard("call", name, shapes, int(sum(bits)) // 8 if bits else None)

@@ -144,7 +144,7 @@ class GraphClock:
         for number, node in enumerate(plan["nodes"]):
             if node["op"] == "tvm_op" and node["attrs"]["func_name"] != "__nop":
                 outputs = range(rows[number], rows[number + 1])
-                entries = [*(rows[source] + item for source, item, _ in node["inputs"]), *outputs]
+                entries = {*(rows[source] + item for source, item, _ in node["inputs"]), *outputs}
                 size = sum(sizes[each] for each in entries)
                 self.calls[number] = Heard("call", node["attrs"]["func_name"], (), size)
                 for entry in outputs:

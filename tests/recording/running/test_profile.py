@@ -56,6 +56,12 @@ def test_equal_layers_share_kernels_and_keep_their_own_nodes(timed):
     assert timed.runs == 3 and timed.overhead is not None
 
 
+def test_a_tensor_that_a_call_takes_twice_counts_once():
+    inputs = [tensor("x", (8,)), tensor("y", (8,))]
+    timed = profile(model(inputs, lambda emit, x, y: op.add(op.multiply(x, x), y)))
+    assert [call.bytes for call in timed.calls] == [2 * 32, 3 * 32]
+
+
 def test_the_peak_is_what_is_held_at_once():
     """With no plan, each of 12 results has a storage, and at most two are alive."""
     passes = relax.transform
@@ -97,7 +103,7 @@ def test_symbolic_sizes_are_asked_for_and_counted():
         profile(symbolic())
     timed = profile(symbolic(), np.ones((3, 4)), sizes={"m": 5})
     found = {call.node: (call.operations, call.bytes) for call in timed.calls if call.node}
-    assert found == {"of_y": (20, 160), "of_x": (12, 96), "doubled": (20, 240)}
+    assert found == {"of_y": (20, 160), "of_x": (12, 96), "doubled": (20, 160)}
     assert "Matched to no node:\n  shape_func" in str(timed)
     assert timed.notes[:2] == ("Random values for y.", "Sizes: n = 3, m = 5.")
 
