@@ -19,6 +19,10 @@ _BFLOAT, _TINY_FLOAT = (5e-2, 2**-7), (0.25, 2**-3)
 _NOISES = 16
 _LOOSEST = 0.25
 _FEW = 0.1
+_SMALL = 0.02
+"""The part of the elements that count as small."""
+_MOST_SPAN = 100
+"""A typical element counts as at most so many times a small one."""
 
 
 class Deviation(NamedTuple):
@@ -51,9 +55,11 @@ def _wide(value: Array) -> Array:
     return np.asarray(value, np.float64)
 
 
-def _typical(value: Array) -> float:
+def _sizes(value: Array) -> tuple[float, float]:
+    """Those of a small element and of a typical one."""
     sizes = np.abs(value[np.isfinite(value) & (value != 0)])
-    return float(np.median(sizes)) if sizes.size else 0.0
+    small, typical = np.quantile(sizes, (_SMALL, 0.5)) if sizes.size else (0.0, 0.0)
+    return float(small), float(typical)
 
 
 def noise_between(one: Results, other: Results) -> dict[str, float]:
@@ -95,6 +101,8 @@ class Tolerance:
     atol: float | None = None
     dtypes: frozenset[str] = frozenset()
     """Those that the program computes in."""
+    sum_dtypes: frozenset[str] = frozenset()
+    """Those of them in which it may add up a sum."""
     largest_input: int = 1
     """In elements. It tells how long a sum may be."""
     noise: Mapping[str, float] = field(default_factory=dict)
@@ -105,13 +113,19 @@ class Tolerance:
     def _bounds(self, name: str, expected: Array) -> tuple[float, float]:
         if not _precision(own := str(expected.dtype)):
             return self.rtol or 0.0, self.atol or 0.0
-        rtol, step = max(filter(None, map(_precision, {own, *self.dtypes})))
+        rtol, _ = max(filter(None, map(_precision, {own, *self.dtypes})))
+        _, step = max(filter(None, map(_precision, self.sum_dtypes)), default=(0.0, 0.0))
         terms = self.largest_input / max(expected.size, 1)
         rtol = min(max(rtol, 2 * step * math.sqrt(terms)), _LOOSEST)
+        rtol = rtol if self.rtol is None else self.rtol
+        if self.atol is not None:
+            return rtol, self.atol
         noise = _NOISES * self.noise.get(name, 0.0)
-        if self.rtol is not None:
-            rtol, noise = self.rtol, 0.0
-        return rtol, rtol * _typical(_wide(expected)) + noise if self.atol is None else self.atol
+        small, typical = _sizes(_wide(expected))
+        atol = rtol * typical + noise * (self.rtol is None)
+        # A mask may make most elements huge. But small ones may be what is left where terms cancel,
+        # so they set the scale only if the noise is known.
+        return rtol, min(atol, rtol * _MOST_SPAN * small + noise) if noise else atol
 
     def beyond(self, name: str, expected: Array, found: Array) -> Array:
         """Which elements differ. Two NaNs do not."""

@@ -154,6 +154,7 @@ class Course:
         self.tolerance = replace(
             self.tolerance,
             dtypes=editions.dtypes_in(start.edition.state, self.entry),
+            sum_dtypes=editions.sum_dtypes_in(start.edition.state, self.entry),
             largest_input=max((each.size for each in arrays), default=1),
         )
         if any(self.tolerance.deviation(trial.runs[0], each) for each in trial.runs[1:]):

@@ -9,6 +9,7 @@ import tvm
 from tedd.analysis.running.draws import Demand, kernel_demands
 from tedd.analysis.running.slots import Slot
 from tedd.analysis.running.strands import Rendition
+from tedd.analysis.running.sums import graph_accumulators, kernel_accumulators
 from tedd.ir import grammar as ir
 from tedd.ir.walks import expressions, walk
 from tedd.model.graph import GraphData
@@ -166,3 +167,12 @@ def dtypes_in(state: State, entry: str) -> frozenset[str]:
         return frozenset()
     values = walk(*expressions(found.program.body))
     return frozenset(each.dtype for each in values if isinstance(each, ir.Load | ir.Unary))
+
+
+def sum_dtypes_in(state: State, entry: str) -> frozenset[str]:
+    found = state.read(entry) if entry in state.digests else None
+    if isinstance(found, GraphData):
+        return frozenset(graph_accumulators(found))
+    if not (isinstance(found, ScheduleData) and found.program):
+        return frozenset()
+    return frozenset(kernel_accumulators(found.program))

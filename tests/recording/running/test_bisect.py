@@ -228,6 +228,28 @@ def test_faults_that_inputs_or_tolerances_might_hide(dtype, rows, wrong):
     assert tedd.bisect(traced(module, fault)).step.name == "Fault"
 
 
+@pytest.mark.parametrize("rtol", [None, 1e-3])
+def test_a_mask_that_makes_most_elements_huge_hides_no_fault(rtol):
+    mask = relax.const(np.triu(np.full((16, 16), -1e9, "float32"), -3))
+    module = model([tensor("x", (16, 16))], lambda emit, x: op.add(op.exp(x), mask))
+    fault = relax_pass("Fault", lambda call: op.sin(call.args[0]) if is_call(call, "exp") else None)
+    assert tedd.bisect(traced(module, fault), rtol=rtol).step.name == "Fault"
+
+
+def test_a_long_sum_is_held_to_the_precision_of_its_accumulator():
+    inputs = [tensor("x", (1, 4096), "float16"), tensor("w", (4096, 16), "float16")]
+    module = model(inputs, lambda emit, x, w: op.matmul(x, w, out_dtype="float32"))
+    larger = relax_pass("Larger", lambda call: op.multiply(call, relax.const(1.1)))
+    assert tedd.bisect(traced(module, larger)).step.name == "Larger"
+
+    a, k = te.placeholder((16, 4096), "float16", "A"), te.reduce_axis((0, 4096), "k")
+    sch = schedule(a, te.compute((16,), lambda i: te.sum(a[i, k].astype("float32"), k), "S"))
+    with tedd.Trace() as trace:
+        sch.rfactor(sch.split(sch.get_loops(block(sch, "S"))[1], [None, 64])[1], 0)
+        spoiling("main", 1.001)(sch.mod)
+    assert tedd.bisect(trace).step.name == "Spoil"
+
+
 def test_versions_that_cannot_be_built_leave_a_range():
     def hide(call):
         is_tanh = is_call(call, "tanh")
