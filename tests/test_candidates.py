@@ -14,7 +14,7 @@ from statistics import fmean
 import tedd
 from tedd.cli import main
 from tests.cases import tuning
-from tests.cases.runnable import block, matmul, schedule
+from tests.cases.runnable import block, matmul, s_tir, schedule
 from tests.cases.tensorir import TENSORIZE_CRASHES
 
 if TENSORIZE_CRASHES:
@@ -80,6 +80,23 @@ def test_parallel_tasks_are_those_of_the_block_that_does_the_work(tmp_path):
     assert re.search(
         r"parallel tasks .*\n  0 +1.00 ms +1.00 +2×32 +2 ", str(tedd.candidates(tmp_path))
     )
+
+
+def test_loops_of_one_name_in_two_blocks_have_a_column_each(tmp_path):
+    a, b, _, d = matmul(64)
+    initial = schedule(a, b, d).mod
+    database = tuning.ms.database.JSONDatabase(work_dir=str(tmp_path))
+    workload = database.commit_workload(initial)
+    for names in ("DC", "C"):
+        sch = s_tir.Schedule(initial)
+        for name in names:
+            sch.split(sch.get_loops(block(sch, name))[0], [None, 4 if name == "C" else 32])
+        sch.split(sch.get_loops(block(sch, "C"))[-1], [None, 2])
+        record = tuning.ms.database.TuningRecord(sch.trace, workload, [1e-3], tuning.CPU, [])
+        database.commit_tuning_record(record)
+    found = tedd.candidates(tmp_path)
+    assert re.search(r"D\.i +C\.i +k .*\n.* 2×32 +16×4 +8×2 .*\n.* - +16×4 +8×2 ", str(found))
+    assert "tiles of" not in str(tedd.diff(*found))
 
 
 def test_the_figures_are_those_of_the_record(folder, records, capsys):

@@ -10,6 +10,7 @@ class Tiling:
     """The extents that one loop of the workload was split into, outermost first."""
 
     loop: str
+    """Such as "k", or "C.k" where other blocks may have a loop of that name."""
     factors: tuple[int | None, ...]
     """None for one that is symbolic."""
 

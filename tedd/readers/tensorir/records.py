@@ -2,6 +2,7 @@
 
 import importlib
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from statistics import fmean
@@ -11,11 +12,12 @@ from tedd.errors import InputError
 from tedd.model.schedule import ScheduleData
 from tedd.model.tuning import Tiling, Tuning
 from tedd.readers.failure import Refusal, refusals
+from tedd.readers.lowering.parts import kernels_in
 from tedd.readers.own_work import own_work
 from tedd.readers.target import read_device
 from tedd.readers.tensorir.reader import read_tensorir_schedule
 from tedd.readers.tensorir.replay import refuse_crashing_tensorize
-from tedd.readers.versions import replayable, s_tir
+from tedd.readers.versions import nodes_in, replayable, s_tir, tir
 
 _FAILED_RUN = 1e10
 """The seconds that TVM notes for a candidate that did not build or run."""
@@ -35,14 +37,14 @@ def read_record(record: Any, function: str | None = None, *, lower: bool = False
     try:
         trace = replayable(trace, initial)
         with refusals():
-            sch, splits = _applied(trace, initial)
+            sch, tiles = _applied(trace, initial)
     except Refusal as refusal:
         raise InputError(
             f"TVM cannot apply this record to its workload ({refusal}); open it under the TVM "
             "that tuned it, with the same tensor intrinsics registered"
         ) from refusal
     seconds = measured(float(getattr(each, "value", each)) for each in record.run_secs or ())
-    tuning = Tuning(seconds, tuple(_tiling(*each) for each in splits), read_device(record.target))
+    tuning = Tuning(seconds, tiles, read_device(record.target))
     return replace(read_tensorir_schedule(sch, function, None, lower=lower), tuning=tuning)
 
 
@@ -52,9 +54,11 @@ def prepare_tensorize() -> None:
     importlib.import_module(f"{s_tir.__name__}.tensor_intrin")
 
 
-def _applied(trace: Any, initial: Any) -> tuple[Any, list[tuple[Any, list[Any]]]]:
+def _applied(trace: Any, initial: Any) -> tuple[Any, tuple[Tiling, ...]]:
     """The schedule, and the splits that the search chose. Those after it only follow from them."""
     sch, splits, kinds = s_tir.Schedule(initial), [], set()
+    funcs = kernels_in(initial).values()
+    nests = [nest for func in funcs for nest in _loops_around_blocks(func.body)]
 
     def before(instruction: Any, inputs: Any, _attrs: Any, decision: Any) -> Any:
         kinds.add(instruction.kind.name)
@@ -62,18 +66,39 @@ def _applied(trace: Any, initial: Any) -> tuple[Any, list[tuple[Any, list[Any]]]
             loop, *factors = (
                 each if each is None or isinstance(each, int) else sch.get(each) for each in inputs
             )
-            splits.append((loop, factors))
+            splits.append(_tiling(_name_of(loop, nests), loop, factors))
         return decision
 
     trace.apply_to_schedule(sch, False, before)
-    return sch, splits
+    return sch, tuple(splits)
 
 
-def _tiling(loop: Any, factors: list[Any]) -> Tiling:
+def _loops_around_blocks(body: Any) -> list[set[str]]:
+    """For each block that iterates, the names of its loops."""
+    nests: dict[str, set[str]] = defaultdict(set)
+    for loop in (each for each in nodes_in(body) if isinstance(each, tir.For)):
+        for block in _blocks_in(loop):
+            nests[block].add(str(loop.loop_var.name))
+    return list(nests.values())
+
+
+def _blocks_in(loop: Any) -> list[str]:
+    return [str(each.name_hint) for each in nodes_in(loop) if hasattr(each, "iter_vars")]
+
+
+def _name_of(loop: Any, nests: list[set[str]]) -> str:
+    """With its block, unless that goes without saying: candidates need not split the same loops."""
+    name = str(loop.loop_var.name)
+    if len(nests) == 1 or sum(name in each for each in nests) == 1:
+        return name
+    return ".".join([*_blocks_in(loop)[-1:], name])
+
+
+def _tiling(name: str, loop: Any, factors: list[Any]) -> Tiling:
     extent, *stated = map(_integer, (loop.extent, *factors))
     known = [each for each in stated if each]
     rest = -(-extent // math.prod(known)) if extent and len(known) == len(stated) - 1 else None
-    return Tiling(str(loop.loop_var.name), tuple(each or rest for each in stated))
+    return Tiling(name, tuple(each or rest for each in stated))
 
 
 def _integer(value: Any) -> int | None:
