@@ -49,6 +49,16 @@ def test_an_operation_reads_its_target_only_if_it_adds_to_it(tmp_path, call, bod
     assert ("copy to part" in sources(snap, found.name)) == reads_old_value
 
 
+@pytest.mark.parametrize(
+    ("rows", "found"),
+    [(":", ["zero As"]), ("0:16", ["copy to As", "zero As"]), ("lane", ["copy to As", "zero As"])],
+)
+def test_a_write_in_a_branch_hides_earlier_ones_from_the_rest_of_it(tmp_path, rows, found):
+    branch = f"if warp == 1 and lane < 4:\n            Tx.zero(As[{rows}, :])"
+    snap = from_text(tmp_path, "if warp == 1:", branch)
+    assert sources(snap, "copy to part") == found
+
+
 def test_an_operation_that_is_not_in_the_table_is_opaque(tmp_path):
     snap = from_text(tmp_path, SQRT, "Tx.warp.shuffle(part, As)")
     found = stage(snap, "shuffle")

@@ -14,6 +14,7 @@ from tedd.analysis.loops.roles import side_by_side
 from tedd.analysis.loops.sites import Layout, Loop, Site
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant, length_of
+from tedd.ir.walks import variables
 
 
 @dataclass
@@ -89,6 +90,9 @@ class _Analysis:
     def _read(self, touch: Touch) -> None:
         live, box = self._live[touch.storage], self._box(touch)
         found = [write for write, _ in live.writes.overlapping(box)]
+        hiding = [w.site.position for w in found if w and self._hides_earlier(w, touch, box)]
+        if hiding:
+            found = [write for write in found if write and write.site.position >= max(hiding)]
         writes = [write for write in found if write and not _exclusive(write.site, touch.site)]
         self._flow.sources[touch] += [write.site for write in writes]
         if None in found:
@@ -99,6 +103,22 @@ class _Analysis:
         for loop in touch.site.loops:
             if loop.sites > 1 and loop.first > max(certain, default=-1):
                 self._exposed[loop].append((touch, box))
+
+    def _hides_earlier(self, write: Touch, read: Touch, box: Box) -> bool:
+        """Whether `write` is under a condition, and yet gives all that `read` takes when it runs.
+
+        Its box is over the whole run, so no variable that the condition may test can move it.
+        """
+        live = self._live[write.storage]
+        if not (write.site.branches and write.region and self._always_runs(write, read.site)):
+            return False
+        if not (live.can_place(write) and self._footprints[write.site].fills(write)):
+            return False
+        own = {loop.stmt.var for loop in write.site.loops if loop not in read.site.loops}
+        is_fixed = own.issuperset(variables(*(span.start for span in write.region.spans)))
+        if is_fixed:
+            return not without(box, self._box(write))
+        return live.can_place(read) and _same_place(read, write)
 
     def _write(self, touch: Touch, reads: list[Touch]) -> None:
         live, box = self._live[touch.storage], self._box(touch)
