@@ -22,14 +22,16 @@ _SLOTS = {
     "nn.prelu": ("weight",),
     "nn.bias_add": ("bias",),
 }
-_ARITHMETIC = ops.named("add subtract multiply divide concat concatenate einsum") | ops.MATMULS
+_PRODUCTS = ops.MATMULS | ops.DENSE | ops.ATTENTION | {"einsum"}
+_JOINING = ops.named("add subtract multiply divide power where concat concatenate")
+_JOINING |= _PRODUCTS | _SLOTS.keys()
 
 _Usage = tuple[Node | None, str]
 """An operand, and what it is used as."""
 
 
 def roles(graph: GraphData) -> dict[int, str]:
-    """The role of each leaf that is used as a weight, whether or not it is marked as one.
+    """The role of each leaf that is used as a weight, marked as one or in a model that marks none.
 
     It is empty for a constant that meets the data in no layer that we know, as a class token
     does, or is handed to a kernel, which tells nothing of its use.
@@ -40,7 +42,9 @@ def roles(graph: GraphData) -> dict[int, str]:
         way = wiring.preparation(operand) if operand else []
         uses = [(way[-1], role), *_quantization(wiring, way)] if way else []
         for leaf, named in uses:
-            if leaf and ops.rank_of(leaf) != 0 and (named or leaf.kind == "constant"):
+            if leaf is None or (leaf.kind == "input" and wiring.marks_weights):
+                continue
+            if ops.rank_of(leaf) != 0 and (named or leaf.kind == "constant"):
                 found[leaf.index] = found.get(leaf.index) or named
     return found
 
@@ -95,16 +99,25 @@ def _other_constants(wiring: GraphWiring) -> Iterator[Node]:
     carrying: set[int] = set()
     meetings = []
     for node in wiring.nodes:
-        operands = wiring.operands(node)
+        reads = any(operand.index in carrying for operand in wiring.operands(node))
+        is_layer = _makes_data(wiring, node)
         starts = node.kind in ("input", "parameter") and "float" in ops.dtype_of(node)
-        reads = any(operand.index in carrying for operand in operands)
-        if starts or reads or weighted.table_of(wiring, node):
+        if starts or reads or is_layer or weighted.table_of(wiring, node):
             carrying.add(node.index)
-        if reads and ops.is_op(node, _ARITHMETIC):
-            fixed = wiring.ancestors(wiring.listed(node), lambda n: _is_own(wiring, n, carrying))
+        if is_layer or (reads and ops.is_op(node, _JOINING)):
+            operands = wiring.listed(node)[: 3 if node.op in ops.ATTENTION else None]
+            fixed = wiring.ancestors(operands, lambda n: _is_own(wiring, n, carrying))
             meetings += [(node, leaf) for leaf in fixed if _is_tensor(leaf)]
     masking = {n.index for match in attention(wiring) for n in match.core} if meetings else set()
-    return (leaf for node, leaf in meetings if node.index not in masking)
+    return (leaf for node, leaf in meetings if node.index not in masking or node.op in _PRODUCTS)
+
+
+def _makes_data(wiring: GraphWiring, node: Node) -> bool:
+    """Whether it puts a weight to an input, which until then may have been pixels or indices."""
+    is_fixed = list(map(wiring.is_fixed, wiring.operands(node)[:2]))
+    if ops.is_op(node, ops.named("take")):
+        return is_fixed == [True, False] and "float" in ops.dtype_of(node)
+    return is_fixed == [False, True] and weighted.is_product(wiring, node)
 
 
 def _is_own(wiring: GraphWiring, node: Node, carrying: set[int]) -> bool:

@@ -16,6 +16,7 @@ from tvm.relax import op
 import tedd
 from tedd.formats.graph_json import validate
 from tests.cases.transformers import (
+    Tensor,
     attention,
     bind,
     const,
@@ -357,6 +358,43 @@ def test_a_class_token_is_a_weight_and_a_table_of_angles_is_none():
         return tokens * op.cos(const(8))
 
     assert [w.shape for w in tedd.snapshot(model(body, X)).weights] == [(1, 1, 8), (5, 8)]
+
+
+def normed_kernel(x):
+    """As `weight_norm` has it."""
+    direction = const(6, 4, 3, 3)
+    length = op.sqrt(op.sum(op.square(direction), [1, 2, 3], keepdims=True))
+    return op.nn.conv2d(x, direction / length * const(6, 1, 1, 1))
+
+
+def looked_up(table):
+    return lambda x: op.take(table, op.astype(op.reshape(x, (-1,)), "int64"), 0)
+
+
+@pytest.mark.parametrize(
+    ("body", "shapes"),
+    [
+        (normed_kernel, [(6, 1, 1, 1), (6, 4, 3, 3)]),
+        (lambda x: op.nn.layer_norm(x, const(8) + number(1.0), const(8), -1), [(8,), (8,)]),
+        (lambda x: op.where(x > number(0.0), x, const(8)), [(8,)]),
+        (lambda x: op.power(x, const(8)), [(8,)]),
+        (looked_up(const(9, 4) * number(3.0)), [(9, 4)]),
+        (looked_up(const(9, 4, 4)), [(9, 4, 4)]),
+        (lambda x: op.matmul(op.nn.softmax(scores(const(3, 8), x) + const(3, 8)), x), [(3, 8)]),
+        (lambda x: op.nn.attention(const(2, 3, 8, 8), x, x, const(2, 8, 3, 4)), [(2, 3, 8, 8)]),
+    ],
+)
+def test_a_constant_is_a_weight_however_it_reaches_the_data(body, shapes):
+    assert sorted(w.shape for w in tedd.snapshot(model(body, IMAGE)).weights) == shapes
+
+
+def test_data_may_come_as_integers():
+    pixels = relax.Var("pixels", Tensor(IMAGE, "uint8"))
+    builder = relax.BlockBuilder()
+    with builder.function("main", [pixels]):
+        patches = op.nn.conv2d(op.astype(pixels, "float32"), const(6, 4, 8, 8))
+        builder.emit_func_output(patches + const(2, 6, 1, 1))
+    assert [w.role for w in tedd.snapshot(builder.get()).weights] == ["weight", ""]
 
 
 def test_a_matmul_with_a_weight_is_a_linear_even_with_no_bias():

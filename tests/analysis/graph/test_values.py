@@ -1,8 +1,10 @@
 import pytest
 
+import tedd
 from tedd.analysis.graph.params import with_params
 from tedd.errors import InputTypeError
 from tests.analysis.graph.support import CONV, TY, graph_of
+from tests.texts import relay_graph
 
 
 def test_params_must_be_names():
@@ -26,3 +28,9 @@ def test_params_must_be_names():
 def test_layouts(body, before, after):
     graph = graph_of(body)
     assert (graph.inputs[0].layout, graph.outputs[0].layout) == (before, after)
+
+
+def test_an_input_is_not_drawn_as_a_weight_where_the_weights_are_marked():
+    inputs = ", ".join(f"%{name}: Tensor[(4, 4), float32]" for name in "xyw")
+    graph = relay_graph(f"fn ({inputs}) {{ nn.dense(nn.dense(%x, %w), %y) }}")
+    assert "input y" in str(tedd.draw(tedd.snapshot(graph, params=["w"])))
