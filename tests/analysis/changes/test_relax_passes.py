@@ -9,7 +9,7 @@ if not HAS_TVM:
 
 import numpy as np
 import tvm
-from tvm import relax
+from tvm import relax, te
 from tvm.relax import op, transform
 from tvm.relax.dpl import is_op, wildcard
 
@@ -115,3 +115,33 @@ def test_another_layer_is_one_change_and_the_rest_folds(tmp_path):
     assert "unchanged nodes" in figure.dot
     small.save(tmp_path / "small.json")
     assert told(tmp_path / "small.json", small) == []
+
+
+def overwriting(reads_first, last, is_lowered):
+    x, y = (relax.Var(name, Tensor((4,), "float32")) for name in "xy")
+    source = te.placeholder((4,), name="A")
+    kernel = te.create_prim_func([source, te.compute((4,), lambda i: source[i] + 1, name="B")])
+    builder = relax.BlockBuilder()
+    with builder.function("main", [x, y], pure=not is_lowered):
+        write = builder.add_func(kernel, "write")
+        read = builder.emit(op.exp(y)) if reads_first else None
+        in_place = op.call_tir_inplace(write, [x, y], [1], Tensor((4,), "float32"))
+        builder.emit(write(x, y) if is_lowered else in_place)
+        builder.emit_func_output(last(builder.emit(op.exp(y)) if read is None else read))
+    return builder.get()
+
+
+@pytest.mark.parametrize("is_lowered", [False, True])
+def test_a_read_that_moves_across_a_write_is_told_beside_other_changes(is_lowered):
+    before, after = overwriting(True, op.sin, is_lowered), overwriting(False, op.cos, is_lowered)
+    messages = [change.message for change in tedd.diff(before, after).changes]
+    assert messages == ["exp now reads y after write writes it", "sin replaced by cos"]
+
+
+def test_two_constants_that_change_places():
+    def adding(first, second):
+        a, b = (relax.const(np.full(8, n, "float32")) for n in (first, second))
+        return module(lambda x, w: (x + a) * b)
+
+    messages = [change.message for change in tedd.diff(adding(1, 2), adding(2, 1)).changes]
+    assert messages[0] == "add: operand 1 constant -> another constant"

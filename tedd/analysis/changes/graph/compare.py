@@ -10,6 +10,7 @@ from tedd.analysis.changes.graph.pairs import NEW, OLD, SIDES, Pairs
 from tedd.analysis.changes.graph.regions import precision_changes, region_change
 from tedd.analysis.changes.graph.symbols import with_symbols_of
 from tedd.analysis.changes.graph.wording import attribute_changes, ids
+from tedd.analysis.changes.graph.writes import write_changes
 from tedd.analysis.changes.sequences import out_of_order
 from tedd.base.memo import remembered
 from tedd.base.phrases import counted, some
@@ -26,6 +27,7 @@ def graph_changes(before: GraphData, after: GraphData) -> list[Change]:
     regions = pairs.regions()
     inner = [
         *node_changes(pairs),
+        *write_changes(pairs),
         *filter(None, (region_change(pairs, region) for region in regions)),
         *precision_changes(pairs),
         *group_changes(pairs, regions),

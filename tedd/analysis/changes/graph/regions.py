@@ -169,4 +169,5 @@ def _operand_change(old: Node | None, new: Node | None) -> str:
         return arrow(word(old), word(new)) + f" ({arrow(*dtypes)})" * retyped
     if is_scalar(old):
         return arrow(f"{word(old)} {old.type}", f"{word(new)} {new.type}")
-    return arrow(old.name, new.name if new.name != old.name else f"another {word(new)}")
+    other = "another " + word(new).removeprefix("a ")
+    return arrow(old.name, new.name if new.name != old.name else other)
