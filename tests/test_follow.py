@@ -179,6 +179,20 @@ def test_a_relay_op_is_followed_into_its_schedule():
         assert not any(other in name for step in life.steps for name in step.after.digests)
 
 
+@pytest.mark.te
+def test_a_name_is_the_models_before_it_is_that_of_a_passing_copy():
+    from tvm import relay
+
+    x, w, b = relay.var("x", shape=(1, 4, 8, 8)), relay.var("w"), relay.var("b", shape=(4,))
+    conv = relay.nn.conv2d(x, w, channels=4, kernel_size=(1, 1))
+    module = tvm.IRModule.from_expr(relay.nn.batch_norm(conv, b, b, b, b)[0])
+    with tedd.Trace() as trace, tvm.transform.PassContext(opt_level=3):
+        relay.optimize(module, "llvm")
+    life = trace.follow("sqrt")
+    assert life.notes[0].startswith("Following sqrt, the sqrt in main")
+    assert "SimplifyInference" in names(life)
+
+
 @pytest.mark.tvm
 def test_an_op_that_is_removed_says_where_it_ends():
     with tedd.Trace() as trace:

@@ -66,7 +66,8 @@ class Lives:
     def named(self, name: str) -> Life:
         """A function, else a node as `name` or `function.name`, else the only op of that kind."""
         editions = [(model, each) for model in self.models for each in model.editions]
-        editions.sort(key=lambda each: each[1].parent is not None)
+        # A pass may make a copy of the model for a moment, as Relay's do to infer types.
+        editions.sort(key=lambda each: (each[0].is_scratch, each[1].parent is not None))
         nodes = (
             (model, edition, node)
             for model, edition in editions

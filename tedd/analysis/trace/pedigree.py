@@ -81,6 +81,11 @@ class Pedigree:
                 latest = self.at[moment.number, moment.is_end] = known[id(graph)]
         self._steps = sorted({number for number, _ in self.at})
 
+    @cached_property
+    def is_scratch(self) -> bool:
+        """Whether it is only ever seen inside a pass."""
+        return all(self._outline.around[number] is not None for number in self._steps)
+
     def places(self, start: Edition, nodes: frozenset[int]) -> Places:
         """What some nodes came from, and what became of them."""
         found, edition = {start: nodes}, start
