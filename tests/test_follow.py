@@ -143,6 +143,30 @@ def test_a_kernel_is_followed_through_a_schedule_and_a_new_name():
 
 
 @pytest.mark.tvm
+def test_equal_kernels_each_keep_their_own_schedule(tmp_path):
+    def kernel():
+        a = te.placeholder((64,), name="A")
+        return te.create_prim_func([a, te.compute((64,), lambda i: a[i] + 1, name="B")])
+
+    scheduled, called = {}, ("one", "two", "three")
+    module = tvm.IRModule({name: kernel().without_attr("global_symbol") for name in called})
+    with tedd.Trace() as trace:
+        relax.transform.AnnotateTIROpPattern()(module)
+        for name in called:
+            sch = tensorir.Schedule(module[name])
+            sch.parallel(sch.get_loops("B")[0])
+            scheduled[name] = sch.mod["main"]
+        relax.transform.AnnotateTIROpPattern()(tvm.IRModule(scheduled))
+    trace.save(tmp_path / "trace.json")
+    for each in (trace, tedd.load(tmp_path / "trace.json")):
+        for number, name in enumerate(called, 1):
+            steps = each.follow(name).steps
+            subjects = [step.subject for step in steps if step.kind == "primitive"]
+            assert subjects == [f"schedule {number} ({name})"]
+            assert [list(step.after.digests) for step in steps[::2]] == [[name]] * 2
+
+
+@pytest.mark.tvm
 def test_the_finding_stays_with_its_step():
     a = te.placeholder((4096,), name="A")
     b = te.compute((4096,), lambda i: a[i] + 1, name="B")

@@ -45,7 +45,8 @@ class Strands:
         """The strands that began as graphs."""
         self.moments: dict[str, list[tuple[int, Moment]]] = defaultdict(list)
         """Those of each subject, each after its place in time."""
-        self._holders: dict[Hashable, dict[Strand, None]] = defaultdict(dict)
+        self._holders: dict[Hashable, dict[Strand, str]] = defaultdict(dict)
+        """Who has held each version, and under which `_own_name`."""
         self._unread: dict[Strand, State] = {}
         for time, moment in enumerate(moments(outline)):
             step = outline.steps[moment.number]
@@ -60,7 +61,7 @@ class Strands:
         fresh = [name for name in state.digests if (step.subject, name) not in self.first]
         if fresh:
             for (subject, name), held in self._unread.items():
-                self._holders[_version(held, name)][subject, name] = None
+                self._holders[_version(held, name)][subject, name] = _own_name(held, name)
             self._unread.clear()
         hosts = _hosts(maker, state) if fresh and maker and maker.subject == step.subject else {}
         for name in fresh:
@@ -74,13 +75,20 @@ class Strands:
         """What a function that is new to its subject was before; else itself."""
         if step.lowers and (step.lowers, UNNAMED) in self.first:
             return step.lowers, UNNAMED
+        known, own = self._holders[_version(state, name)], _own_name(state, name)
         holders = [
             (subject, other)
-            for subject, other in reversed(self._holders[_version(state, name)])
+            for subject, other in reversed(known)
             if subject != step.subject or other not in state.digests
         ]
-        namesakes = (each for each in holders if each[1] == name != UNNAMED)
+        namesakes = (each for each in holders if known[each] == own != UNNAMED)
         return next(namesakes, holders[0] if holders else (step.subject, name))
+
+
+def _own_name(state: State, name: str) -> str:
+    """A schedule calls any kernel `main`, but its snapshot tells it from equal ones."""
+    found = state.read(name)
+    return found.function or name if name == UNNAMED and isinstance(found, ScheduleData) else name
 
 
 def _version(state: State, name: str) -> Hashable:
