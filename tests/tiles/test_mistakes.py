@@ -41,7 +41,35 @@ def pooled(size):
     return [pool, "b = pool.alloc((128,), 'float32')\npool.commit()", "a[tx] = A[bx, tx]"]
 
 
+def shuffled(by):
+    return f"T.tvm_warp_shuffle_down(T.uint32(0xFFFF), A[bx, tx], {by}, 32, 32)"
+
+
+def last_reader_awaited(warps):
+    """Four warps read, and one writes once those `warps` have."""
+    meet = f"if {' or '.join(f'warp == {n}' for n in warps)}:"
+    meet += f"\n    T.ptx.bar.sync(1, {32 * len(warps)})"
+    return [FILL, SYNC, "B[bx, tx] = v[0]", meet, "if tx == 0:\n    v[0] = A[bx + 2, 0]"]
+
+
+ALIKE, ADD = "v[0] = A[bx, 0]", "if tx == 0:\n    v[0] = v[0] + A[bx, 1]"
 RIGHT = [
+    [ALIKE, "B[bx, tx] = v[0]"],
+    [ALIKE, SYNC, ADD, SYNC, "B[bx, tx] = v[0]"],
+    [f"if warp < 2:\n    {ALIKE}", "if warp < 2:\n    B[bx, tx] = v[0]"],
+    [
+        f"if warp < 3:\n    {ALIKE}",
+        "if warp == 1 or warp == 3:\n    T.ptx.bar.sync(1, 64)\n    B[bx, tx] = v[0]",
+    ],
+    [FILL, SYNC, FILL, REVERSE],
+    last_reader_awaited([0, 1, 2, 3]),
+    [f"if lane < 16:\n    x = {shuffled(8)}\n    if lane < 8:\n        B[bx, tx] = x"],
+    [
+        *handed_over(1)[:3],
+        "if tx == 0:\n    T.cuda.mbarrier_wait(m.ptr_to([0]), 0)",
+        "if tx == 32:\n    T.ptx.mbarrier.arrive.shared.b64(m.ptr_to([0]))",
+        "B[bx, tx] = T.tvm_warp_shuffle(T.uint32(0xFFFFFFFF), A[bx, tx], 0, 32, 32)",
+    ],
     ["if warp * 32 + lane < 127:\n    B[bx, tx] = A[bx, tx + 1]"],
     ["B[bx, tx] = T.if_then_else(tx > 0, A[bx + 1, tx - 1], T.float32(0))"],
     ["for i in range(130):\n    if i > 127:\n        break\n    v[tx] = A[0, i]"],
@@ -51,6 +79,19 @@ RIGHT = [
     pooled(128),
 ]
 WRONG = [
+    ([f"if warp == 0:\n    {ALIKE}", "B[bx, tx] = v[0]"], "error race", "reads v[0]"),
+    ([ALIKE, ADD, SYNC, "B[bx, tx] = v[0]"], "error race", "writes v[0]"),
+    (["B[0, tx] = T.float32(0)", "if bx == 1:\n    B[0, tx] = A[0, tx]"], "error race", "blocks"),
+    (last_reader_awaited([0, 2, 3]), "error race", "reads it at blockIdx.x=0, threadIdx.x=63"),
+    (
+        [
+            f"if warp == {n}:\n    B[bx, lane] = T.{op}(A[0, lane], A[1, lane])"
+            for n, op in enumerate(("max", "min"))
+        ],
+        "error race",
+        "writes B[0, 0]",
+    ),
+    ([f"if lane < 16:\n    B[bx, tx] = {shuffled(8)}"], "warning unwritten-read", "threadIdx.x=8"),
     (["B[bx, tx] = A[bx, tx + 1]"], "warning out-of-bounds", "A[0, 128] at bx=0, tx=127"),
     (["Tx.cta.copy(v, A[bx, bx * 64 : bx * 64 + 128])"], "warning out-of-bounds", "A[1, 128]"),
     (pooled(64), "warning out-of-bounds", "writes a[64]"),

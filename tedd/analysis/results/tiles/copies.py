@@ -135,7 +135,7 @@ def _keep_in_flight(crew: Crew, at: Pointer, cells: Array) -> None:
         journal.events.append(event_of(crew, at, True))
         memory.land(cells[:, which], unit, journal.now)
 
-    memory.in_flight(cells)
+    memory.shadows.in_flight(cells, journal.now)
     crew.block.order.start_copy(crew.threads, land)
 
 
@@ -199,7 +199,7 @@ def _bulk_load(given: Operands, at: Pointer, size: int, signal: Pointer, origin:
     numbers = stirred(np.arange(size // unit)[:, None], origin.number)
     cells = at.memory.write(crew, at, size, Graded(numbers, origin.grade))
     if cells is not None:
-        at.memory.in_flight(cells)
+        at.memory.shadows.in_flight(cells, crew.block.journal.now)
         barrier.copies.append(lambda: at.memory.land(cells, unit, None))
     barrier.signal(given.order.clock_of(crew.threads), expected=-size)
 

@@ -8,7 +8,9 @@ from tedd.ir import grammar as ir
 from tedd.model.device import WARP
 
 LoopRounds = tuple[tuple[ir.For, int], ...]
-HazardKind = Literal["overrun", "unwritten", "misaligned", "race", "in flight", "deadlock", "apart"]
+HazardKind = Literal[
+    "overrun", "unwritten", "misaligned", "race", "in flight", "deadlock", "apart", "absent"
+]
 MAY_RACE = "{} (it may have a race)"
 
 

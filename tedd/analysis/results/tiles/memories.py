@@ -15,30 +15,13 @@ from tedd.analysis.results.tiles.events import (
     LoopRounds,
     Party,
 )
-from tedd.analysis.results.tiles.ordering import Ordering
+from tedd.analysis.results.tiles.shadows import BlockRun, Shadows, thread_of, time_of
 from tedd.analysis.results.tiles.values import DATA, MURKY, Graded, digest, picked, stirred
 from tedd.ir.values import Array
 from tedd.model.device import WARP
 
 _MOST_CELLS = 1 << 26
 """Only the pages that a run touches take memory."""
-_TIME_BITS, _THREAD_BITS, _AGENT_BITS = 22, 12, 24
-_TIMES, _THREADS, _AGENTS = ((1 << n) - 1 for n in (_TIME_BITS, _THREAD_BITS, _AGENT_BITS))
-MOST_BLOCKS = 1 << (_AGENT_BITS - _THREAD_BITS)
-MOST_THREADS = 1024
-
-
-@dataclass
-class BlockRun:
-    """One block as it runs. The host is one with a single thread."""
-
-    journal: Journal
-    order: Ordering
-    index: tuple[int, ...] = ()
-    number: int = 0
-    """Among the blocks of its kernel that are run."""
-    launched: int = 0
-    """The time at which its kernel began."""
 
 
 @dataclass
@@ -90,21 +73,20 @@ class Bank:
     """An argument or an allocation. A cell is as wide as the narrowest access to it so far."""
 
     def __init__(
-        self, name: str, scope: str, dtype: str, size: int, unit: int, copies: int
+        self, name: str, scope: str, dtype: str, size: int, unit: int, threads: int
     ) -> None:
-        """`size` and `unit` are in bytes. Registers have one of the `copies` for each thread."""
+        """`size` and `unit` are in bytes. Each of the `threads` has registers of its own."""
         self.name, self.dtype, self.size, self.unit = name, dtype, size, unit
         self.is_private, self.is_global = scope.startswith("local"), scope.startswith("global")
         self.is_followed = size // unit <= _MOST_CELLS
         self.has_tenants = False
         """Buffers take turns in it, so what one leaves there is nothing to the next."""
         cells = -(-size // unit) if self.is_followed else 0
-        shape = (cells, copies) if self.is_private else (cells,)
+        shape = (cells, threads) if self.is_private else (cells,)
         self._number, self._grade = np.zeros(shape, np.int64), np.zeros(shape, np.int32)
         """The grade is one too high, so that 0 is for a cell that was never written."""
-        # An access is its agent, then its time. A write that is on its way is negative.
-        self._shadows = [np.zeros(0 if self.is_private else cells, np.int64) for _ in range(4)]
-        """The last write; the readers since, of the highest and of the lowest agent; the tenant."""
+        warps = None if self.is_global else -(-threads // WARP)
+        self.shadows = Shadows(0 if self.is_private else cells, warps)
 
     def forget(self, journal: Journal, why: str) -> None:
         """From now on, only its bounds are checked."""
@@ -115,8 +97,8 @@ class Bank:
         if width % self.unit and self.is_followed:
             times = self.unit // math.gcd(self.unit, width)
             self.unit //= times
-            arrays = (self._number, self._grade, *self._shadows)
-            self._number, self._grade, *self._shadows = (a.repeat(times, axis=0) for a in arrays)
+            self._number, self._grade = (a.repeat(times, 0) for a in (self._number, self._grade))
+            self.shadows.refine(times)
 
     def _cells(self, crew: Crew, at: Pointer, size: int) -> Any:
         """The index of the cells, which are on a new first axis. None if some are outside."""
@@ -162,7 +144,7 @@ class Bank:
             return _murky(crew, at)
         number, grade = np.array(self._number[cells]), self._grade[cells] - 1
         if self.has_tenants:
-            grade[self._shadows[3][cells] != digest(at.name)] = -1
+            grade[self.shadows.tenant[cells] != digest(at.name)] = -1
         if not self.is_private and self._note_read(crew, at, cells):
             return _murky(crew, at)
         if grade.min() < 0:
@@ -206,89 +188,60 @@ class Bank:
         self._note_write(crew, at, cells, Graded(value.number, grade))
         return np.asarray(cells)
 
-    def in_flight(self, cells: Array) -> None:
-        """What was just written is only on its way."""
-        self._shadows[0][cells] = -np.abs(self._shadows[0][cells])
-
     def land(self, cells: Array, unit: int, now: int | None) -> None:
-        """It is there, as written at the time `now`, or else when it was started."""
+        """An asynchronous copy to them is done. They were `unit` bytes wide when it began."""
         times = unit // self.unit
-        cells = (cells[..., None] * times + np.arange(times)).ravel()
-        keys = np.abs(self._shadows[0][cells])
-        self._shadows[0][cells] = keys if now is None else (keys & ~_TIMES | now) * (keys > 0)
-
-    def _keys(self, crew: Crew, event: Event) -> tuple[Array, int]:
-        crew.block.journal.events.append(event)
-        return crew.threads + (crew.block.number << _THREAD_BITS), crew.block.journal.now
+        self.shadows.land((cells[..., None] * times + np.arange(times)).ravel(), now)
 
     def _note_read(self, crew: Crew, at: Pointer, cells: Array) -> bool:
         """Whether it races."""
-        writer, highest, lowest, _ = self._shadows
-        event = event_of(crew, at, False)
-        races = self._collides(crew, event, cells, writer[cells], True)
-        agents, now = self._keys(crew, event)
-        # Any reader since the last barrier displaces those before it, but for another block's.
-        epoch = (crew.block.launched + crew.block.order.epoch) % (1 << 17)
-        first = epoch << _AGENT_BITS
-        kept = (crew.block.launched % (1 << 17) << _AGENT_BITS) if self.is_global else first
-        for shadow, keys in ((highest, first | agents), (lowest, kept | _AGENTS - agents)):
-            spread = np.broadcast_to(keys << _TIME_BITS | now, cells.shape)
-            np.maximum.at(shadow, cells.ravel(), spread.ravel())
+        block, event = crew.block, event_of(crew, at, False)
+        awaited = self.shadows.awaited(block, crew.threads, cells)
+        races = self._collides(crew, event, cells, awaited, True)
+        block.journal.events.append(event)
+        self.shadows.depend(block, crew.threads, cells)
         return races
 
     def _note_write(self, crew: Crew, at: Pointer, cells: Array, value: Graded) -> None:
-        """To write what a cell holds already is no race, and leaves it with no one writer."""
-        writer, highest, lowest, tenant = self._shadows
-        event = event_of(crew, at, True)
-        number, grade = (np.broadcast_to(part, cells.shape) for part in value)
+        """To write what a cell holds already is no race, but to change it meanwhile is."""
+        block, shadows, event = crew.block, self.shadows, event_of(crew, at, True)
+        number, grade, threads = (
+            np.broadcast_to(part, cells.shape) for part in (*value, crew.threads)
+        )
         held = self._grade[cells] - 1
         is_clear = (grade != MURKY) & (held != MURKY)
-        is_same = is_clear & (held >= 0) & (self._number[cells] == number)
-        earlier = writer[cells]
-        self._collides(crew, event, cells, earlier * ~is_same, is_clear)
-        for keys in (highest[cells], lowest[cells] ^ (_AGENTS << _TIME_BITS)):
-            self._collides(crew, event, cells, keys * ~is_same, True)
-        agents, now = self._keys(crew, event)
-        own = np.broadcast_to(agents << _TIME_BITS | now, cells.shape)
-        self._number[cells], self._grade[cells], writer[cells] = number, grade + 1, own
-        highest[cells] = lowest[cells] = 0
+        is_new = ~(is_clear & (held >= 0) & (self._number[cells] == number))
+        self._collides(crew, event, cells, shadows.writer[cells] * is_new, is_clear)
+        for keys in shadows.dependents(cells):
+            self._collides(crew, event, cells, keys * is_new, True)
+        block.journal.events.append(event)
+        own = block.keys(threads)
+        self._number[cells], self._grade[cells] = number, grade + 1
         if self.has_tenants:
-            tenant[cells] = digest(at.name)
-        is_shared = writer[cells] != own
-        if is_shared.any():
-            differs = (self._number[cells] != number) | (grade == MURKY)
-            self._collides(
-                crew, event, cells, writer[cells] * (is_shared & differs), grade != MURKY
-            )
-        has_rival = is_same & self._unordered(crew, earlier) if is_same.any() else False
-        writer[cells[is_shared | has_rival]] = 0
-
-    def _unordered(self, crew: Crew, keys: Array) -> Array:
-        block, order = crew.block, crew.block.order
-        times, agents = np.abs(keys) & _TIMES, np.abs(keys) >> _TIME_BITS & _AGENTS
-        is_foreign = (agents >> _THREAD_BITS != block.number) & (times > block.launched)
-        is_recent = (times > order.settled) & ~is_foreign
-        if is_recent.any():
-            theirs = np.where(is_recent, agents & _THREADS, 0)
-            is_recent &= (theirs != crew.threads) & (times > order.known[crew.threads, theirs])
-        return np.asarray(is_recent | is_foreign | (keys < 0))
+            shadows.tenant[cells] = digest(at.name)
+        shadows.change(cells[is_new], own[is_new])
+        if not (is_second := shadows.writer[cells] != own).any():
+            return
+        differs = (self._number[cells] != number) | (grade == MURKY)
+        rivals = shadows.writer[cells] * (is_second & is_new & differs)
+        self._collides(crew, event, cells, rivals, grade != MURKY)
+        shadows.rewrite(block, threads[is_second], cells[is_second])
+        shadows.depend(block, threads[is_second & ~differs], cells[is_second & ~differs])
 
     def _collides(self, crew: Crew, event: Event, cells: Array, keys: Array, is_sure: Any) -> bool:
         """Notes a race with those of the accesses `keys` that nothing puts before this one."""
-        if not keys.any() or not (is_bad := self._unordered(crew, keys)).any():
+        if not keys.any() or not (is_bad := crew.block.unordered(crew.threads, keys)).any():
             return False
         journal = crew.block.journal
         if journal.is_unsure or not (is_bad := is_bad & is_sure).any():
             journal.doubt(MAY_RACE.format(event.buffer))
             return True
-        agents = np.abs(keys) >> _TIME_BITS & _AGENTS
-        warps = (crew.threads + (crew.block.number << _THREAD_BITS)) // WARP
-        is_far = is_bad & ((agents // WARP != warps) | (keys < 0))
+        is_far = is_bad & (crew.block.are_of_other_warps(crew.threads, keys) | (keys < 0))
         is_bad = is_far if is_far.any() else is_bad
-        key = int(keys[is_bad][0])
+        key = keys[is_bad][0]
         kind: HazardKind = "in flight" if key < 0 else "race"
         hazard = self._hazard(kind, crew, event, is_bad, cells * self.unit)
-        hazard.other = Party(journal.events[abs(key) & _TIMES], int(agents[is_bad][0]) & _THREADS)
+        hazard.other = Party(journal.events[int(time_of(key))], int(thread_of(key)))
         journal.add(hazard)
         return True
 
@@ -298,7 +251,7 @@ def event_of(crew: Crew, at: Pointer, writes: bool) -> Event:
 
 
 def stop_of(kind: HazardKind, crew: Crew, thread: int) -> Hazard:
-    """A hazard at a barrier, which touches no buffer."""
+    """A hazard at a barrier or a shuffle, which touches no buffer."""
     event = Event("", False, 0, crew.operation, crew.rounds, crew.block.index)
     return Hazard(kind, Party(event, thread), 0)
 

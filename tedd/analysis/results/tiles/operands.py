@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tedd.analysis.results.tiles.expressions import Interpreter
-from tedd.analysis.results.tiles.memories import Crew, Pointer
+from tedd.analysis.results.tiles.memories import Crew, Pointer, stop_of
 from tedd.analysis.results.tiles.ordering import Ordering, Wait
 from tedd.analysis.results.tiles.values import MURKY, Graded
 from tedd.ir import grammar as ir
@@ -81,13 +81,17 @@ class Operands:
         self.interpreter.store(cell, value, self.crew)
 
     def of_threads(self, value: Graded, others: Any) -> Graded:
-        """For each thread, the value in another. One that is not here gives nothing known."""
-        threads = self.crew.threads
+        """For each thread, the value in another. A lane that is not here gives a faulty one."""
+        crew, threads = self.crew, self.crew.threads
         positions = np.minimum(np.searchsorted(threads, others), len(threads) - 1)
         found, is_here = value.picked(positions), threads[positions] == others
-        return (
-            found if is_here.all() else Graded(found.number, np.where(is_here, found.grade, MURKY))
-        )
+        if is_here.all():
+            return found
+        grade, is_idle = MURKY, ~is_here & (others // WARP == threads // WARP)
+        if is_idle.any() and crew.is_certain and crew.block.has_whole_warps:
+            absent = stop_of("absent", crew, int(threads[is_idle][0]))
+            grade = crew.block.journal.grade_for(absent, crew.statement)
+        return Graded(found.number, np.where(is_here, found.grade, np.where(is_idle, grade, MURKY)))
 
     def lanes(self) -> Array:
         """Of each thread, for an instruction that whole warps carry out together."""

@@ -56,6 +56,13 @@ class HazardReporter:
                     "other lanes of that warp wait at another. CUDA does not say what happens "
                     "then. Take the barrier out of the branch or loop that only some lanes run."
                 )
+            case "absent":
+                code, summary, severity = "unwritten-read", "shuffles with an idle lane", "warning"
+                message = (
+                    f"The kernel shuffles at {spoken(self._settings(party))} with a lane that does "
+                    f"not run that statement, so CUDA does not say what it gets.{reaches} Let "
+                    "whole warps shuffle, with a neutral value in the lanes that have no work."
+                )
             case "overrun":
                 code, summary = "out-of-bounds", f"{_verb(party.event)} outside {name}"
                 is_idle = not (party.event.writes or hazard.reaches or self._is_global(name))

@@ -11,14 +11,9 @@ from tedd.analysis.results.actions import UnmodelledError
 from tedd.analysis.results.tiles.definitions import Definitions
 from tedd.analysis.results.tiles.events import Journal
 from tedd.analysis.results.tiles.instructions import Instructions
-from tedd.analysis.results.tiles.memories import (
-    MOST_BLOCKS,
-    MOST_THREADS,
-    BlockRun,
-    Crew,
-    stop_of,
-)
+from tedd.analysis.results.tiles.memories import Crew, stop_of
 from tedd.analysis.results.tiles.ordering import Ordering
+from tedd.analysis.results.tiles.shadows import MOST_BLOCKS, MOST_THREADS, BlockRun
 from tedd.analysis.results.tiles.tasks import Task, Visit, among
 from tedd.analysis.results.tiles.values import UNKNOWN, Graded
 from tedd.base.phrases import counted
@@ -26,6 +21,7 @@ from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant
 from tedd.ir.node import IrNode, bottom_up, parts
 from tedd.ir.walks import OPERATION_MARK, descend
+from tedd.model.device import WARP
 
 MOST_STEPS = 30_000
 """Statements. A block is cut short after so many, and a kernel then begins no third block."""
@@ -115,6 +111,8 @@ class _Machine:
                 if len(blocked):
                     tasks.append(task.without(np.setdiff1d(task.threads, blocked)))
                     tasks[-1].wait, task = task.wait, task.without(blocked)
+                    if np.isin(blocked // WARP, task.threads // WARP).any():
+                        crew.block.has_whole_warps = False
                 task.wait = None
             while task.visits and not task.wait:
                 task = self._step(task)

@@ -13,6 +13,7 @@ EXACT, DATA, MURKY, FAULTY = range(4)
 """The number is the value; or a digest of how it came about; or says nothing. From FAULTY on, the
 grade says which bad read went into it."""
 _ODD = np.int64(0x2545F4914F6CDD1D)
+_IN_ANY_ORDER: dict[str, np.ufunc] = {"Add": np.add, "Max": np.maximum, "Min": np.minimum}
 
 
 class Graded(NamedTuple):
@@ -54,6 +55,6 @@ def computed(name: str, operands: Sequence[Graded], least: int = DATA) -> Graded
     """The result of arithmetic on data. That of a sum or a maximum is the same in any order."""
     grade = reduce(worse, (each.grade for each in operands), least)
     numbers = [each.number for each in operands]
-    if name in ("Add", "Max", "Min"):
-        return Graded(reduce(np.add if name == "Add" else np.maximum, numbers), grade)
+    if name in _IN_ANY_ORDER:
+        return Graded(reduce(_IN_ANY_ORDER[name], numbers), grade)
     return Graded(reduce(stirred, numbers, digest(name)), grade)
