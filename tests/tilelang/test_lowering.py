@@ -102,6 +102,63 @@ def test_a_barrier_is_missed_where_tilelang_is_told_to_add_none():
     assert "Put T.sync_threads() between the two" in finding.message
 
 
+@pytest.mark.parametrize("waits", [False, True])
+def test_a_barrier_is_missed_where_tilelang_leaves_one_out(waits):
+    """As in a stream-K GEMM: a pipeline's first copy follows the last read of the one before."""
+    T = tilelang.language
+
+    @T.prim_func
+    def main(A: T.Tensor((256, 64), "float32"), B: T.Tensor((64, 64), "float32")):
+        with T.Kernel(1, threads=128):
+            As, acc = T.alloc_shared((64, 64), "float32"), T.alloc_fragment((64, 64), "float32")
+            start = T.alloc_local((1,), "int32")
+            start[0] = 0
+            T.clear(acc)
+            while start[0] < 2:
+                for k in T.Pipelined(start[0] + 1, num_stages=2):
+                    T.copy(A[(start[0] + k) * 64, 0], As)
+                    for i, j in T.Parallel(64, 64):
+                        acc[i, j] += As[j, i]
+                if waits:
+                    T.sync_threads()
+                start[0] += 1
+            T.copy(acc, B)
+
+    rounds = lowered(main, "sm_80").kernel_source.partition("while (1)")[2]
+    between = rounds.rpartition("As[")[2] + rounds.partition("As[")[0]
+    assert ("__syncthreads" in between) == waits
+    assert [each.code for each in tedd.check(main, cuda("sm_80"))] == ["race"] * (not waits)
+
+
+@pytest.mark.filterwarnings("ignore:alloc_reducer")
+@pytest.mark.parametrize("way", ["along rows", "down columns", "by a reducer"])
+def test_a_parallel_sum_is_wrong_where_several_threads_hold_its_terms(way):
+    T, down = tilelang.language, way == "down columns"
+    size = 128 if down else 16
+
+    @T.prim_func
+    def main(A: T.Tensor((16, 128), "float32"), B: T.Tensor((size,), "float32")):
+        with T.Kernel(1, threads=128):
+            tile = T.alloc_fragment((16, 128), "float32")
+            if way == "by a reducer":
+                total = T.alloc_reducer((size,), "float32", replication="all")
+            else:
+                total = T.alloc_fragment((size,), "float32")
+            T.copy(A, tile)
+            T.clear(total)
+            for i, j in T.Parallel(16, 128):
+                total[j if down else i] += tile[i, j]
+            if way == "by a reducer":
+                T.finalize_reducer(total)
+            T.copy(total, B)
+
+    source = lowered(main, "sm_80").kernel_source
+    is_whole = "AllReduce" in source or "float total[1];" in source
+    found = [(each.code, each.witness.buffer) for each in tedd.check(main, cuda("sm_80"))]
+    assert is_whole == (way != "along rows")
+    assert found == [("race", "total")] * (not is_whole)
+
+
 def test_an_accumulator_is_held_as_mma_leaves_it():
     snap = tedd.snapshot(made(kernels.gemm), target=cuda("sm_80"))
     (table,) = (placed(each) for each in snap.layouts if each.buffer.name == "acc")

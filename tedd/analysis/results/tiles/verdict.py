@@ -7,6 +7,7 @@ from tedd.analysis.results.actions import UnmodelledError
 from tedd.analysis.results.sizes import packed_layout, size_variables
 from tedd.analysis.results.tiles.axes import axis_overruns
 from tedd.analysis.results.tiles.events import MAY_RACE, Hazard, Journal
+from tedd.analysis.results.tiles.partials import partial_results
 from tedd.analysis.results.tiles.reports import HazardReporter
 from tedd.analysis.results.tiles.run import Setup, run_program
 from tedd.analysis.tile_figures import views
@@ -41,6 +42,7 @@ def tile_results(subject: Subject, program: ir.Function) -> list[Finding]:
     found = list(map(reporter.finding, _telling(journal, is_symbolic=bool(sizes))))
     told = {(each.code, each.witness.buffer) for each in found if each.witness}
     found += [f for f in astray if f.witness and (f.code, f.witness.buffer) not in told]
+    found += partial_results(subject) if subject.schedule.language == "tilelang" else ()
     for name in (name for code, name in told if code == "race"):
         journal.doubts.pop(MAY_RACE.format(name), None)
     if journal.doubts:
