@@ -26,7 +26,9 @@ def stream_order(graph: GraphData, reads: Reads, shared: Collection[int]) -> lis
     }
     places: dict[int, int] = {}
     front = {top[index] for index in shared if index in top}
-    depths = _depths(needs, front)
+    # Work on weights alone may be longer than the way to the first layer, but not to the next.
+    fed = {top[index] for index in _fed(graph, reads)}
+    depths = _depths(needs, front | (needs.keys() - fed))
     for root in sorted(front):
         _place(root, needs, depths, places)
     result = top.get(graph.source(graph.result, None))
@@ -50,6 +52,15 @@ def stream_order(graph: GraphData, reads: Reads, shared: Collection[int]) -> lis
         if index not in keys:
             keys[index] = max((keys[n][0] for n in sources), default=-1), index
     return [index for owner in sorted(keys, key=keys.__getitem__) for index in held[owner]]
+
+
+def _fed(graph: GraphData, reads: Reads) -> set[int]:
+    """Those that depend on an input."""
+    found: set[int] = set()
+    for index, sources in reads.items():
+        if any(n in found or graph.nodes[n].kind == "input" for n in sources):
+            found.add(index)
+    return found
 
 
 def _depths(needs: Reads, settled: Collection[int]) -> dict[int, int]:

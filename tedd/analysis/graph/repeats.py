@@ -178,8 +178,10 @@ class _Finder:
         """The repeats of a stretch, with rounds of as many periods as save the most nodes."""
         best: list[range] = []
         for length in range(period, _MOST_IN_TURN * period + 1, period):
-            if ((end - start) // length - 1) * length > _saved(best):
-                best = max(best, list(self.confirmed(start, end, length)), key=_saved)
+            # A first layer that is wired differently must not cost a whole turn.
+            for first in (start, start + period)[: 1 + (length > period)]:
+                if ((end - first) // length - 1) * length > _saved(best):
+                    best = max(best, list(self.confirmed(first, end, length)), key=_saved)
         return best
 
     def repeat(self, starts: range) -> Repeat:

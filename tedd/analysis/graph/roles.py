@@ -109,7 +109,13 @@ def _other_constants(wiring: GraphWiring) -> Iterator[Node]:
             fixed = wiring.ancestors(operands, lambda n: _is_own(wiring, n, carrying))
             meetings += [(node, leaf) for leaf in fixed if _is_tensor(leaf)]
     masking = {n.index for match in attention(wiring) for n in match.core} if meetings else set()
-    return (leaf for node, leaf in meetings if node.index not in masking or node.op in _PRODUCTS)
+    return (leaf for node, leaf in meetings if node.index not in masking or _is_no_mask(node, leaf))
+
+
+def _is_no_mask(user: Node, leaf: Node) -> bool:
+    """A learned query, key or value, or a scale for each head."""
+    is_scale = user.op in ("multiply", "divide") and (ops.shape_of(leaf) or ())[-2:] == (1, 1)
+    return is_scale or user.op in _PRODUCTS
 
 
 def _makes_data(wiring: GraphWiring, node: Node) -> bool:

@@ -381,6 +381,7 @@ def looked_up(table):
         (looked_up(const(9, 4) * number(3.0)), [(9, 4)]),
         (looked_up(const(9, 4, 4)), [(9, 4, 4)]),
         (lambda x: op.matmul(op.nn.softmax(scores(const(3, 8), x) + const(3, 8)), x), [(3, 8)]),
+        (lambda x: op.matmul(op.nn.softmax(scores(x, x) * const(4, 1, 1)), x), [(4, 1, 1)]),
         (lambda x: op.nn.attention(const(2, 3, 8, 8), x, x, const(2, 8, 3, 4)), [(2, 3, 8, 8)]),
     ],
 )

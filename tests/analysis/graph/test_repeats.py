@@ -92,3 +92,28 @@ def test_paths_that_differ_in_no_number_do_not_shift_the_cut():
     spans = iter(f"{path}:0:0" for path in paths)
     nodes = [replace(n, span=next(spans)) if n.kind == "op" else n for n in graph.nodes]
     assert counts(replace(graph, nodes=tuple(nodes))) == [4]
+
+
+def titles(layers, layer):
+    """Of a stack in which `layer(n, x, weight)` writes each layer."""
+    weights = [f"layers_{n}_fc_weight" for n in range(layers)]
+    inputs = ", ".join(f"%{name}: {IMAGE}" for name in ("h0", "a", "b", *weights))
+    lines = (
+        f"let %h{n + 1} = {layer(n, f'%h{n}', f'%{weight}')}{TY};"
+        for n, weight in enumerate(weights)
+    )
+    graph = relay_graph(f"fn ({inputs}) {{ {' '.join(lines)} %h{layers} }}")
+    return [repeat.title for repeat in find_repeats(with_params(graph, dict.fromkeys(weights)))]
+
+
+def test_long_work_on_a_weight_does_not_set_the_first_layer_apart():
+    found = titles(3, lambda n, x, weight: f"add(erf({x}), exp(log(tanh({weight}))))")
+    assert found == ["layers_0 to 2"]
+
+
+def test_turns_begin_after_a_first_layer_that_is_wired_differently():
+    def layer(n, x, weight):
+        mask = x if n == 0 else "%b" if n % 3 else "%a"
+        return f"add(multiply({x}, {weight}), {mask})"
+
+    assert titles(7, layer) == ["layers_1 to 6"]
