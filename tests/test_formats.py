@@ -111,7 +111,7 @@ def test_saving_again_loses_nothing(name):
     assert violations(after) == []
 
 
-@pytest.mark.parametrize("name", ["schedule", "graph", "trace"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in SCHEMAS.glob("*.json")))
 def test_the_schemas_follow_the_model(name):
     generate = runpy.run_path(str(SCHEMAS / "generate.py"))
     schema = read(SCHEMAS / f"{name}.json")
