@@ -225,3 +225,23 @@ def test_random_models_with_data():
 def test_a_change_that_tvmscript_does_not_print_is_told_as_such():
     (change,) = text_changes(["A[0] = 1"], ["A[0] = 1"])
     assert "no line of its TVMScript differs" in change.message
+
+
+def packed_call(literal):
+    x, builder = relax.Var("x", Tensor((4,), "float32")), relax.BlockBuilder()
+    arguments = relax.Tuple([x, relax.ShapeExpr([2, 2]), relax.utils.convert_to_expr(literal)])
+    with builder.function("main", [x]):
+        builder.emit_func_output(op.call_dps_packed("f", arguments, Tensor((4,), "float32")))
+    return builder.get()
+
+
+@pytest.mark.parametrize(("literal", "told"), [(1.0, "1 -> 1.0"), ("1", "1 -> '1'")])
+def test_a_packed_call_is_given_a_literal_of_another_type(tmp_path, literal, told):
+    before, after = packed_call(1), packed_call(literal)
+    assert not structural_equal(before, after)
+    tedd.snapshot(after).save(saved := tmp_path / "after.json")
+    (printed := tmp_path / "after.txt").write_text(after.script())
+    for same in (saved, printed):
+        assert tedd.diff(same, tedd.snapshot(after)).changes == ()
+        (change,) = tedd.diff(tedd.snapshot(before), same).changes
+        assert change.message == f"f: arg2 {told}"

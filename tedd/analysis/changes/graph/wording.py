@@ -1,7 +1,8 @@
 """How nodes and their attributes are named in a change."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tedd.analysis.changes.arrows import arrow
@@ -11,6 +12,8 @@ from tedd.model.graph import Node, node_id
 from tedd.model.graph_names import stem_of
 
 _MOST_NAMED = 3
+_LITERAL = re.compile(r"arg\d+")
+"""The key of an argument that is written in place."""
 
 
 def ids(indices: Iterable[int]) -> tuple[str, ...]:
@@ -59,7 +62,17 @@ def attribute_changes(
     """Each like "strides [1, 1] -> [2, 2]". `absent` has each side's word for a missing value."""
     values = {key: (old.get(key, absent[0]), new.get(key, absent[1])) for key in {**old, **new}}
     return [
-        f"{key} {arrow(attribute_value_text(was), attribute_value_text(now))}"
+        f"{key} {_value_change(was, now)}"
         for key, (was, now) in values.items()
-        if key not in ignored and frozen(was) != frozen(now)
+        if key not in ignored and _meaning(key, was) != _meaning(key, now)
     ]
+
+
+def _meaning(key: str, value: Any) -> Hashable:
+    """An op's attribute has one type however it is written, but a callee can tell 1 from 1.0."""
+    return repr(value) if _LITERAL.fullmatch(key) else frozen(value)
+
+
+def _value_change(was: Any, now: Any) -> str:
+    texts = attribute_value_text(was), attribute_value_text(now)
+    return arrow(*texts) if texts[0] != texts[1] else arrow(repr(was), repr(now))
