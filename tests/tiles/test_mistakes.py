@@ -53,7 +53,9 @@ def last_reader_awaited(warps):
 
 
 ALIKE, ADD = "v[0] = A[bx, 0]", "if tx == 0:\n    v[0] = v[0] + A[bx, 1]"
+TRUNCATED = "T.float32(T.int32(A[0, 0]))"
 RIGHT = [
+    [f"B[bx, 0] = {TRUNCATED}"],
     [ALIKE, "B[bx, tx] = v[0]"],
     [ALIKE, SYNC, ADD, SYNC, "B[bx, tx] = v[0]"],
     [f"if warp < 2:\n    {ALIKE}", "if warp < 2:\n    B[bx, tx] = v[0]"],
@@ -79,6 +81,11 @@ RIGHT = [
     pooled(128),
 ]
 WRONG = [
+    (
+        ["if tx == 0:\n    B[bx, 0] = A[0, 0]", f"if tx == 32:\n    B[bx, 0] = {TRUNCATED}"],
+        "error race",
+        "writes B[0, 0]",
+    ),
     ([f"if warp == 0:\n    {ALIKE}", "B[bx, tx] = v[0]"], "error race", "reads v[0]"),
     ([ALIKE, ADD, SYNC, "B[bx, tx] = v[0]"], "error race", "writes v[0]"),
     (["B[0, tx] = T.float32(0)", "if bx == 1:\n    B[0, tx] = A[0, tx]"], "error race", "blocks"),

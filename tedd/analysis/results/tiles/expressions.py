@@ -20,7 +20,7 @@ from tedd.analysis.results.tiles.values import (
 )
 from tedd.ir import grammar as ir
 from tedd.ir.dtypes import bits_of, is_boolean, is_integer, lane_count
-from tedd.ir.lengths import constant
+from tedd.ir.lengths import constant, dtype_of
 from tedd.ir.values import BINARY, cast_to
 from tedd.ir.walks import walk
 
@@ -126,11 +126,10 @@ class Interpreter:
         if isinstance(found, Pointer):
             return found if expr.op == "Cast" else self.value(expr.a, crew)
         if found.worst or not (is_integer(dtype) or is_boolean(dtype)):
-            return (
-                found._replace(grade=worse(found.grade, DATA))
-                if expr.op == "Cast"
-                else computed(expr.op, (found,))
-            )
+            truncates = "float" in dtype_of(expr.a) and "float" not in dtype
+            if expr.op == "Cast" and not truncates:
+                return found._replace(grade=worse(found.grade, DATA))
+            return computed(expr.op, (found,))
         if expr.op == "Not":
             return Graded(_plain(np.equal(found.number, 0)))
         number = cast_to(~found.number if expr.op == "BitwiseNot" else found.number, dtype)
