@@ -284,8 +284,9 @@ class Evaluator:
         items = as_tuple(index)
         whole = self._indexed(node.value, len(items))
         if isinstance(whole, ir.Buffer):
-            is_short = self.around.release.has_scalars and len(items) < len(whole.shape)
-            if is_short or slice in map(type, items):
+            # Only today's TVM lets a region leave out its last axes.
+            is_short = len(items) < len(whole.shape)
+            if self.around.release.has_scalars if is_short else slice in map(type, items):
                 return Sliced(whole, items)
             return arithmetic.load(whole, arithmetic.indices_of(whole, items))
         if (

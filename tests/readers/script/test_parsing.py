@@ -302,3 +302,15 @@ def test_a_huge_function_is_refused_unparsed(monkeypatch):
     monkeypatch.setattr(limits, "SCRIPT_TOKENS", 100)
     with pytest.raises(LimitError, match="100 words"):
         read(BLOCKS)
+
+
+def test_an_older_release_needs_every_axis_of_a_region():
+    text = """
+@T.prim_func
+def main(A: T.Buffer((4, 4), "float32")):
+    with T.block("b"):
+        T.reads(A[0:2])
+        A[0, 0] = 1.0
+"""
+    with pytest.raises(tedd.TeddError, match="A has rank 2, and not 1"):
+        read(text)
