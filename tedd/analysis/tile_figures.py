@@ -11,7 +11,7 @@ from tedd.ir.arrangements import arrangement_of, cells_taken
 from tedd.ir.dtypes import bits_of
 from tedd.ir.lengths import Length, as_expr, byte_count, combined, constant, product
 from tedd.ir.printer import size_of
-from tedd.ir.tiles import is_kernel
+from tedd.ir.tiles import THREADS, is_kernel
 from tedd.ir.walks import descend, nested
 from tedd.model.device import WARP
 from tedd.model.schedule import Kernel, ScheduleData, Size, Tensor
@@ -80,7 +80,7 @@ def stated_block(kernel: ir.Stmt) -> _Sizes:
 
 def _stated_launch(kernel: ir.Stmt, around: dict[str, Length]) -> tuple[_Sizes, _Sizes]:
     if isinstance(kernel, ir.Block):
-        stated = (e.value.operands for e in kernel.annotations if e.key == "tl.launch_threads")
+        stated = (e.value.operands for e in kernel.annotations if e.key == THREADS)
         is_bound = "threadIdx.x" in around
         block = _along("threadIdx", around) if is_bound else _three(next(stated, None))
         return _along("blockIdx", around), block

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tedd.analysis.tile_figures import GROUP_THREADS
 from tedd.ir import grammar as ir
 from tedd.ir.lengths import constant
 from tedd.ir.values import Array, Values
 
 _MOST_PLACES = 1 << 22
-_GROUP_THREADS = {"warp": 32, "warpgroup": 128}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Placed:
         """Empty if none is there. `thread` is counted in its block."""
         is_there = self.cells == cell
         if self.threads is not None:
-            own = thread % _GROUP_THREADS.get(self.layout.among, thread + 1)
+            own = thread % GROUP_THREADS.get(self.layout.among, thread + 1)
             is_there = is_there & (self.threads == own).any(axis=-1)
         return tuple(map(int, np.argwhere(is_there)[0])) if is_there.any() else ()
 

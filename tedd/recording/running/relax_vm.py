@@ -16,6 +16,7 @@ from tedd.readers.kinds import kind_of
 from tedd.readers.lowering.pipelines import is_for_the_vm
 from tedd.readers.modules import functions
 from tedd.readers.relax_values import is_array
+from tedd.readers.tir.live import address
 from tedd.recording.running.apart import BuildOptions
 
 MOST_CALLS = 200_000
@@ -177,6 +178,6 @@ def _call(name: str, args: Sequence[Any]) -> Heard:
         args = [*args[1:-1], *map(int, args[-1])]
     known = [each for each in args if is_array(each) or isinstance(each, int)]
     shapes = tuple(each if isinstance(each, int) else tuple(map(int, each.shape)) for each in known)
-    tensors = {hash(each): each for each in args if is_array(each)}  # By their addresses.
+    tensors = {address(each): each for each in args if is_array(each)}
     bits = [math.prod(each.shape) * bits_of(str(each.dtype)) for each in tensors.values()]
     return Heard("call", name, shapes, int(sum(bits)) // 8 if bits else None)

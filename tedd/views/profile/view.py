@@ -11,7 +11,7 @@ from tedd.base.groups import grouped
 from tedd.base.phrases import counted
 from tedd.model.graph import GraphData, node_id
 from tedd.model.profile import KernelCall, ProfileData
-from tedd.views.diagram import HEATS, Cell, Detail, Diagram, Fact, Group, Line, Options, Row, Tone
+from tedd.views.diagram import HEATS, Cell, Detail, Diagram, Fact, Line, Options, Row, Tone, holders
 from tedd.views.graph.scene import Scene, Stretch, repeat_id
 from tedd.views.graph.view import GraphView
 from tedd.views.listing import Listing, asides
@@ -70,9 +70,7 @@ class ProfileView(GraphView):
 
     def diagram(self) -> Diagram:
         diagram = super().diagram()
-        holders: list[Diagram | Group] = [diagram]
-        for holder in holders:
-            holders += holder.groups
+        for holder in holders(diagram):
             for n, node in enumerate(holder.nodes):
                 first, *rest = node.rows
                 timed = [Row((Cell(self._words(node.id), "plain", "center"),))]
